@@ -1,0 +1,67 @@
+"""The evidence that comes with every answer, and the one rule for convergence."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxlasso.core.designs import DataFit
+from jaxlasso.core.penalties import Penalty
+
+ROUNDING = 256  # a gap below this many epsilons of the null model's objective is rounding error
+
+
+class Solution(NamedTuple):
+    """What every solver returns."""
+
+    coef: Array
+    gap: Array
+    converged: Array
+    n_iter: Array
+
+
+class Certificate(NamedTuple):
+    """How near to the optimum some coefficients are.
+
+    `residual` is the largest violation of the optimality conditions over the null model's largest
+    gradient. `gap` bounds the objective's distance from its minimum, or is the residual if nothing
+    is penalised.
+    """
+
+    gap: Array
+    residual: Array
+    converged: Array
+
+
+def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
+    """Judge `coef`, given its image under `fit`."""
+    eps = jnp.finfo(coef.dtype).eps
+    null_image = jnp.zeros_like(image)
+    null = fit.value(fit.zeros(), null_image)
+    unit = jnp.sqrt(2 * null)
+    null_gradient = jnp.maximum(jnp.max(jnp.abs(fit.correlation(null_image))), jnp.sqrt(eps) * unit)
+
+    correlation = fit.correlation(image)
+    residual = jnp.max(penalty.violation(coef, correlation)) / jnp.where(null_gradient > 0, null_gradient, 1)
+    scale, gap = penalty.dual_gap(coef, correlation, unit)
+    gap += fit.dual_gap(coef, image, scale)
+    objective = fit.value(coef, image) + penalty.value(coef)
+
+    no_dual = penalty.vanishes()
+    gap = jnp.where(no_dual, residual, gap)
+    allowed = jnp.where(no_dual, tol, jnp.maximum(tol * objective, ROUNDING * eps * null))
+    return Certificate(gap, residual, gap <= allowed)
+
+
+@jax.jit
+def duality_gap(fit: DataFit, penalty: Penalty, coef: Array) -> Array:
+    """An upper bound on `objective(coef) - objective(optimum)`; see `Certificate`.
+
+    >>> from jaxlasso.core import ElasticNet, Gram
+    >>> fit = Gram(xx=jnp.eye(2), xy=jnp.array([3.0, 0.5]), yy=jnp.array(10.0))
+    >>> float(duality_gap(fit, ElasticNet(1.0), jnp.array([2.0, 0.0])))
+    0.0
+    """
+    return certify(fit, penalty, coef, fit.image(coef), 0.0).gap

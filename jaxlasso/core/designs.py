@@ -1,0 +1,90 @@
+"""Designs: how the columns are stored, and the smooth part of the objective that they give.
+
+A solver sees coefficients only through their `image`, which is linear in them. It can therefore
+extrapolate images along with coefficients, and pay for one product with the design per step.
+"""
+
+from typing import NamedTuple, Protocol
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxlasso.core.linalg import dot
+from jaxlasso.core.losses import Loss
+
+
+class DataFit(Protocol):
+    """A design together with its loss."""
+
+    def zeros(self) -> Array:
+        """The coefficients of the null model."""
+
+    def image(self, coef: Array) -> Array: ...
+
+    def value(self, coef: Array, image: Array) -> Array: ...
+
+    def correlation(self, image: Array) -> Array:
+        """The negative gradient in the coefficients: each column's product with the residual."""
+
+    def excess(self, image: Array, move: Array, move_image: Array) -> Array:
+        """How far the fit, after `move` from the point with this `image`, lies above its tangent."""
+
+    def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
+        """The fit's share of the duality gap, when the residual is multiplied by `scale`."""
+
+
+class Dense(NamedTuple):
+    """`loss(X @ coef)`."""
+
+    X: Array
+    loss: Loss
+
+    def zeros(self) -> Array:
+        return jnp.zeros(self.X.shape[1], jnp.result_type(self.X, float))
+
+    def image(self, coef: Array) -> Array:
+        return dot(coef, self.X.T)
+
+    def value(self, coef: Array, image: Array) -> Array:
+        return self.loss.value(image)
+
+    def correlation(self, image: Array) -> Array:
+        return dot(self.loss.residual(image), self.X)
+
+    def excess(self, image: Array, move: Array, move_image: Array) -> Array:
+        return self.loss.excess(image, move_image)
+
+    def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
+        return self.loss.dual_gap(image, scale)
+
+
+class Gram(NamedTuple):
+    """Least squares through its moments: `(yy - 2 xy @ coef + coef @ xx @ coef) / 2`."""
+
+    xx: Array
+    xy: Array
+    yy: Array
+
+    @classmethod
+    def of(cls, X: Array, y: Array) -> "Gram":
+        """The moments of `||y - X @ coef||² / (2 n)`."""
+        n = len(y)
+        return cls(dot(X.T, X) / n, dot(y, X) / n, dot(y, y) / n)
+
+    def zeros(self) -> Array:
+        return jnp.zeros_like(self.xy)
+
+    def image(self, coef: Array) -> Array:
+        return dot(coef, self.xx)
+
+    def value(self, coef: Array, image: Array) -> Array:
+        return jnp.maximum(self.yy + jnp.sum(coef * (image - 2 * self.xy)), 0) / 2
+
+    def correlation(self, image: Array) -> Array:
+        return self.xy - image
+
+    def excess(self, image: Array, move: Array, move_image: Array) -> Array:
+        return jnp.sum(move * move_image) / 2
+
+    def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
+        return (1 - scale) ** 2 * self.value(coef, image)

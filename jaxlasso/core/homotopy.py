@@ -1,0 +1,242 @@
+"""The exact piecewise-linear path of penalised least squares.
+
+Each coefficient is on one of five pieces of its penalty: -2 at its lower bound, -1 negative,
+0 zero, 1 positive, 2 at its upper bound. On the odd pieces it is free and its correlation with
+the residual is pinned to ±λ·l1; on the even ones it is pinned and the correlation is free. The free
+one of the two is a line in λ. A knot is the first λ at which a line leaves its range; that column
+then moves one piece on, and one row of the swept Gram matrix corrects all the other lines.
+
+Sweeping is a rank-one update, and only one row of its result is needed per knot. So the updates
+of a run of knots are held back, and applied together as one matrix product.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxlasso.core.certificate import Solution, certify
+from jaxlasso.core.designs import Gram
+from jaxlasso.core.linalg import dot
+from jaxlasso.core.penalties import ElasticNet
+
+
+# In epsilons of the dtype:
+NOISE = 4096  # a line that leaves its range by less than this, relative to X'y, is left alone
+LEAST_PIVOT = 512  # a column with less than this left unexplained depends on the free ones
+TIE = 4096  # knots this close are tied, and the first column goes first
+
+
+class Problem(NamedTuple):
+    """The penalty on columns of unit length, and where to start and stop."""
+
+    l1: Array
+    lower: Array
+    upper: Array
+    noise: Array
+    start_lam: Array
+    end_lam: Array
+    max_iter: Array
+
+
+class Segment(NamedTuple):
+    """The path just below `lam`, on which each column's free quantity is `level + λ * slope`."""
+
+    lam: Array
+    piece: Array
+    level: Array
+    slope: Array
+    diagonal: Array  # of the swept matrix: for a pinned column, what the free ones cannot explain
+    waiting: Array  # the sign of each coefficient that a warm start has yet to free
+    n_iter: Array
+
+
+class Knots(NamedTuple):
+    """Each column's next event: its λ, its direction, and the line less the limit that it crosses."""
+
+    lam: Array
+    upward: Array
+    level: Array
+    slope: Array
+
+
+class Sweeps(NamedTuple):
+    """Updates not yet applied: the true matrix is `swept - (rows.T * weights) @ rows`."""
+
+    rows: Array
+    weights: Array
+
+
+class Stretch(NamedTuple):
+    """The coefficients `level + λ * slope`, which hold down to `end`."""
+
+    end: Array
+    level: Array
+    slope: Array
+    n_iter: Array
+
+
+def pinned_coef(problem: Problem, piece: Array) -> Array:
+    return jnp.where(piece == 2, problem.upper, jnp.where(piece == -2, problem.lower, 0))
+
+
+def next_knots(problem: Problem, at: Segment) -> Knots:
+    """Where each line leaves its range: at λ = 0 if it never does, and at inf if it is outside now."""
+    free = jnp.abs(at.piece) == 1
+
+    def beyond(side: int, bound: Array) -> tuple[Array, Array]:
+        ahead = side * at.piece
+        endless = (ahead == 2) | ((ahead == 0) & (bound == 0))
+        level = jnp.where(ahead == 1, bound, jnp.where(endless, side * jnp.inf, 0))
+        slope = jnp.where(free, 0, jnp.where(ahead < 0, -side * problem.l1, side * problem.l1))
+        return at.level - level, at.slope - slope
+
+    (over, over_slope), (under, under_slope) = beyond(1, problem.upper), beyond(-1, problem.lower)
+    # A warm start need only be near the solution: what is out of range at its λ is mended there.
+    starting = at.lam >= problem.start_lam
+    above = starting & (over + problem.start_lam * over_slope > problem.noise)
+    below = starting & (under + problem.start_lam * under_slope < -problem.noise)
+    waiting = starting & (at.waiting != 0)
+    upward = jnp.where(waiting, at.waiting > 0, above | (~below & (over > 0)))
+    level, slope = jnp.where(upward, over, under), jnp.where(upward, over_slope, under_slope)
+
+    crosses = (over > problem.noise) | (under < -problem.noise)
+    lam = jnp.where(crosses, jnp.where(level * slope < 0, -level / slope, jnp.inf), 0)
+    lam = jnp.where(waiting | above | below, jnp.inf, lam)
+    independent = free | (at.diagonal > LEAST_PIVOT * jnp.finfo(lam.dtype).eps)
+    return Knots(jnp.where(independent, lam, 0), upward, level, slope)
+
+
+def pass_knot(
+    problem: Problem, swept: Array, held: Sweeps, at: Segment, slot: Array
+) -> tuple[tuple[Sweeps, Segment], Stretch]:
+    """Move to the next segment, and return the one just left. At the end of the path, stay."""
+    tie = TIE * jnp.finfo(swept.dtype).eps
+    columns, free = jnp.arange(len(swept)), jnp.abs(at.piece) == 1
+    knots = next_knots(problem, at)
+    urgency = jnp.minimum(knots.lam, at.lam) * (1 - tie * columns.astype(swept.dtype) / 4)
+    j = jnp.argmax(jnp.where((at.waiting != 0) & (knots.lam == jnp.inf), jnp.inf, urgency))
+    lam = knots.lam[j]
+    moving = (lam * (1 - tie) > problem.end_lam) & (at.n_iter < problem.max_iter)
+
+    pinned = pinned_coef(problem, at.piece)
+    stretch = Stretch(
+        end=jnp.where(moving, lam * (1 - tie), 0),
+        level=jnp.where(free, at.level, pinned),
+        slope=jnp.where(free, at.slope, 0),
+        n_iter=at.n_iter,
+    )
+
+    here = (columns == j) & moving
+    side = jnp.where(free, -1, 1).astype(swept.dtype)
+    weight = jnp.where(moving, 1 / at.diagonal[j], 0)
+    row = swept[j] - dot(held.weights * held.rows[:, j], held.rows)
+    row = jnp.where(here, at.diagonal - side, row)  # makes the rank-one update rescale row j too
+    level, slope = (jnp.where(moving, weight * line[j], 0) for line in (knots.level, knots.slope))
+    after = Segment(
+        lam=jnp.where(moving, jnp.minimum(lam, at.lam), at.lam),
+        piece=jnp.where(here, at.piece + jnp.where(knots.upward, 1, -1), at.piece),
+        level=jnp.where(here, pinned + side * level, at.level - row * level),
+        slope=jnp.where(
+            here, jnp.where(free, at.piece * problem.l1, 0) + side * slope, at.slope - row * slope
+        ),
+        diagonal=jnp.where(here, -weight, at.diagonal - weight * row**2),
+        waiting=jnp.where(here | (lam < jnp.inf), 0, at.waiting),
+        n_iter=at.n_iter + moving,
+    )
+    return (Sweeps(held.rows.at[slot].set(row), held.weights.at[slot].set(weight)), after), stretch
+
+
+def follow(problem: Problem, gram: Array, first: Segment, lambdas: Array) -> tuple[Array, Array]:
+    """The coefficients at each of `lambdas`, and the number of knots before each."""
+    p = len(gram)
+    run = min(p + p // 2, 16 if p <= 64 else 32 if p <= 1024 else 64)
+    Loop = tuple[Array, Segment, Array, Array, Array]
+
+    def pass_knots(loop: Loop) -> Loop:
+        swept, at, coef, n_iter, reached = loop
+        nothing = Sweeps(jnp.zeros((run, p), gram.dtype), jnp.zeros(run, gram.dtype))
+        (held, at), stretches = lax.scan(
+            lambda state, slot: pass_knot(problem, swept, *state, slot), (nothing, at), jnp.arange(run)
+        )
+        ends = lax.cummin(stretches.end)
+        k = jnp.minimum(jnp.sum(ends > lambdas[:, None], axis=1), run - 1)
+        new = lambdas < reached
+        coef = jnp.where(new[:, None], stretches.level[k] + lambdas[:, None] * stretches.slope[k], coef)
+        n_iter = jnp.where(new, stretches.n_iter[k], n_iter)
+        swept -= dot(held.rows.T * held.weights, held.rows)
+        return swept, at, coef, n_iter, jnp.minimum(reached, ends[-1])
+
+    blank = jnp.zeros((len(lambdas), p), gram.dtype), jnp.zeros(len(lambdas), jnp.int32)
+    loop = lax.while_loop(
+        lambda loop: loop[4] > problem.end_lam,
+        pass_knots,
+        (gram, first, *blank, jnp.array(jnp.inf, gram.dtype)),
+    )
+    return loop[2], loop[3]
+
+
+@jax.jit
+def homotopy(
+    fit: Gram,
+    penalty: ElasticNet,
+    lambdas: Array,
+    start: Array | None = None,
+    start_lam: ArrayLike = jnp.inf,
+    *,
+    tol: ArrayLike = 1e-6,
+    max_iter: ArrayLike = 10_000,
+) -> Solution:
+    """Minimise `fit + λ * penalty` exactly, for each λ of `lambdas`; the result has a row for each.
+
+    The path begins at zero, or at `start`, the solution (or nearly) at `start_lam >= max(lambdas)`.
+    `max_iter` limits the knots. `tol` only judges the result.
+
+    A ridge term bends the path. With `l2 > 0`, pass one λ, and vmap over the others.
+
+    >>> fit = Gram(xx=jnp.eye(2), xy=jnp.array([3.0, 0.5]), yy=jnp.array(10.0))
+    >>> homotopy(fit, ElasticNet(), jnp.array([4.0, 1.0, 0.25])).coef.tolist()
+    [[0.0, 0.0], [2.0, 0.0], [2.75, 0.25]]
+    """
+    zeros = fit.zeros()
+    eps, lambdas = jnp.finfo(zeros.dtype).eps, lambdas.astype(zeros.dtype)
+    # The ridge adds to the diagonal alone, and after this scaling the diagonal is kept apart.
+    squares = jnp.diag(fit.xx) + jnp.min(lambdas) * penalty.l2
+    length = jnp.sqrt(jnp.where(squares > 0, squares, 1))
+    gram, xy = fit.xx / jnp.outer(length, length), fit.xy / length
+    # An unpenalised column gets a weight far below rounding level, so it enters first, like any other.
+    l1 = penalty.l1 / length
+    l1 = jnp.where(l1 > 0, l1, eps**2 * jnp.min(jnp.where(l1 > 0, l1, 1), initial=1))
+    problem = Problem(
+        l1=l1,
+        lower=penalty.lower * length,
+        upper=penalty.upper * length,
+        noise=NOISE * eps * jnp.max(jnp.abs(xy)),
+        start_lam=jnp.asarray(start_lam, zeros.dtype),
+        end_lam=jnp.min(lambdas),
+        max_iter=jnp.minimum(max_iter, 200 + 30 * len(xy)),  # any more, and rounding has made it cycle
+    )
+
+    start = zeros if start is None else start
+    at_bound = (start >= penalty.upper) | (start <= penalty.lower)
+    piece = jnp.where(at_bound, 2 * jnp.sign(start), 0)
+    pinned = pinned_coef(problem, piece)
+    first = Segment(
+        lam=problem.start_lam,
+        piece=piece,
+        level=xy - dot(pinned, gram) - (1 - jnp.diag(gram)) * pinned,
+        slope=zeros,
+        diagonal=(squares > 0).astype(zeros.dtype),
+        waiting=jnp.where(at_bound, 0, jnp.sign(start)),
+        n_iter=jnp.int32(0),
+    )
+    scaled, n_iter = follow(problem, gram, first, lambdas)
+    coef = jnp.where(
+        scaled >= problem.upper,
+        penalty.upper,
+        jnp.where(scaled <= problem.lower, penalty.lower, scaled / length),
+    )
+    proof = jax.vmap(lambda lam, b: certify(fit, penalty.times(lam), b, fit.image(b), tol))(lambdas, coef)
+    return Solution(coef, proof.gap, proof.converged, n_iter)

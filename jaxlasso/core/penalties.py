@@ -1,0 +1,89 @@
+"""Penalties and their proximal operators."""
+
+from typing import NamedTuple, Protocol, Self
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def soft_threshold(z: ArrayLike, t: ArrayLike) -> Array:
+    """Return the b that minimises `(b - z)**2 / 2 + t * |b|`, elementwise, for t >= 0.
+
+    >>> soft_threshold(jnp.array([-3.0, 0.5, 2.0]), 1.0).tolist()
+    [-2.0, 0.0, 1.0]
+    """
+    return z - jnp.clip(z, jnp.negative(t), t)
+
+
+class Penalty(Protocol):
+    """A convex function of the coefficients with a cheap proximal operator."""
+
+    def times(self, lam: ArrayLike) -> Self: ...
+
+    def vanishes(self) -> Array:
+        """Whether nothing is penalised, so that the problem has no useful dual."""
+
+    def value(self, coef: Array) -> Array: ...
+
+    def prox(self, z: Array, step: ArrayLike) -> Array:
+        """The minimiser of `||coef - z||² / 2 + step * value(coef)`."""
+
+    def violation(self, coef: Array, correlation: Array) -> Array:
+        """Each correlation's distance from the subdifferential: all zero at the optimum."""
+
+    def dual_gap(self, coef: Array, correlation: Array, unit: Array) -> tuple[Array, Array]:
+        """The factor that makes the residual dual feasible, and the penalty's share of the gap.
+
+        `unit` is the size of the response, which says what counts as small.
+        """
+
+
+class ElasticNet(NamedTuple):
+    """`sum(l1 * |b| + l2 * b**2 / 2)` on `lower <= b <= upper`, a box that must hold zero.
+
+    Each field is one number, or one per column. With the defaults it is the lasso's penalty.
+    """
+
+    l1: Array | float = 1.0
+    l2: Array | float = 0.0
+    lower: Array | float = -jnp.inf
+    upper: Array | float = jnp.inf
+
+    def times(self, lam: ArrayLike) -> "ElasticNet":
+        return self._replace(l1=jnp.multiply(lam, self.l1), l2=jnp.multiply(lam, self.l2))
+
+    def vanishes(self) -> Array:
+        return jnp.all(jnp.add(self.l1, self.l2) == 0)
+
+    def value(self, coef: Array) -> Array:
+        return jnp.sum(self.l1 * jnp.abs(coef) + self.l2 * coef**2 / 2)
+
+    def prox(self, z: Array, step: ArrayLike) -> Array:
+        scaled = self.times(step)
+        return jnp.clip(soft_threshold(z, scaled.l1) / (1 + scaled.l2), self.lower, self.upper)
+
+    def violation(self, coef: Array, correlation: Array) -> Array:
+        pull, blocked = self._pull(coef, correlation)
+        off = jnp.where(coef == 0, soft_threshold(pull, self.l1), pull - self.l1 * jnp.sign(coef))
+        return jnp.where(blocked & (off * pull > 0), 0, jnp.abs(off))
+
+    def dual_gap(self, coef: Array, correlation: Array, unit: Array) -> tuple[Array, Array]:
+        # The ridge term counts as extra rows of least squares. That keeps the gap linear in the
+        # coefficients' error, where the smooth conjugate would let them be off by its square root.
+        pull, blocked = self._pull(coef, correlation)
+        # No scaling makes a column feasible whose threshold is lost in rounding. Such a column is
+        # charged its violation times the distance that its coefficient might still have to go.
+        scalable = self.l1 > jnp.sqrt(jnp.finfo(coef.dtype).eps) * unit
+        scale = 1 / jnp.max(jnp.where(scalable & ~blocked, jnp.abs(pull) / self.l1, 1), initial=1)
+        slack = jnp.where(
+            scalable,
+            jnp.maximum(self.l1 * jnp.abs(coef) - scale * pull * coef, 0),
+            self.violation(coef, correlation) * (jnp.abs(coef) + unit),
+        )
+        return scale, jnp.sum(slack + (1 - scale) ** 2 * self.l2 * coef**2 / 2)
+
+    def _pull(self, coef: Array, correlation: Array) -> tuple[Array, Array]:
+        """The negative gradient of all smooth terms, and whether it presses against a bound."""
+        pull = correlation - self.l2 * coef
+        return pull, jnp.where(pull > 0, coef >= self.upper, coef <= self.lower)
