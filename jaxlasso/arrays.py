@@ -1,0 +1,93 @@
+"""Turn what users pass into float64 arrays, or say what is wrong, where, and what to do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+
+LARGEST = 1e140  # sums of squares must stay inside float64's range
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """A data frame's column names; None for anything else."""
+    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+
+
+def place(name: str, index: Sequence[Any], names: Sequence[str] | None = None, unit: str = "row") -> str:
+    """Such as "X, row 5, column 1"."""
+    parts = [name, *(f"{unit} {i}" for i in index[:1])]
+    parts += [f"column {names[j]!r}" if names else f"column {j}" for j in index[1:2]]
+    return ", ".join(parts)
+
+
+def as_floats(name: str, value: Any, names: Sequence[str] | None = None) -> Floats:
+    """A float64 view or copy of `value`. Never write to it: it may be the caller's memory."""
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray().")
+    if np.ma.is_masked(value):
+        first = np.argwhere(np.ma.getmaskarray(value))[0]
+        raise ValueError(f"{place(name, first, names)} is masked. Drop or fill in the masked values.")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(
+            f"The rows of {name} differ in length. Give each the same number of values."
+        ) from error
+    if array.dtype.kind in "cmM":
+        raise TypeError(f"{name} has dtype {array.dtype}. Convert it to real numbers first.")
+    try:
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        index, cell = next((i, c) for i, c in np.ndenumerate(array.astype(object)) if not is_number(c))
+        raise TypeError(
+            f"{place(name, index, names)} is {cell!r}, not a number. "
+            "Encode categories as 0/1 columns, and drop or fill in missing values."
+        ) from error
+
+
+def is_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def check_finite(name: str, array: Floats, names: Sequence[str] | None = None, unit: str = "row") -> None:
+    flat = array.ravel(order="K")
+    if np.vdot(flat, flat) <= LARGEST**2:  # one fast pass; false for NaN too
+        return
+    bad = np.argwhere(~(np.abs(array) <= LARGEST))
+    if len(bad):
+        value, more = array[tuple(bad[0])], f" ({len(bad)} values are like it)" if len(bad) > 1 else ""
+        remedy = "Drop or fill in missing and infinite values."
+        if np.isfinite(value):
+            remedy = f"The limit is ±{LARGEST:g}: change its units."
+        raise ValueError(f"{place(name, bad[0], names, unit)} is {value}{more}. {remedy}")
+
+
+def check_not_negative(name: str, array: Floats, unit: str) -> None:
+    if array.min() < 0:
+        i = np.argmax(array < 0)
+        raise ValueError(f"{place(name, [i], unit=unit)} is {array[i]}. Use zero or a positive number.")
+
+
+def as_vector(name: str, value: Any, size: int, unit: str = "row", broadcast: bool = False) -> Floats:
+    """One value for each row (or column) of X. With `broadcast`, a single number serves for all."""
+    array = as_floats(name, value)
+    if broadcast and array.ndim == 0:
+        return np.full(size, array)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but needs one value per {unit} of X: shape ({size},)."
+        )
+    if len(array) != size:
+        raise ValueError(f"X has {size} {unit}s but {name} has {len(array)} values; it needs one per {unit}.")
+    return array

@@ -1,0 +1,48 @@
+"""Where arrays live, and the JAX settings that the engine needs while it runs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def current_device() -> Any:
+    """JAX's default device, which `jax.default_device` changes."""
+    chosen = jax.default_device.value
+    return jax.local_devices(backend=chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
+
+
+def on_host() -> bool:
+    """Whether the device's memory is NumPy's own."""
+    return current_device().platform == "cpu"
+
+
+@contextmanager
+def engine_settings(device: Any) -> Iterator[None]:
+    """Float64 on `device`, whatever the caller has set; for this thread only, and undone on exit."""
+    with (
+        jax.enable_x64(True),
+        jax.default_device(device),
+        jax.default_matmul_precision("highest"),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
+        yield
+
+
+def to_device(array: Any) -> Any:
+    return array if on_host() else jax.device_put(array)
+
+
+def portable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Run `function(xp, *arrays)` in NumPy on the host, and jit-compiled on an accelerator.
+
+    This is for passes over X. In NumPy they need no compilation for each new shape of the data, and
+    a Gram matrix costs half as much. Augmented assignment then works in place.
+    """
+    compiled = jax.jit(partial(function, jnp))
+    return lambda *arrays: function(np, *arrays) if on_host() else compiled(*arrays)

@@ -1,0 +1,60 @@
+"""Exact copies of a column, which share its coefficient equally.
+
+The solvers may put a coefficient on any of the copies. Averaging afterwards leaves the fitted
+values as they are and cannot raise the penalty, so the certificate still holds.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.storage import Storage
+
+SAME = 1e-12  # between columns of unit length
+
+
+class Copies(NamedTuple):
+    """One entry for each column that has a copy, with the entries of a group side by side."""
+
+    member: Ints
+    column: Ints
+    sign: Floats
+    starts: Ints  # where each group begins
+
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(
+            sorted(tuple(sorted(group.tolist())) for group in np.split(self.column, self.starts[1:]))
+        )
+
+    def share(self, coef: Floats) -> None:
+        """Average `coef` (B, L, p) within each group, in place."""
+        sizes = np.diff(self.starts, append=len(self.column))[:, None]
+        signed = coef[self.member, :, self.column] * self.sign[:, None]
+        means = np.add.reduceat(signed, self.starts) / sizes
+        coef[self.member, :, self.column] = means.repeat(sizes[:, 0], axis=0) * self.sign[:, None] + 0.0
+
+
+def find_copies(storage: Storage, penalty: Any) -> Copies | None:
+    """Columns that are equal up to sign, with the same penalty and bounds; None if there are none."""
+    usable = penalty.lower < penalty.upper
+    key = np.sort(np.where(usable, np.abs(storage.xy), np.nan), axis=1)
+    if not (key[:, 1:] - key[:, :-1] <= SAME).any():
+        return None
+
+    first, second = storage.fingerprints().swapaxes(0, 1)
+    sign = np.where(first < 0, -1.0, 1.0)
+    below, above = np.where(sign > 0, [-penalty.lower, penalty.upper], [penalty.upper, -penalty.lower])
+    sizes = [np.log(np.clip(size, 1e-300, 1e300)) for size in (penalty.l1, penalty.l2, below, above)]
+    member, column = np.nonzero(usable)
+    group = member
+    for key in (sign * first, sign * second, sign * storage.xy, *sizes):
+        values = key[member, column]
+        order = np.lexsort((values, group))
+        begins = np.ones(len(order) + 1, bool)
+        begins[1:-1] = (np.diff(group[order]) != 0) | (np.diff(values[order]) > SAME)
+        shared = ~(begins[:-1] & begins[1:])
+        member, column, group = member[order][shared], column[order][shared], begins[:-1].cumsum()[shared]
+        if not len(group):
+            return None
+    return Copies(member, column, sign[member, column], np.flatnonzero(np.diff(group, prepend=-1)))

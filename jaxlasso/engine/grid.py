@@ -1,0 +1,54 @@
+"""The automatic grid of penalties."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jaxlasso.arrays import Floats
+from jaxlasso.engine.backend import portable
+from jaxlasso.engine.options import as_number, check_count
+from jaxlasso.engine.solve import solve_in_turn
+from jaxlasso.engine.standardize import Problems
+from jaxlasso.engine.storage import Storage
+from jaxlasso.engine.working_set import inverse_thresholds
+
+LEAST_L1_RATIO = 1e-3  # ridge never reaches zero, so its grid starts where this mix would
+NOTHING = 1e-13  # a smaller correlation with the residual is rounding error
+
+
+def lambda_max(problems: Problems) -> float:
+    """The least λ at which the first member has no penalised coefficient; 0 if it never has one."""
+    settings = problems.model.settings
+    penalty: Any = problems.penalty(max(settings.l1_ratio, LEAST_L1_RATIO))
+    correlation = problems.storage.xy
+    unpenalised = (penalty.l1 == 0) & ~problems.empty
+    if unpenalised.any():
+        alone = penalty._replace(
+            lower=np.where(unpenalised, penalty.lower, 0), upper=np.where(unpenalised, penalty.upper, 0)
+        )
+        exactly = replace(settings, solver="auto", l1_ratio=1.0, max_iter=type(settings).max_iter)
+        coef = solve_in_turn(problems.storage, alone, np.ones(1), exactly).coef
+        columns = np.flatnonzero(unpenalised[0])
+        correlation = np.asarray(_correlation(problems.storage, columns[None], coef[:, :, columns]))
+    correlation = correlation * (np.abs(correlation) > NOTHING)
+    up, down = inverse_thresholds(penalty)
+    return float(np.maximum(correlation * up, -correlation * down)[0].max())
+
+
+def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) -> Floats:
+    """`n_lambdas` penalties, evenly spaced in the logarithm, from λ_max down to `min_ratio` of it."""
+    check_count("n_lambdas", n_lambdas, least=1)
+    if min_ratio is None:
+        n, p = problems.model.X.shape
+        min_ratio = 1e-2 if p > n else 1e-3
+    if not 0 < as_number("lambda_min_ratio", min_ratio) < 1:
+        raise ValueError(f"lambda_min_ratio is {min_ratio}, but must lie between 0 and 1, such as 1e-3.")
+    # Where every penalty gives the same fit, any grid will do.
+    top = lambda_max(problems) or float(problems.y_length[0])
+    return top * float(min_ratio) ** (np.arange(n_lambdas) / max(n_lambdas - 1, 1))
+
+
+@portable
+def _correlation(xp: Any, storage: Storage, columns: Any, coef: Any) -> Any:
+    return storage.correlation(xp, columns, coef, 1.0)[:, 0]

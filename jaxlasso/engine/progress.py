@@ -1,0 +1,43 @@
+"""A progress bar for long work."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+PATIENCE = 2.0  # seconds
+
+
+@contextmanager
+def progress_bar(show: bool | None, total: int, unit: str) -> Iterator[Callable[[float], None]]:
+    """Give a function that takes the share of the work done so far.
+
+    With `show=None` the bar appears only on a terminal or in a notebook, once the work has proved long.
+    """
+    started = time.monotonic()
+    bar: Any = None
+
+    def report(share: float) -> None:
+        nonlocal bar
+        done = round(share * total)
+        if bar is None and (show or (show is None and done < total and overdue(started))):
+            from tqdm.auto import tqdm
+
+            bar = tqdm(total=total, initial=done, unit=f" {unit}", leave=bool(show))
+        if bar is not None:
+            bar.update(done - bar.n)
+
+    report(0)
+    try:
+        yield report
+        report(1)
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+def overdue(started: float) -> bool:
+    if time.monotonic() - started < PATIENCE:
+        return False
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

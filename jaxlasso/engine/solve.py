@@ -1,0 +1,103 @@
+"""Solve a batch of standardised problems, and bring the answers back to the user's units."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.core import Solution
+from jaxlasso.engine.copies import Copies, find_copies
+from jaxlasso.engine.options import Settings
+from jaxlasso.engine.solvers import choose_solvers
+from jaxlasso.engine.standardize import Problems
+from jaxlasso.engine.storage import Storage
+from jaxlasso.engine.working_set import walk
+
+
+class Solved(NamedTuple):
+    """B members at L penalties. Columns that are zero throughout are left out of `coef`."""
+
+    columns: Ints  # (u,)
+    coef: Floats  # (B, L, u)
+    intercept: Floats  # (B, L), like the next four
+    t: Floats
+    gap: Floats
+    converged: Bools
+    n_iter: Ints
+    empty: Bools  # (B, p)
+    copies: Copies | None
+
+
+def solve(
+    problems: Problems, lambdas: Floats, width: int = 1, report: Callable[[float], None] = lambda share: None
+) -> Solved:
+    """Solve at `lambdas`, in any order. `report` hears what share of the path is done."""
+    settings = problems.model.settings
+    penalty: Any = problems.penalty(settings.l1_ratio)
+    falling, order = lambdas, None
+    if not (lambdas[1:] < lambdas[:-1]).all():
+        falling, order = np.unique(-lambdas, return_inverse=True)
+        falling = np.abs(falling)
+    solution: Any = solve_in_turn(
+        problems.storage, penalty, falling, settings, width, lambda done: report(done / len(falling))
+    )
+    if order is not None:
+        solution = Solution(*(field[:, order] for field in solution))
+
+    coef = solution.coef
+    if copies := find_copies(problems.storage, penalty):
+        coef = np.require(coef, requirements="W")
+        copies.share(coef)
+    columns = np.arange(coef.shape[2])
+    if len(columns) > 128:
+        columns = np.flatnonzero(coef.any(axis=(0, 1)) | (problems.origin != 0))
+        coef = coef.take(columns, axis=2)
+    standardised, coef = coef, coef * problems.unit[:, None, columns]
+    intercept = problems.y_mean[:, None] - (coef @ problems.x_mean[:, columns, None])[:, :, 0]
+    if problems.model.bounds is not None:  # a coefficient at its bound equals it, to the last digit
+        lower, upper = (bound[columns] for bound in problems.model.bounds)
+        coef = np.clip(coef + problems.origin[columns], lower, upper)
+        for bound, limit in ((lower, penalty.lower), (upper, penalty.upper)):
+            coef = np.where((standardised == limit[:, None, columns]) & (standardised != 0), bound, coef)
+
+    has_dual = lambdas * (penalty.l1 + penalty.l2).max(axis=1, keepdims=True) > 0
+    return Solved(
+        columns=columns,
+        coef=coef,
+        intercept=intercept,
+        t=(np.abs(coef) @ problems.scale[:, columns, None])[:, :, 0],
+        gap=solution.gap * np.where(has_dual, problems.y_length[:, None] ** 2, 1),
+        converged=np.array(solution.converged),
+        n_iter=np.array(solution.n_iter),
+        empty=problems.empty,
+        copies=copies,
+    )
+
+
+def solve_in_turn(
+    storage: Storage,
+    penalty: Any,
+    lambdas: Floats,
+    settings: Settings,
+    width: int = 1,
+    report: Callable[[int], None] = lambda done: None,
+) -> Solution:
+    """Give the batch to the first solver, and what is left uncertified to the next ones."""
+    first, *others = choose_solvers(settings, storage.xy.shape[1])
+    best: Any = walk(storage, penalty, lambdas, first, settings, width, report=report)
+    if best.converged.all():
+        return best
+    best = Solution(*(np.require(field, requirements="W") for field in best))
+    for solver in others:
+        for b in np.flatnonzero(~best.converged.all(axis=1)):
+            left = np.flatnonzero(~best.converged[b])
+            member = jax.tree.map(lambda field, b=b: field[b : b + 1], (storage, penalty))
+            guess = np.nan_to_num(best.coef[None, b, left], nan=0, posinf=0, neginf=0)
+            new: Any = walk(*member, lambdas[left], solver, settings, guess=guess)
+            best.n_iter[b, left] += new.n_iter[0]
+            better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
+            for field, update in zip(best[:3], new[:3], strict=True):
+                field[b, left[better]] = update[0, better]
+    return best

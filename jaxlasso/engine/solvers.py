@@ -1,0 +1,89 @@
+"""The kernels vmapped over λ and over a batch's members, and the order in which to try them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxlasso import core
+from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
+from jaxlasso.engine.options import Settings
+
+LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
+
+
+class Block(NamedTuple):
+    """One member's K neighbouring penalties, each with a start and the λ at which that was found."""
+
+    lambdas: Any  # (K,), falling
+    start: Any  # (K, m), or (1, m) for a solver that follows one path
+    start_lam: Any
+
+
+def whole_path(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:
+    return core.homotopy(fit, penalty, block.lambdas, block.start[0], block.start_lam[0], **limits)
+
+
+def each_exactly(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:
+    def one(lam: Array, start: Array, start_lam: Array) -> Solution:
+        solution = core.homotopy(fit, penalty, lam[None], start, start_lam, **limits)
+        return jax.tree.map(lambda field: field[0], solution)
+
+    return jax.vmap(one)(*block)
+
+
+def each_by_steps(
+    method: Callable[..., Solution], fit: DataFit, penalty: ElasticNet, block: Block, **limits: Array
+) -> Solution:
+    return jax.vmap(lambda lam, start: method(fit, penalty.times(lam), start, **limits))(*block[:2])
+
+
+class Solver(NamedTuple):
+    kernel: Callable[..., Solution]
+    exact: bool  # it needs a Gram matrix and a start on the path, not just any near point
+    block: int  # penalties solved together
+    budget: int = np.iinfo(np.int32).max  # steps, after which the next solver is the cheaper one
+
+    @property
+    def follows_path(self) -> bool:
+        return self.kernel is whole_path
+
+
+PATH = Solver(whole_path, exact=True, block=128)
+EXACT = Solver(each_exactly, exact=True, block=8)
+FISTA = Solver(partial(each_by_steps, core.fista), exact=False, block=16)
+ISTA = Solver(partial(each_by_steps, core.ista), exact=False, block=16)
+
+
+def choose_solvers(settings: Settings, p: int) -> list[Solver]:
+    """Each solver gets what those before it could not certify, and starts from their answers."""
+    exact = [PATH, EXACT] if settings.l1_ratio == 1 else [EXACT]
+    if settings.solver != "auto":
+        return {"homotopy": exact, "fista": [FISTA], "ista": [ISTA]}[settings.solver]
+    if settings.l1_ratio == 1 or p <= 32:
+        return [*exact, FISTA]
+    return [FISTA._replace(budget=1000), EXACT, FISTA]
+
+
+def run(
+    solver: Solver, settings: Settings, width: int, fit: DataFit, penalty: ElasticNet, block: Block
+) -> Solution:
+    """Solve each member's block. The batch is padded to `width`, so that one program serves all."""
+    members = len(block.lambdas)
+    batch = (fit, penalty, block)
+    if members < width:
+        batch = jax.tree.map(lambda field: field[np.minimum(np.arange(width), members - 1)], batch)
+    solution = _run(solver.kernel, batch, float(settings.tol), int(min(settings.max_iter, solver.budget)))
+    return Solution(*(np.asarray(field)[:members] for field in solution))  # type: ignore[arg-type]
+
+
+@partial(jax.jit, static_argnums=0)
+def _run(kernel: Callable[..., Solution], batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
+    solve = partial(kernel, tol=tol, max_iter=max_iter)
+    if len(batch[2].lambdas) > 1:
+        return jax.vmap(solve)(*batch)
+    # A vmapped loop masks all of its state on every turn, which a batch of one can do without.
+    return jax.tree.map(lambda field: field[None], solve(*jax.tree.map(lambda field: field[0], batch)))

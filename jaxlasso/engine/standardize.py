@@ -1,0 +1,177 @@
+"""Standardise a model afresh for each row of weights, in float64.
+
+Columns are always brought to unit length, which is the best scaling for the solvers. Whether the
+user asked to standardise shows in the penalty alone.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats
+from jaxlasso.core import ElasticNet
+from jaxlasso.engine.backend import on_host, portable
+from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.storage import Columns, Moments, Storage
+
+CONSTANT = 8 * np.finfo(float).eps  # a spread below this share of the mean is rounding error
+HOST_SLAB, DEVICE_SLAB = 2**19, 2**29  # values centred at once: a CPU's cache, a GPU's memory
+
+
+@dataclass(frozen=True)
+class Problems:
+    """A batch of B standardised problems, and the way back to the user's units."""
+
+    model: Model
+    storage: Storage
+    x_mean: Floats  # (B, p); zero without an intercept, like y_mean
+    y_mean: Floats  # (B,)
+    y_length: Floats  # (B,)
+    unit: Floats  # (B, p): the user's coefficient is origin + unit * the standardised one
+    origin: Floats  # (p,): the point nearest to zero within the bounds
+    scale: Floats  # (B, p): s_j of the objective
+    empty: Bools  # (B, p): constant columns, or without an intercept, columns of zeros
+
+    def penalty(self, l1_ratio: float) -> ElasticNet:
+        """The penalty at λ = 1 on the standardised coefficients, with fields of shape (B, p)."""
+        model, unit = self.model, self.unit
+        weight = model.penalty_factor * self.scale * unit / self.y_length[:, None] ** 2
+        ridge = (1 - l1_ratio) * self.scale
+        lower, upper = model.bounds or (-np.inf, np.inf)
+        box = (np.where(self.empty, 0, (bound - self.origin) / unit) for bound in (lower, upper))
+        # Seen from an origin other than zero, the ridge term has a slope.
+        return ElasticNet(weight * (l1_ratio + ridge * np.abs(self.origin)), weight * ridge * unit, *box)  # type: ignore[arg-type]
+
+
+class Sample(NamedTuple):
+    """Each member's rows: their numbers (None for all), and weights that sum to one."""
+
+    rows: Any  # (B, r)
+    weights: Any  # (B, r)
+    centre: Any  # (B, p): the column means, up to rounding
+
+
+class Spread(NamedTuple):
+    """The columns' means, standard deviations and lengths in the fit. A zero length is given as 1."""
+
+    mean: Any
+    sd: Any
+    length: Any
+    empty: Any
+
+
+def holds_moments(n: int, p: int) -> bool:
+    """Whether a Gram matrix of all columns is cheaper than working sets on the columns themselves."""
+    return p <= 128 or (p <= 2.5 * n and p <= 1536)
+
+
+def standardize(model: Model, X: Any, weights: Floats) -> Problems:
+    """One problem for each row of `weights` (B, n). `X` is the model's, on the device."""
+    n, p = model.X.shape
+    intercept = float(model.settings.fit_intercept)
+    origin = np.zeros(p) if model.bounds is None else np.clip(0, *model.bounds)
+    y = model.y - model.X @ origin if origin.any() else model.y
+    weights = weights / weights.sum(axis=1, keepdims=True)
+
+    # Measured from one of its own values, a constant response is exactly zero.
+    anchor = y[weights.argmax(axis=1), None]
+    y = y - anchor
+    shift = (weights * y).sum(axis=1, keepdims=True)
+    y -= shift
+    y_spread = spread(np, anchor + shift, (weights * y * y).sum(axis=1, keepdims=True), intercept)
+    y = (y + (1 - intercept) * y_spread.mean) * (~y_spread.empty / y_spread.length)
+
+    sample = Sample(None, weights, _product(weights, X))
+    if on_host() and not weights.all():  # a pairs resample leaves out a third of the rows
+        rows = np.argsort(weights == 0, axis=1, kind="stable")[:, : np.count_nonzero(weights, axis=1).max()]
+        y, weights = np.take_along_axis(y, rows, 1), np.take_along_axis(weights, rows, 1)
+        sample = Sample(rows, weights, sample.centre)
+
+    storage, x = (as_moments if holds_moments(n, p) else as_columns)(X, y, sample, intercept)
+    x = Spread(*map(np.asarray, x))
+    return Problems(
+        model=model,
+        storage=storage,
+        x_mean=intercept * x.mean,
+        y_mean=intercept * y_spread.mean[:, 0],
+        y_length=y_spread.length[:, 0],
+        unit=y_spread.length / x.length,
+        origin=origin,
+        scale=x.sd if model.settings.standardize else np.ones_like(x.sd),
+        empty=x.empty,
+    )
+
+
+def spread(xp: Any, mean: Any, variance: Any, intercept: Any) -> Spread:
+    variance = xp.where(variance > (CONSTANT * mean) ** 2, variance, 0)
+    length = xp.sqrt(variance + (1 - intercept) * mean**2)
+    empty = length == 0
+    return Spread(mean, xp.sqrt(variance), length + empty, empty)
+
+
+def centred(X: Any, sample: Sample) -> Any:
+    """Each member's rows less its centre, as a new (B, r, p) array."""
+    if sample.rows is None:
+        return X - sample.centre[:, None]
+    Z = X.take(sample.rows, axis=0)
+    Z -= sample.centre[:, None]
+    return Z
+
+
+def as_moments(X: Any, y: Floats, sample: Sample, intercept: float) -> tuple[Moments, Spread]:
+    (B, r), p = y.shape, X.shape[1]
+    step = max((HOST_SLAB if on_host() else DEVICE_SLAB) // (B * p), 4 * p)
+    sums: list[Any] = []
+    for start in range(0, r, step):
+        part = np.s_[:, start : start + step]
+        rows = None if sample.rows is None else sample.rows[part]
+        slab = X[part[1]] if rows is None and step < r else X
+        new = _slab_moments(slab, y[part], Sample(rows, sample.weights[part], sample.centre))
+        sums = [a + b for a, b in zip(sums, new, strict=True)] if sums else new
+    y_mean, yy = (sample.weights * y).sum(axis=1), (sample.weights * y * y).sum(axis=1)
+    xx, xy, x = _scale_moments(*sums, sample.centre, y_mean, intercept)
+    return Moments(xx, np.asarray(xy), yy), x
+
+
+def as_columns(X: Any, y: Floats, sample: Sample, intercept: float) -> tuple[Columns, Spread]:
+    y = y * np.sqrt(sample.weights)
+    Z, xy, x = _scale_columns(X, y, sample, intercept)
+    return Columns(Z, y, np.asarray(xy)), x
+
+
+@portable
+def _product(xp: Any, a: Any, b: Any) -> Any:
+    return a @ b
+
+
+@portable
+def _slab_moments(xp: Any, X: Any, y: Any, sample: Sample) -> tuple[Any, Any]:
+    root = xp.sqrt(sample.weights)
+    Z = centred(X, sample)
+    Z *= root[:, :, None]
+    return Z.mT @ Z, xp.stack([root, root * y], axis=1) @ Z
+
+
+@portable
+def _scale_moments(xp: Any, xx: Any, sides: Any, centre: Any, y_mean: Any, intercept: Any) -> tuple[Any, ...]:
+    error, xy = sides[:, 0], sides[:, 1]  # the error of the centre matters when the spread is tiny
+    x = spread(xp, centre + error, xp.linalg.diagonal(xx) - error**2, intercept)
+    kept = (1 - intercept) * x.mean
+    xx += xp.stack([kept, error], axis=2) @ xp.stack([kept, -error], axis=1)
+    factor = ~x.empty / x.length
+    xx *= factor[:, :, None]
+    xx *= factor[:, None, :]
+    return xx, (xy + (kept - error) * y_mean[:, None]) * factor, x
+
+
+@portable
+def _scale_columns(xp: Any, X: Any, y: Any, sample: Sample, intercept: Any) -> tuple[Any, ...]:
+    Z = centred(X, sample)
+    error = (sample.weights[:, None] @ Z)[:, 0]
+    variance = xp.einsum("br,brp,brp->bp", sample.weights, Z, Z) - error**2
+    x = spread(xp, sample.centre + error, variance, intercept)
+    Z += ((1 - intercept) * x.mean - error)[:, None]
+    Z *= xp.sqrt(sample.weights)[:, :, None]
+    Z *= (~x.empty / x.length)[:, None]
+    return Z, (y[:, None] @ Z)[:, 0], x

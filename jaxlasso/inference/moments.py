@@ -1,0 +1,54 @@
+"""Means, standard deviations and selection counts of sparse coefficients, a chunk at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats, Ints
+
+
+class ChunkMoments(NamedTuple):
+    size: int
+    columns: Ints
+    mean: Floats  # (L, columns), like the next two
+    squares: Floats  # about that mean
+    selected: Ints
+
+    @classmethod
+    def of(cls, columns: Ints, coef: Floats) -> "ChunkMoments":
+        mean = coef.mean(axis=0)
+        deviation = coef - mean
+        squares = np.einsum("blu,blu->lu", deviation, deviation)
+        return cls(len(coef), columns, mean, squares, np.count_nonzero(coef, axis=0))
+
+
+class RunningMoments:
+    """Merges chunks by the pairwise update of Chan, Golub and LeVeque, which does not cancel.
+
+    A chunk touches only its own columns. The zeros that it has elsewhere are merged in at the end.
+    """
+
+    def __init__(self, n_lambdas: int, p: int) -> None:
+        self.total = 0
+        self.seen = np.zeros((p, 1))
+        self.mean, self.squares, self.selected = np.zeros((3, p, n_lambdas))
+
+    def add(self, chunk: ChunkMoments) -> None:
+        self.total += chunk.size
+        self.selected[chunk.columns] += chunk.selected.T
+        self._merge(chunk.columns, chunk.size, chunk.mean.T, chunk.squares.T)
+
+    def finish(self) -> tuple[Floats, Floats, Floats]:
+        """The mean, the standard deviation with divisor B - 1, and the share of nonzeros, each (L, p)."""
+        used = np.flatnonzero(self.seen)
+        self._merge(used, self.total - self.seen[used], 0.0, 0.0)
+        return self.mean.T.copy(), np.sqrt(self.squares.T / (self.total - 1)), self.selected.T / self.total
+
+    def _merge(
+        self, columns: Ints, size: int | Floats, mean: float | Floats, squares: float | Floats
+    ) -> None:
+        before = self.seen[columns]
+        share, shift = size / (before + size), mean - self.mean[columns]
+        self.mean[columns] += share * shift
+        self.squares[columns] += squares + before * share * shift**2
+        self.seen[columns] += size

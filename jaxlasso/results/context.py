@@ -1,0 +1,75 @@
+"""What a result remembers of the model that it came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxlasso.arrays import Floats, Ints, as_floats, as_vector, check_finite, column_names
+from jaxlasso.results.table import listing
+
+
+@dataclass(frozen=True)
+class Context:
+    n: int
+    names: tuple[str, ...] | None  # None if the columns came without names
+    scale: Floats  # s_j of the objective
+    l1_ratio: float
+    has_offset: bool
+    copies: tuple[tuple[int, ...], ...]
+    t_ols: Callable[[], float]
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.names or tuple(f"x{j}" for j in range(len(self.scale)))
+
+    @property
+    def model(self) -> str:
+        named = {1: "Lasso", 0: "Ridge"}
+        return named.get(self.l1_ratio, f"Elastic net (l1_ratio {self.l1_ratio:g})")  # type: ignore[call-overload]
+
+    @property
+    def shape(self) -> str:
+        return f"{self.n} × {len(self.scale)}"
+
+    def fraction(self, t: Any) -> Any:
+        """`s = t / t_OLS`."""
+        return t / (self.t_ols() or np.nan)
+
+    def notes(self) -> list[str]:
+        if not self.copies:
+            return []
+        names = self.feature_names
+        groups = [" = ".join(names[j] for j in group) for group in self.copies]
+        return [f"Copies that share a coefficient equally: {listing(groups)}."]
+
+    def leading(self, size: Floats, most: int | None) -> Ints:
+        """The `most` columns of largest standardised `size`, in their own order; all if they are few."""
+        if most is None or len(size) <= most:
+            return np.arange(len(size))
+        best = np.argsort(-size * self.scale, kind="stable")[:most]
+        return np.sort(best[size[best] > 0])
+
+    def predict(self, given: Any, offset: Any, coef: Floats, intercept: Any) -> Floats:
+        p, names = len(self.scale), column_names(given)
+        X = as_floats("X", given, names)
+        if X.ndim != 2 or X.shape[1] != p:
+            raise ValueError(
+                f"X has shape {X.shape}, but the model needs rows of {p} columns. "
+                "For one row, pass X.reshape(1, -1)."
+            )
+        check_finite("X", X, names)
+        if names and self.names and names != self.names:
+            j = next(j for j in range(p) if names[j] != self.names[j])
+            raise ValueError(
+                f"X, column {j} is {names[j]!r}, but the model has {self.names[j]!r} there. "
+                "Pass the columns in the order of `feature_names`."
+            )
+        if offset is None and self.has_offset:
+            raise ValueError(
+                "The model was fitted with an offset. Pass the new rows' offset, or offset=0 to leave it out."
+            )
+        offset = as_vector("offset", 0 if offset is None else offset, len(X), broadcast=True)
+        check_finite("offset", offset)
+        return ((X @ coef.T + intercept).T + offset).T

@@ -1,0 +1,35 @@
+"""How a result speaks of its certificates."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class ConvergenceWarning(UserWarning):
+    """Some fits are not certified to the tolerance. Their `converged` is false."""
+
+
+def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
+    missed = ~np.asarray(converged)
+    if missed.any():
+        count = f"{missed.sum()} of {missed.size} fits" if missed.size > 1 else "the fit"
+        return f"{count} did not converge (worst gap {np.asarray(gap)[missed].max():.2g})"
+    if missed.size == 1:
+        return f"converged (gap {np.max(gap):.2g})"
+    return f"all {missed.size} fits converged (worst gap {np.max(gap):.2g})"
+
+
+def warn_unless_converged(gap: ArrayLike, converged: ArrayLike, tol: float, solver: str) -> None:
+    """Warn once, at the line that called the public function which calls this."""
+    if np.all(converged):
+        return
+    remedy = "Raise max_iter or tol, or leave out the smallest penalties"
+    if solver != "auto":
+        remedy = 'Use solver="auto", or raise max_iter'
+    warnings.warn(
+        f"jaxlasso: {describe_convergence(gap, converged)}. The gap is in the objective's units, and must be "
+        f"at most {tol:g} of the objective. {remedy}. The fields `converged` and `gap` say which fits missed.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

@@ -1,0 +1,141 @@
+"""The fit at one penalty, and the path over many."""
+
+import operator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.results.context import Context
+from jaxlasso.results.convergence import describe_convergence
+from jaxlasso.results.table import Summarised, Table, count
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Estimate(Summarised):
+    """What a fit and a path have in common."""
+
+    coef: Floats
+    intercept: Any
+    t: Any
+    context: Context
+
+    @property
+    def s(self) -> Any:
+        """`t / t_OLS`, computed on request. NaN where least squares is not unique, or is zero."""
+        return self.context.fraction(self.t)
+
+    @property
+    def df(self) -> Any:
+        """The number of nonzero coefficients."""
+        return np.count_nonzero(self.coef, axis=-1)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.context.feature_names
+
+    @property
+    def copies(self) -> tuple[tuple[int, ...], ...]:
+        """Groups of columns that are exact copies, and so share one coefficient equally."""
+        return self.context.copies
+
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
+        """`intercept + X @ coef + offset`: shape (rows,) for a fit, and (rows, L) for a path."""
+        return self.context.predict(X, offset, self.coef, self.intercept)
+
+    def summary(self) -> Table:
+        """The whole table, of which `repr` shows a few rows."""
+        return self._table(max_rows=None)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Estimate):
+    """The solution at one penalty, in the user's units, with its certificate."""
+
+    lam: float
+    coef: Floats  # (p,)
+    intercept: float
+    t: float  # the L1 norm of the standardised coefficients
+    gap: float
+    converged: bool
+    n_iter: int
+    context: Context
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the largest coefficients."""
+        from jaxlasso.plot import plot_coefficients
+
+        return plot_coefficients(self, ax)
+
+    def _table(self, max_rows: int | None) -> Table:
+        context, names = self.context, self.feature_names
+        shown = context.leading(np.abs(self.coef), max_rows)
+        notes = context.notes()
+        if len(shown) < len(names):
+            notes.insert(0, f"summary() has the other {count(len(names) - len(shown), 'column')}.")
+        return Table.of(
+            f"{context.model} on {context.shape} at lam = {self.lam:.4g}: {self.df} nonzero, "
+            + describe_convergence(self.gap, self.converged),
+            {"": ["(intercept)", *(names[j] for j in shown)], "coef": [self.intercept, *self.coef[shown]]},
+            notes,
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Path(Estimate):
+    """The solutions at L penalties, in the order given. `path[i]` is a `Fit`."""
+
+    lambdas: Floats  # (L,), like the fields after coef
+    coef: Floats  # (L, p)
+    intercept: Floats
+    t: Floats
+    gap: Floats
+    converged: Bools
+    n_iter: Ints
+    context: Context
+
+    def __len__(self) -> int:
+        return len(self.lambdas)
+
+    def __getitem__(self, index: int) -> Fit:
+        i = operator.index(index)
+        return Fit(
+            lam=float(self.lambdas[i]),
+            coef=self.coef[i].copy(),
+            intercept=float(self.intercept[i]),
+            t=float(self.t[i]),
+            gap=float(self.gap[i]),
+            converged=bool(self.converged[i]),
+            n_iter=int(self.n_iter[i]),
+            context=self.context,
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the coefficients against λ."""
+        from jaxlasso.plot import plot_path
+
+        return plot_path(self, ax)
+
+    def _table(self, max_rows: int | None) -> Table:
+        shown = spread_over(len(self), max_rows)
+        columns = {
+            "lam": self.lambdas,
+            "df": self.df,
+            "t": self.t,
+            "gap": self.gap,
+            "converged": self.converged,
+        }
+        return Table.of(
+            f"{self.context.model} path on {self.context.shape}: {describe_convergence(self.gap, self.converged)}",
+            {"": shown} | {heading: values[shown] for heading, values in columns.items()},
+            self.context.notes(),
+        )
+
+
+def spread_over(size: int, most: int | None) -> Ints:
+    """At most `most` evenly spaced indices, with the first and the last."""
+    return np.linspace(0, size - 1, min(size, most or size)).round().astype(int)

@@ -1,0 +1,70 @@
+"""Tables that read well in a terminal and in a notebook."""
+
+import html
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+
+class Table(str):
+    """A summary: aligned text, which a notebook shows as HTML."""
+
+    html: str
+
+    @classmethod
+    def of(cls, title: str, columns: Mapping[str, Any], notes: Sequence[str] = ()) -> "Table":
+        """The first column is set flush left, and the others flush right."""
+        cells = [[heading, *map(format_cell, values)] for heading, values in columns.items()]
+        widths = [max(map(len, column)) for column in cells]
+        rows = list(zip(*cells, strict=True))
+        lines = [
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+            for row in rows
+        ]
+        table = cls("\n".join([title, *lines, *notes]))
+        body = "".join(
+            "<tr>" + "".join(element("td" if i else "th", cell) for cell in row) + "</tr>"
+            for i, row in enumerate(rows)
+        )
+        paragraphs = "".join(element("p", note) for note in notes)
+        table.html = f"<div>{element('p', title)}<table>{body}</table>{paragraphs}</div>"
+        return table
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+
+class Summarised:
+    """A result whose `repr` is its summary, cut to a few rows."""
+
+    def _table(self, max_rows: int | None) -> Table:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return str(self._table(max_rows=12))
+
+    def _repr_html_(self) -> str:
+        return self._table(max_rows=12).html
+
+
+def element(tag: str, text: str) -> str:
+    return f"<{tag}>{html.escape(text)}</{tag}>"
+
+
+def format_cell(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    return f"{value + 0.0:.4g}" if isinstance(value, float) else str(value)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
