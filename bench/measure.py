@@ -1,0 +1,124 @@
+"""Tune and time a contender, always in a process of its own."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import statistics
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bench.contenders import OURS, PEERS, Setting, peak_mib
+from bench.job import ACCURATE, CHECKED, Job
+from bench.workloads import Workload, load
+
+STARTUP = 120  # seconds allowed for imports and for reading the job
+
+
+class Timing(NamedTuple):
+    warm: float  # seconds, like first
+    first: float
+    error: float
+    peak_mib: float
+    setting: Setting
+
+
+def isolated(work: Callable[..., Iterator[Any]], *args: Any, limit: float, fresh: bool = True) -> list[Any]:
+    """What `work(*args)` yields in a child process, which is ended if it takes `limit` for one item.
+
+    The first item only says that the child is ready.
+    """
+    context = multiprocessing.get_context("spawn" if fresh else "forkserver")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=relay, args=(sender, work, args))
+    child.start()
+    sender.close()
+    items: list[Any] = []
+    try:
+        with contextlib.suppress(EOFError):
+            while receiver.poll(limit if items else STARTUP):
+                items.append(receiver.recv())
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)  # with the R process that it may have started
+        child.join()
+    return items[1:]
+
+
+def relay(sender: Connection, work: Callable[..., Iterator[Any]], args: tuple[Any, ...]) -> None:
+    os.setsid()
+    for item in work(*args):
+        sender.send(item)
+
+
+def prepare(workload: Workload, folder: Path | None, seed: int) -> Iterator[Any]:
+    """Yield the job and the device's name. The optimum is a dual bound, so it takes nothing on trust."""
+    import jax
+
+    import jaxlasso as jl
+
+    yield
+    X, y = load(workload.data, folder, seed)
+    if workload.resamples:
+        indices = np.random.default_rng(seed).integers(len(y), size=(workload.resamples, len(y)))
+        exact = jl.bootstrap(X, y, indices=indices[:CHECKED])
+        job, coef = Job(X, y, exact.lambdas, indices), np.asarray(exact.samples)
+    else:
+        path = jl.lasso_path(X, y)
+        job, coef = Job(X, y, path.lambdas, None), path.coef[None]
+    primal, dual = job.bounds(coef)
+    assert (primal / dual - 1).max() < ACCURATE / 100, "the reference is not sharp enough to judge by"
+    yield job._replace(optimum=dual), f"JAX {jax.__version__} on {jax.devices()[0].device_kind}"
+
+
+def climb(name: str, job: Job, variant: Setting) -> Iterator[Any]:
+    """Tighten a peer's tolerance until it is accurate. Yield (error, seconds, setting) for each run."""
+    peer, job = PEERS[name], job.sample()
+    run = peer.runner()
+    yield
+    for setting in [variant | {"tol": tol} for tol in peer.tolerances] or [variant]:
+        coef, seconds = run(job, setting)
+        error = job.error(coef)
+        yield error, seconds, setting
+        if error <= ACCURATE:
+            for _ in range(4 if seconds < 0.2 else 0):
+                yield error, run(job, setting)[1], setting
+            return
+
+
+def time_runs(name: str, job: Job, setting: Setting) -> Iterator[Any]:
+    """Yield the timing so far after each run: the first call, then the median of those after it."""
+    run = (OURS | PEERS)[name].runner()
+    yield
+    coef, first = run(job, setting)
+    error, warm = job.error(coef), []
+    del coef
+    peak = peak_mib(getattr(run, "pid", "self"))
+    while not warm or (sum(warm) < 1.5 and len(warm) < 25):
+        yield Timing(statistics.median(warm or [first]), first, error, peak, setting)
+        warm.append(run(job, setting)[1])
+    yield Timing(statistics.median(warm), first, error, peak, setting)
+
+
+def measure_ours(name: str, job: Job, limit: float) -> Timing | str:
+    timings = isolated(time_runs, name, job, {}, limit=limit)
+    return timings[-1] if timings else f"over {limit:g} s"
+
+
+def measure_peer(name: str, job: Job, limit: float, cores: int) -> Timing | str:
+    """The peer at its fastest accurate setting, or why it has none. `limit` is for one checked run."""
+    variants = PEERS[name].variants(*job.X.shape)
+    runs = [run for v in variants for run in isolated(climb, name, job, v, limit=limit, fresh=False)]
+    accurate = [run for run in runs if run[0] <= ACCURATE]
+    if not accurate:
+        best = f"best error {min(run[0] for run in runs):.0e}" if runs else "no answer"
+        return f"{best} within {limit:.0f} s"
+    setting = min(accurate, key=lambda run: run[1])[2]
+    timing = isolated(time_runs, name, job, setting, limit=3600)[-1]
+    if job.indices is None:
+        return timing
+    return timing._replace(warm=timing.warm / cores, first=timing.first / cores)

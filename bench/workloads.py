@@ -1,0 +1,66 @@
+"""The benchmark's inputs: five synthetic designs, nine real ones, and four bootstraps of them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Synthetic(NamedTuple):
+    n: int
+    p: int
+    nonzeros: int
+    equicorrelated: bool = False
+
+    def draw(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Correlation 0.5^|i-j| (or 0.5 between all pairs), and noise a third of the signal."""
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((self.n, self.p))
+        if self.equicorrelated:
+            X = np.sqrt(0.5) * (X + rng.standard_normal((self.n, 1)))
+        else:
+            for j in range(1, self.p):
+                X[:, j] = 0.5 * X[:, j - 1] + np.sqrt(0.75) * X[:, j]
+        signal = X[:, rng.choice(self.p, self.nonzeros, replace=False)] @ rng.standard_normal(self.nonzeros)
+        return X, signal + signal.std() / 3 * rng.standard_normal(self.n)
+
+
+SYNTHETIC = {
+    "mid": Synthetic(1000, 100, 20),
+    "tall": Synthetic(50_000, 200, 40),
+    "square": Synthetic(2000, 1000, 100),
+    "wide": Synthetic(200, 20_000, 20),
+    "wide_eq": Synthetic(500, 5000, 50, equicorrelated=True),
+}
+REAL = ["diabetes64", "crime", "ames", "meats", "gasoline", "riboflavin", "leukemia", "wheat"]
+
+
+class Workload(NamedTuple):
+    data: str
+    resamples: int = 0  # none, for a single path
+
+    @property
+    def name(self) -> str:
+        return f"{self.data}-x{self.resamples}" if self.resamples else self.data
+
+
+WORKLOADS = [
+    *(Workload(data) for data in ["prostate", *SYNTHETIC, *REAL]),
+    Workload("prostate", 2000),
+    Workload("mid", 200),
+    Workload("crime", 200),
+    Workload("riboflavin", 100),
+]
+
+
+def load(name: str, folder: Path | None, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    if name in SYNTHETIC:
+        return SYNTHETIC[name].draw(seed)
+    if name == "prostate":
+        from jaxlasso.datasets import prostate
+
+        data = prostate()
+        return data.X, data.y
+    assert folder is not None
+    with np.load(folder / f"{name}.npz") as archive:
+        return np.ascontiguousarray(archive["X"], float), archive["y"].astype(float)
