@@ -44,7 +44,8 @@ def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: Arra
     null_gradient = jnp.maximum(jnp.max(jnp.abs(fit.correlation(null_image))), jnp.sqrt(eps) * unit)
 
     correlation = fit.correlation(image)
-    residual = jnp.max(penalty.violation(coef, correlation)) / jnp.where(null_gradient > 0, null_gradient, 1)
+    violation = jnp.max(jnp.abs(penalty.violation(coef, correlation)))
+    residual = violation / jnp.where(null_gradient > 0, null_gradient, 1)
     scale, gap = penalty.dual_gap(coef, correlation, unit)
     gap += fit.dual_gap(coef, image, scale)
     objective = fit.value(coef, image) + penalty.value(coef)

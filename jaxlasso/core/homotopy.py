@@ -30,13 +30,12 @@ TIE = 4096  # knots this close are tied, and the first column goes first
 
 
 class Problem(NamedTuple):
-    """The penalty on columns of unit length, and where to start and stop."""
+    """The penalty on columns of unit length, and where to stop."""
 
     l1: Array
     lower: Array
     upper: Array
     noise: Array
-    start_lam: Array
     end_lam: Array
     max_iter: Array
 
@@ -94,17 +93,12 @@ def next_knots(problem: Problem, at: Segment) -> Knots:
         return at.level - level, at.slope - slope
 
     (over, over_slope), (under, under_slope) = beyond(1, problem.upper), beyond(-1, problem.lower)
-    # A warm start need only be near the solution: what is out of range at its λ is mended there.
-    starting = at.lam >= problem.start_lam
-    above = starting & (over + problem.start_lam * over_slope > problem.noise)
-    below = starting & (under + problem.start_lam * under_slope < -problem.noise)
-    waiting = starting & (at.waiting != 0)
-    upward = jnp.where(waiting, at.waiting > 0, above | (~below & (over > 0)))
+    upward = jnp.where(at.waiting != 0, at.waiting > 0, over > 0)
     level, slope = jnp.where(upward, over, under), jnp.where(upward, over_slope, under_slope)
 
     crosses = (over > problem.noise) | (under < -problem.noise)
     lam = jnp.where(crosses, jnp.where(level * slope < 0, -level / slope, jnp.inf), 0)
-    lam = jnp.where(waiting | above | below, jnp.inf, lam)
+    lam = jnp.where(at.waiting != 0, jnp.inf, lam)
     independent = free | (at.diagonal > LEAST_PIVOT * jnp.finfo(lam.dtype).eps)
     return Knots(jnp.where(independent, lam, 0), upward, level, slope)
 
@@ -178,6 +172,31 @@ def follow(problem: Problem, gram: Array, first: Segment, lambdas: Array) -> tup
     return loop[2], loop[3]
 
 
+def first_segment(
+    fit: Gram, penalty: ElasticNet, problem: Problem, length: Array, start: Array, start_lam: Array
+) -> Segment:
+    """The segment at `start`, with its nonzero coefficients still waiting to be freed.
+
+    If `start` is not quite the solution at `start_lam`, it is that of a problem with another X'y.
+    That difference fades linearly along the path, and is gone at its end.
+    """
+    there = penalty._replace(l1=start_lam * penalty.l1, l2=problem.end_lam * penalty.l2)
+    off = there.violation(start, fit.correlation(fit.image(start)))
+    slope = jnp.where(start_lam < jnp.inf, off / (problem.end_lam - start_lam), 0)
+    at_bound = (start >= penalty.upper) | (start <= penalty.lower)
+    pinned = jnp.where(at_bound, start, 0)
+    level = fit.correlation(fit.image(pinned)) - there.l2 * pinned - problem.end_lam * slope
+    return Segment(
+        lam=start_lam,
+        piece=2 * jnp.sign(pinned),
+        level=level / length,
+        slope=slope / length,
+        diagonal=(jnp.diag(fit.xx) + there.l2) / length**2,
+        waiting=jnp.sign(start - pinned),
+        n_iter=jnp.int32(0),
+    )
+
+
 @jax.jit
 def homotopy(
     fit: Gram,
@@ -191,8 +210,9 @@ def homotopy(
 ) -> Solution:
     """Minimise `fit + λ * penalty` exactly, for each λ of `lambdas`; the result has a row for each.
 
-    The path begins at zero, or at `start`, the solution (or nearly) at `start_lam >= max(lambdas)`.
-    `max_iter` limits the knots. `tol` only judges the result.
+    The path begins at zero, or at `start`, the solution at `start_lam > max(lambdas)`. For a single
+    λ, any `start` within the bounds will do, and a near one saves knots. `max_iter` limits the knots.
+    `tol` only judges the result.
 
     A ridge term bends the path. With `l2 > 0`, pass one λ, and vmap over the others.
 
@@ -214,24 +234,14 @@ def homotopy(
         lower=penalty.lower * length,
         upper=penalty.upper * length,
         noise=NOISE * eps * jnp.max(jnp.abs(xy)),
-        start_lam=jnp.asarray(start_lam, zeros.dtype),
         end_lam=jnp.min(lambdas),
         max_iter=jnp.minimum(max_iter, 200 + 30 * len(xy)),  # any more, and rounding has made it cycle
     )
 
-    start = zeros if start is None else start
-    at_bound = (start >= penalty.upper) | (start <= penalty.lower)
-    piece = jnp.where(at_bound, 2 * jnp.sign(start), 0)
-    pinned = pinned_coef(problem, piece)
-    first = Segment(
-        lam=problem.start_lam,
-        piece=piece,
-        level=xy - dot(pinned, gram) - (1 - jnp.diag(gram)) * pinned,
-        slope=zeros,
-        diagonal=(squares > 0).astype(zeros.dtype),
-        waiting=jnp.where(at_bound, 0, jnp.sign(start)),
-        n_iter=jnp.int32(0),
-    )
+    start_lam = jnp.asarray(start_lam, zeros.dtype)
+    if len(lambdas) == 1:  # leave room for the start's error to fade
+        start_lam = jnp.maximum(start_lam, jnp.where(lambdas[0] > 0, 1.1 * lambdas[0], eps))
+    first = first_segment(fit, penalty, problem, length, zeros if start is None else start, start_lam)
     scaled, n_iter = follow(problem, gram, first, lambdas)
     coef = jnp.where(
         scaled >= problem.upper,

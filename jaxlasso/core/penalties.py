@@ -30,7 +30,7 @@ class Penalty(Protocol):
         """The minimiser of `||coef - z||² / 2 + step * value(coef)`."""
 
     def violation(self, coef: Array, correlation: Array) -> Array:
-        """Each correlation's distance from the subdifferential: all zero at the optimum."""
+        """Each correlation less the nearest subgradient: all zero at the optimum."""
 
     def dual_gap(self, coef: Array, correlation: Array, unit: Array) -> tuple[Array, Array]:
         """The factor that makes the residual dual feasible, and the penalty's share of the gap.
@@ -66,7 +66,7 @@ class ElasticNet(NamedTuple):
     def violation(self, coef: Array, correlation: Array) -> Array:
         pull, blocked = self._pull(coef, correlation)
         off = jnp.where(coef == 0, soft_threshold(pull, self.l1), pull - self.l1 * jnp.sign(coef))
-        return jnp.where(blocked & (off * pull > 0), 0, jnp.abs(off))
+        return jnp.where(blocked & (off * pull > 0), 0, off)
 
     def dual_gap(self, coef: Array, correlation: Array, unit: Array) -> tuple[Array, Array]:
         # The ridge term counts as extra rows of least squares. That keeps the gap linear in the
@@ -79,7 +79,7 @@ class ElasticNet(NamedTuple):
         slack = jnp.where(
             scalable,
             jnp.maximum(self.l1 * jnp.abs(coef) - scale * pull * coef, 0),
-            self.violation(coef, correlation) * (jnp.abs(coef) + unit),
+            jnp.abs(self.violation(coef, correlation)) * (jnp.abs(coef) + unit),
         )
         return scale, jnp.sum(slack + (1 - scale) ** 2 * self.l2 * coef**2 / 2)
 

@@ -48,7 +48,7 @@ def advance(
     step = state.step
     if adaptive:
         t = jnp.where(jnp.sum(move * velocity) < 0, 1, t)  # momentum points uphill: restart
-        step = jnp.where(length > 0, step * STEP_GROWTH, step)
+        step = jnp.where(curvature > 0, jnp.minimum(step * STEP_GROWTH, length / curvature), step)
     running = state.n_iter < max_iter
     taken = State(coef, state.image + velocity_image, velocity, velocity_image, t, step, state.n_iter + 1)
     refused = state._replace(step=jnp.fmin(state.step / 2, length / curvature), n_iter=state.n_iter + running)

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+HOST_PLATFORM = "cpu"
+
 
 def current_device() -> Any:
     """JAX's default device, which `jax.default_device` changes."""
@@ -18,7 +20,7 @@ def current_device() -> Any:
 
 def on_host() -> bool:
     """Whether the device's memory is NumPy's own."""
-    return current_device().platform == "cpu"
+    return current_device().platform == HOST_PLATFORM
 
 
 @contextmanager

@@ -73,6 +73,11 @@ def walk(
     while passed.min() < L:
         size = max(size, set_size(max(wanted, 1.15 * needed.sum(axis=1).max() + 16), p))
         if solver.exact and size > LARGEST_HOMOTOPY:
+            if settings.solver == "homotopy":
+                raise ValueError(
+                    f"At λ = {lambdas[passed.min()]:.3g} the homotopy needs over {LARGEST_HOMOTOPY} columns at "
+                    'once, which is its limit. Use solver="auto", or larger penalties.'
+                )
             break
         columns = None if size == p else best_columns(np.where(needed, np.inf, score), size)
         at = np.minimum(passed[:, None] + np.arange(K), L - 1)

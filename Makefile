@@ -1,0 +1,25 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.has-base
+	$(BIN)/jaxlasso demo
+
+test: $(VENV)/.has-dev
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# make bench ARGS="--data FOLDER"
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m bench $(ARGS)
+
+$(VENV)/.has-%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".$(if $(filter base,$*),,[$*])"
+	touch $@

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import jax
+import matplotlib
+import numpy as np
+import pytest
+
+matplotlib.use("agg")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(params=["auto", "homotopy", "fista", "ista"])
+def solver(request):
+    return request.param
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows by one whenever XLA compiles."""
+    events = []
+
+    def listen(event, duration, **details):
+        if event.endswith("backend_compile_duration"):
+            events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield events
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def real_data():
+    """Loads NAME.npz from the folder that JAXLASSO_DATA names."""
+    if not (folder := os.environ.get("JAXLASSO_DATA")):
+        pytest.skip("set JAXLASSO_DATA to the folder of real data sets")
+
+    def load(name):
+        with np.load(Path(folder, f"{name}.npz")) as archive:
+            return archive["X"], archive["y"]
+
+    return load

@@ -1,0 +1,1 @@
+"""Independent answers, in NumPy and an outside QP solver. Nothing here imports jaxlasso."""

@@ -1,0 +1,115 @@
+"""Bad input gets its cause, its place and a remedy."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import jaxlasso as jl
+from tests.designs import X, y
+
+
+class Frame:
+    """The part of a data frame that matters here."""
+
+    def __init__(self, values, columns):
+        self.values, self.columns = values, columns
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+def changed(array, index, value, dtype=float):
+    array = np.array(array, dtype)
+    array[index] = value
+    return array
+
+
+BAD_MODELS = [
+    ({"X": changed(X, (5, 1), np.nan)}, ValueError, "X, row 5, column 1 is nan. Drop or fill"),
+    ({"X": Frame(changed(X, (5, 1), np.nan), list("abc"))}, ValueError, "X, row 5, column 'b' is nan"),
+    ({"X": changed(X, (5, 1), np.nan), "weights": changed(y, 5, 0)}, ValueError, "X, row 5, column 1"),
+    ({"X": changed(X, (2, 0), "tall", object)}, TypeError, "X, row 2, column 0 is 'tall', not a number"),
+    ({"X": changed(X, (2, 0), 1e200)}, ValueError, "X, row 2, column 0 is 1e.200.*units"),
+    ({"X": X * [1, 1, 1e-170]}, ValueError, "X, column 2 has no value larger.*units"),
+    ({"X": np.ma.masked_equal(X, 7)}, ValueError, "X, row 4, column 1 is masked"),
+    ({"X": X + 1j}, TypeError, "complex128"),
+    ({"X": sparse.csr_matrix(X)}, TypeError, "sparse.*toarray"),
+    ({"X": [[1, 2], [3]]}, ValueError, "rows of X differ in length"),
+    ({"X": X[:, 0]}, ValueError, r"shape \(8,\).*reshape"),
+    ({"X": X.T}, ValueError, "3 rows but y has 8.*X.T"),
+    ({"y": changed(y, 2, np.inf)}, ValueError, "y, row 2 is inf"),
+    ({"y": y * 1e-170}, ValueError, "y has no value larger"),
+    ({"y": y[:7]}, ValueError, "X has 8 rows but y has 7"),
+    ({"y": None}, ValueError, "y has shape"),
+    ({"weights": changed(y, 3, -1)}, ValueError, "weights, row 3 is -1"),
+    ({"weights": changed(y, 3, np.nan)}, ValueError, "weights, row 3 is nan"),
+    ({"weights": 0 * y}, ValueError, "All weights are zero"),
+    ({"offset": y[:3]}, ValueError, "8 rows but offset has 3"),
+    ({"penalty_factor": [1, 1]}, ValueError, "3 columns but penalty_factor has 2"),
+    ({"penalty_factor": [1, -1, 1]}, ValueError, "penalty_factor, column 1 is -1"),
+    ({"penalty_factor": [1, np.inf, 1]}, ValueError, "penalty_factor, column 1 is inf"),
+    ({"bounds": 0}, ValueError, r"pair \(lower, upper\)"),
+    ({"bounds": ([0, 2, 0], 1)}, ValueError, "bounds, column 1: no number lies from 2.0 to 1.0"),
+    ({"bounds": (np.nan, 1)}, ValueError, "bounds, column 0"),
+    ({"feature_names": ["a"]}, ValueError, "3 columns but feature_names has 1"),
+    ({"l1_ratio": 1.5}, ValueError, "l1_ratio is 1.5"),
+    ({"l1_ratio": [0.5, 1]}, TypeError, "l1_ratio must be one real number"),
+    ({"tol": 0}, ValueError, "tol is 0"),
+    ({"max_iter": 0}, ValueError, "max_iter is 0"),
+    ({"solver": "lars"}, ValueError, "solver is 'lars'. Choose from: 'auto'"),
+    ({"family": "gamma"}, ValueError, "family is 'gamma'"),
+    ({"standardize": "no"}, ValueError, "standardize is 'no'"),
+    ({"standardise": False}, TypeError, "Did you mean 'standardize'"),
+    ({"alpha": 0.5}, TypeError, "`lam`.*`l1_ratio`"),
+]
+
+
+@pytest.mark.parametrize("function", [lambda **k: jl.lasso(lam=0.1, **k), jl.lasso_path, jl.bootstrap])
+@pytest.mark.parametrize(
+    ("change", "error", "message"), BAD_MODELS, ids=[case[2][:30] for case in BAD_MODELS]
+)
+def test_bad_model(function, change, error, message):
+    with pytest.raises(error, match=message):
+        function(**{"X": X, "y": y} | change)
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "error", "message"),
+    [
+        (jl.lasso, {"lam": -1}, ValueError, "lam is -1"),
+        (jl.lasso, {"lam": [1, 2]}, TypeError, "lasso_path"),
+        (jl.lasso_path, {"lambdas": [1, np.nan]}, ValueError, r"lambdas\[1\] is nan"),
+        (jl.lasso_path, {"lambdas": []}, ValueError, "at least one penalty"),
+        (jl.lasso_path, {"n_lambdas": 2.5}, TypeError, "n_lambdas is 2.5"),
+        (jl.lasso_path, {"lambda_min_ratio": 2}, ValueError, "lambda_min_ratio is 2"),
+        (jl.bootstrap, {"lam": 1, "lambdas": [1]}, ValueError, "Both lam and lambdas"),
+        (jl.bootstrap, {"n_resamples": 1}, ValueError, "n_resamples is 1, but must be at least 2"),
+        (jl.bootstrap, {"seed": None}, TypeError, "seed is None"),
+        (jl.bootstrap, {"method": "jackknife"}, ValueError, "method is 'jackknife'"),
+        (jl.bootstrap, {"indices": np.arange(8)}, ValueError, r"shape \(B, 8\)"),
+        (jl.bootstrap, {"indices": np.zeros((2, 8))}, TypeError, "pass integers"),
+        (jl.bootstrap, {"indices": [[0, 1], [2, 8]]}, ValueError, "resample 1, position 1 is 8"),
+        (jl.bootstrap, {"indices": [[0, -1], [2, 3]]}, ValueError, "resample 0, position 1 is -1"),
+        (
+            jl.bootstrap,
+            {"indices": [[0, 1], [0, 0]], "weights": X[:, 2]},
+            ValueError,
+            "resample 1 holds only",
+        ),
+    ],
+)
+def test_bad_request(function, options, error, message):
+    with pytest.raises(error, match=message):
+        function(X, y, **options)
+
+
+def test_bad_rows_to_predict():
+    fit = jl.lasso(Frame(X, list("abc")), y, 0.1)
+    with pytest.raises(ValueError, match="rows of 3 columns"):
+        fit.predict(X[0])
+    with pytest.raises(ValueError, match="X, row 5, column 1 is nan"):
+        fit.predict(changed(X, (5, 1), np.nan))
+    with pytest.raises(ValueError, match="column 0 is 'c', but the model has 'a'"):
+        fit.predict(Frame(X[:, [2, 0, 1]], list("cab")))
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        jl.lasso(X, y, 0.1, offset=y / 2).predict(X)

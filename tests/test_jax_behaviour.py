@@ -1,0 +1,66 @@
+"""The library is a good guest in a JAX program."""
+
+import gc
+import os
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxlasso as jl
+from tests.designs import X, correlated, y
+
+
+@pytest.mark.parametrize("solver", ["auto", "fista"])
+def test_no_recompiling_and_no_growth(solver, compilations):
+    def fit(seed):
+        rng = np.random.default_rng(seed)
+        options = {"weights": rng.uniform(size=25), "solver": solver, "tol": 10 ** -rng.uniform(6, 7)}
+        data = correlated(25, 7, rng)
+        jl.lasso(*data, rng.uniform(), **options)
+        jl.bootstrap(*data, n_lambdas=5, n_resamples=9 + seed % 5, seed=seed, **options)
+
+    def live():
+        gc.collect()
+        return len(compilations), len(jax.live_arrays())
+
+    fit(0)
+    before = live()
+    for seed in range(1, 50):
+        fit(seed)
+    assert before[0] > 0 and live() == before
+
+
+FRESH_PROCESS = """
+import sys, jax, jax.numpy as jnp, numpy as np
+def state():
+    return jax.config.jax_enable_x64, jax.config.jax_default_matmul_precision, jnp.ones(1).dtype
+before = state()
+import jaxlasso as jl
+from tests.designs import X, y
+X = X + [1.7e9, 0, 0]
+fit = jl.bootstrap(X, y, lam=0.1, standardize=False, n_resamples=300).estimate
+assert np.allclose(fit.coef, [0.677922, 1.106494, 0]) and np.allclose(fit.predict(X)[0], 2.861039)
+assert state() == before and "matplotlib" not in sys.modules
+print(before[2])
+"""
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [("0", "float32"), ("1", "float64")])
+def test_global_settings_are_left_alone(mode, dtype, request):
+    env = os.environ | {"JAX_ENABLE_X64": mode, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    command = [sys.executable, "-c", FRESH_PROCESS]
+    assert subprocess.check_output(command, env=env, cwd=request.config.rootpath, text=True).strip() == dtype
+
+
+def test_the_callers_strict_settings_and_jax_arrays_do_no_harm():
+    expected = jl.lasso(X, y, 0.1).coef
+    arrays = jnp.asarray(X), jnp.asarray(y), jnp.asarray(0.1)
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.default_device("cpu"):
+        fit = jl.lasso(*arrays)
+    assert type(fit.coef) is np.ndarray and fit.coef.dtype == np.float64
+    assert_allclose(fit.coef, expected, atol=1e-7)

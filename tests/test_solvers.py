@@ -1,0 +1,82 @@
+"""The choice of solver, the handover between them, and the accelerator's code path."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxlasso as jl
+from jaxlasso.engine import backend, solvers, working_set
+from tests.designs import correlated, random_options
+from tests.reference.objective import Objective
+
+
+def spectra(n, p, rng):
+    """Smooth curves, so that neighbouring columns are all but equal."""
+    X = rng.normal(size=(n, p)).cumsum(axis=1).cumsum(axis=1) + 300 * rng.normal(size=(n, 1))
+    return X, X[:, p // 2] - X[:, p // 2 + 2] + rng.normal(size=n)
+
+
+def test_what_fista_cannot_certify_goes_to_the_homotopy(rng):
+    X, y = spectra(80, 60, rng)
+    options = {"l1_ratio": 0.999, "n_lambdas": 16, "max_iter": 300}
+    with pytest.warns(jl.ConvergenceWarning):
+        jl.lasso_path(X, y, solver="fista", **options)
+    objective = Objective(X, y, l1_ratio=0.999)
+    assert max(objective.violation(fit.coef, fit.lam) for fit in jl.lasso_path(X, y, **options)) < 1e-6
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (40, 400)])
+@pytest.mark.parametrize("damage", [0.5, np.nan])
+def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monkeypatch):
+    def spoil(solver, *arguments):
+        solution = solvers.run(solver, *arguments)
+        if not solver.exact:
+            return solution
+        return solution._replace(
+            coef=solution.coef * damage, gap=solution.gap + damage, converged=solution.gap < 0
+        )
+
+    X, y = correlated(*shape, rng)
+    monkeypatch.setattr(working_set, "run", spoil)
+    path = jl.lasso_path(X, y, n_lambdas=16)
+    assert path.converged.all()
+    assert Objective(X, y).relative_gaps(path).max() <= 1e-6
+
+
+def test_a_set_too_large_for_the_homotopy_goes_to_fista(rng, monkeypatch):
+    monkeypatch.setattr(working_set, "LARGEST_HOMOTOPY", 100)
+    X, y = correlated(40, 400, rng)
+    assert Objective(X, y).relative_gaps(jl.lasso_path(X, y, n_lambdas=16)).max() <= 1e-6
+    with pytest.raises(ValueError, match=r"100 columns.*solver="):
+        jl.lasso_path(X, y, n_lambdas=16, solver="homotopy")
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (40, 400)])
+def test_a_miss_warns_once_and_its_gap_is_honest(solver, shape, rng):
+    X, y = correlated(*shape, rng, rho=0.9)
+    with pytest.warns(
+        jl.ConvergenceWarning, match=r"\d+ of 16 fits did not converge.*worst gap.*max_iter"
+    ) as caught:
+        path = jl.lasso_path(X, y, n_lambdas=16, solver=solver, max_iter=2)
+    assert len(caught) == 1 and caught[0].filename == __file__
+    objective = Objective(X, y)
+    for fit, best in zip(path, jl.lasso_path(X, y, n_lambdas=16), strict=True):
+        value = objective.value(fit.coef, fit.intercept, fit.lam)
+        assert value - objective.value(best.coef, best.intercept, fit.lam) <= fit.gap + 1e-12
+        assert fit.converged == (fit.gap <= 1e-6 * value)
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (40, 400)])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X, y = correlated(*shape, rng)
+    X[:, 5] = -X[:, 0]
+    options = random_options(*shape, rng) if seed else {}
+    options |= {"penalty_factor": np.arange(shape[1]) != 2, "l1_ratio": 1, "n_lambdas": 8, "n_resamples": 3}
+    host = jl.bootstrap(X, y, **options)
+    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
+    device = jl.bootstrap(X, y, **options)
+    assert_allclose(device.lambdas, host.lambdas, rtol=1e-10)
+    assert_allclose(device.coef, host.coef, atol=1e-8)
+    assert_allclose(device.samples, host.samples, atol=1e-8)
