@@ -60,7 +60,7 @@ def is_number(cell: Any) -> bool:
 
 def check_finite(name: str, array: Floats, names: Sequence[str] | None = None, unit: str = "row") -> None:
     flat = array.ravel(order="K")
-    if np.vdot(flat, flat) <= LARGEST**2:  # one fast pass; false for NaN too
+    if np.einsum("i,i", flat, flat) <= LARGEST**2:  # one fast pass; false for NaN too
         return
     bad = np.argwhere(~(np.abs(array) <= LARGEST))
     if len(bad):

@@ -42,7 +42,7 @@ def test_random_options(seed):
 
 @pytest.mark.parametrize("options", [{}, {"l1_ratio": 0.5}, {"solver": "fista"}], ids=str)
 def test_wide_data(options, rng):
-    assert_equals_a_loop(*correlated(40, 400, rng), rng.integers(40, size=(5, 40)), tol=1e-11, **options)
+    assert_equals_a_loop(*correlated(40, 600, rng), rng.integers(40, size=(5, 40)), tol=1e-11, **options)
 
 
 def test_columns_that_become_copies_or_constants():
@@ -56,7 +56,7 @@ def test_rank_deficient_real_data(real_data, rng):
     assert_equals_a_loop(X, y / 1e5, rng.integers(len(y), size=(3, len(y))), atol=1e-6, n_lambdas=100)
 
 
-@pytest.mark.parametrize("p", [8, 400])
+@pytest.mark.parametrize("p", [8, 600])
 def test_a_resample_that_drops_an_outlier_keeps_its_precision(p, rng):
     X, y = correlated(40, p, rng)
     X[0, :2], y[1] = 1e12, 1e12
@@ -117,7 +117,7 @@ def test_misses_are_kept_counted_and_warned_of_once():
 
 
 def test_samples_take_memory_by_their_nonzeros(rng):
-    samples = jl.bootstrap(*correlated(40, 400, rng), n_resamples=5, n_lambdas=8).samples
+    samples = jl.bootstrap(*correlated(40, 600, rng), n_resamples=5, n_lambdas=8).samples
     assert samples.nnz == np.count_nonzero(samples)
     assert samples.nbytes < 16 * samples.nnz
 

@@ -8,7 +8,8 @@ import jaxlasso as jl
 from tests.designs import correlated, degenerate, random_options
 from tests.reference.objective import Objective
 
-REAL = "diabetes64 hitters crime ames cps1988 meats gasoline riboflavin eyedata wheat mice".split()
+REAL = ["diabetes64", "hitters", "crime", "ames", "cps1988", "meats"]
+REAL += ["gasoline", "riboflavin", "eyedata", "wheat", "mice"]  # wide
 
 
 @pytest.mark.parametrize("name", REAL)
@@ -56,15 +57,15 @@ def test_ties_copies_and_dependent_columns(solver, within, n, with_options):
 @pytest.mark.parametrize("seed", range(6))
 def test_working_sets_miss_no_column(solver, draw, seed):
     rng = np.random.default_rng(seed)
-    X, y = draw(40, 400, rng)
-    options = random_options(40, 400, rng) if seed > 1 else {}
+    X, y = draw(40, 600, rng)
+    options = random_options(40, 600, rng) if seed > 1 else {}
     if "penalty_factor" in options:
         options["penalty_factor"][20:] += 0.5  # too many unpenalised columns would fit y exactly
     assert_optimal(X, y, jl.lasso_path(X, y, n_lambdas=40, solver=solver, **options), options, 1e-5)
 
 
 @pytest.mark.parametrize("solver", ["auto", "fista"])
-@pytest.mark.parametrize("shape", [(60, 8), (300, 250), (40, 400)])
+@pytest.mark.parametrize("shape", [(60, 8), (300, 250), (40, 600)])
 def test_the_reported_gap_is_the_duality_gap_of_the_whole_problem(solver, shape, rng):
     X, y = correlated(*shape, rng)
     path, objective = jl.lasso_path(X, y, n_lambdas=40, solver=solver), Objective(X, y)
@@ -75,13 +76,13 @@ def test_the_reported_gap_is_the_duality_gap_of_the_whole_problem(solver, shape,
 
 @pytest.mark.parametrize("solver", ["auto", "fista"])
 def test_one_penalty_on_wide_data_agrees_with_the_path(solver, rng):
-    X, y = correlated(40, 400, rng)
+    X, y = correlated(40, 600, rng)
     path = jl.lasso_path(X, y, n_lambdas=40)
     for i in (0, 20, 39):
         assert_allclose(jl.lasso(X, y, path.lambdas[i], solver=solver).coef, path.coef[i], atol=1e-4)
 
 
-@pytest.mark.parametrize("shape", [(60, 8), (40, 400)])
+@pytest.mark.parametrize("shape", [(60, 8), (40, 600)])
 @pytest.mark.parametrize("noise", [1e-4, 1e-6, 1e-7, 1e-9, 1e-13])
 def test_near_copies(shape, noise, rng):
     X, y = correlated(*shape, rng)
@@ -91,7 +92,7 @@ def test_near_copies(shape, noise, rng):
 
 
 def test_no_penalty_on_wide_data_interpolates(rng):
-    X, y = correlated(40, 400, rng)
+    X, y = correlated(40, 600, rng)
     fit = jl.lasso(X, y, 0)
     assert_allclose(fit.predict(X), y, atol=1e-8)
     assert fit.df == 39 and np.isnan(fit.s)

@@ -59,10 +59,10 @@ def test_tables_show_the_figures(boot):
 
 
 def test_repr_stays_short_on_wide_data(rng):
-    wide = jl.bootstrap(*correlated(40, 400, rng), n_resamples=5, n_lambdas=8)
+    wide = jl.bootstrap(*correlated(40, 600, rng), n_resamples=5, n_lambdas=8)
     for result in (wide, wide.estimate, wide.estimate[-1], wide.samples):
         assert len(repr(result).splitlines()) <= 18
-    assert len(wide.estimate[-1].summary().splitlines()) == 403
+    assert len(wide.estimate[-1].summary().splitlines()) == 603
     assert len(wide.plot().get_legend().get_texts()) == 10
 
 

@@ -25,15 +25,15 @@ def test_what_fista_cannot_certify_goes_to_the_homotopy(rng):
     assert max(objective.violation(fit.coef, fit.lam) for fit in jl.lasso_path(X, y, **options)) < 1e-6
 
 
-@pytest.mark.parametrize("shape", [(60, 8), (40, 400)])
-@pytest.mark.parametrize("damage", [0.5, np.nan])
+@pytest.mark.parametrize("shape", [(60, 8), (40, 600)])
+@pytest.mark.parametrize("damage", [0.5, 0.0])
 def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monkeypatch):
     def spoil(solver, *arguments):
         solution = solvers.run(solver, *arguments)
         if not solver.exact:
             return solution
         return solution._replace(
-            coef=solution.coef * damage, gap=solution.gap + damage, converged=solution.gap < 0
+            coef=solution.coef * damage, gap=solution.gap + (damage or np.nan), converged=solution.gap < 0
         )
 
     X, y = correlated(*shape, rng)
@@ -45,13 +45,13 @@ def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monk
 
 def test_a_set_too_large_for_the_homotopy_goes_to_fista(rng, monkeypatch):
     monkeypatch.setattr(working_set, "LARGEST_HOMOTOPY", 100)
-    X, y = correlated(40, 400, rng)
+    X, y = correlated(40, 600, rng)
     assert Objective(X, y).relative_gaps(jl.lasso_path(X, y, n_lambdas=16)).max() <= 1e-6
     with pytest.raises(ValueError, match=r"100 columns.*solver="):
         jl.lasso_path(X, y, n_lambdas=16, solver="homotopy")
 
 
-@pytest.mark.parametrize("shape", [(60, 8), (40, 400)])
+@pytest.mark.parametrize("shape", [(60, 8), (40, 600)])
 def test_a_miss_warns_once_and_its_gap_is_honest(solver, shape, rng):
     X, y = correlated(*shape, rng, rho=0.9)
     with pytest.warns(
@@ -66,7 +66,7 @@ def test_a_miss_warns_once_and_its_gap_is_honest(solver, shape, rng):
         assert fit.converged == (fit.gap <= 1e-6 * value)
 
 
-@pytest.mark.parametrize("shape", [(60, 8), (40, 400)])
+@pytest.mark.parametrize("shape", [(60, 8), (40, 600)])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeypatch):
     rng = np.random.default_rng(seed)

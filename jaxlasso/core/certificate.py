@@ -25,14 +25,16 @@ class Solution(NamedTuple):
 class Certificate(NamedTuple):
     """How near to the optimum some coefficients are.
 
-    `residual` is the largest violation of the optimality conditions over the null model's largest
-    gradient. `gap` bounds the objective's distance from its minimum, or is the residual if nothing
-    is penalised.
+    `gap` bounds the objective's distance from its minimum. If nothing is penalised, it is the largest
+    violation of the optimality conditions over the null model's largest gradient.
+
+    A small gap can leave coefficients loose near λ_max, and zeros inexact at a tiny λ. `settled` adds
+    that the violations are small, both beside the null model's gradient and beside the present one.
     """
 
     gap: Array
-    residual: Array
     converged: Array
+    settled: Array
 
 
 def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
@@ -42,10 +44,11 @@ def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: Arra
     null = fit.value(fit.zeros(), null_image)
     unit = jnp.sqrt(2 * null)
     null_gradient = jnp.maximum(jnp.max(jnp.abs(fit.correlation(null_image))), jnp.sqrt(eps) * unit)
+    null_gradient = jnp.where(null_gradient > 0, null_gradient, 1)
 
     correlation = fit.correlation(image)
-    violation = jnp.max(jnp.abs(penalty.violation(coef, correlation)))
-    residual = violation / jnp.where(null_gradient > 0, null_gradient, 1)
+    residual = jnp.max(jnp.abs(penalty.violation(coef, correlation))) / null_gradient
+    small = tol * jnp.clip(1000 * jnp.max(jnp.abs(correlation)) / null_gradient, 1 / 1000, 1)
     scale, gap = penalty.dual_gap(coef, correlation, unit)
     gap += fit.dual_gap(coef, image, scale)
     objective = fit.value(coef, image) + penalty.value(coef)
@@ -53,7 +56,8 @@ def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: Arra
     no_dual = penalty.vanishes()
     gap = jnp.where(no_dual, residual, gap)
     allowed = jnp.where(no_dual, tol, jnp.maximum(tol * objective, ROUNDING * eps * null))
-    return Certificate(gap, residual, gap <= allowed)
+    converged = gap <= allowed
+    return Certificate(gap, converged, converged & (residual <= jnp.maximum(small, ROUNDING * eps)))
 
 
 @jax.jit

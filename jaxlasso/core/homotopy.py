@@ -22,7 +22,6 @@ from jaxlasso.core.designs import Gram
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.penalties import ElasticNet
 
-
 # In epsilons of the dtype:
 NOISE = 4096  # a line that leaves its range by less than this, relative to X'y, is left alone
 LEAST_PIVOT = 512  # a column with less than this left unexplained depends on the free ones

@@ -13,7 +13,7 @@ def soft_threshold(z: ArrayLike, t: ArrayLike) -> Array:
     >>> soft_threshold(jnp.array([-3.0, 0.5, 2.0]), 1.0).tolist()
     [-2.0, 0.0, 1.0]
     """
-    return z - jnp.clip(z, jnp.negative(t), t)
+    return jnp.subtract(z, jnp.clip(z, jnp.negative(t), t))
 
 
 class Penalty(Protocol):

@@ -1,5 +1,6 @@
 """ISTA and FISTA: proximal gradient steps for any data fit and any penalty."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,12 +9,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxlasso.core.certificate import ROUNDING, Certificate, Solution, certify
+from jaxlasso.core.certificate import Certificate, Solution, certify
 from jaxlasso.core.designs import DataFit
 from jaxlasso.core.penalties import Penalty
 
 STEPS_PER_CHECK = 10  # a fixed run of steps, so that a GPU waits for the host once per run
 STEP_GROWTH = 1.05  # sparse moves meet less curvature than the worst case, so try longer steps
+LARGE_DESIGN = 2**16  # values; from here on the product is most of a step
 
 
 class State(NamedTuple):
@@ -27,7 +29,13 @@ class State(NamedTuple):
 
 
 def advance(
-    fit: DataFit, penalty: Penalty, state: State, max_iter: ArrayLike, momentum: bool, adaptive: bool
+    fit: DataFit,
+    penalty: Penalty,
+    image_of: Callable[[Array], Array],
+    max_iter: ArrayLike,
+    momentum: bool,
+    adaptive: bool,
+    state: State,
 ) -> State:
     """Try one step. If the curvature along it is too high for its length, stay and shorten it."""
     t = (1 + jnp.sqrt(1 + 4 * state.t**2)) / 2 if momentum else state.t
@@ -38,7 +46,7 @@ def advance(
 
     # The image of the change, unlike a difference of images, stays accurate as the change vanishes.
     velocity = coef - state.coef
-    velocity_image = fit.image(velocity)
+    velocity_image = image_of(velocity)
     move = velocity - carry * state.velocity
     length = jnp.sum(move**2)
     curvature = 2 * fit.excess(image, move, velocity_image - carry * state.velocity_image)
@@ -55,6 +63,17 @@ def advance(
     return jax.tree.map(partial(jnp.where, safe & running), taken, refused)
 
 
+def cheap_image(fit: DataFit) -> Callable[[Array], Array]:
+    """`fit.image` for the change that one step makes; in float32 if the design is large.
+
+    The error is then small beside the change itself, and every check starts again from an exact image.
+    """
+    if max(jnp.size(field) for field in jax.tree.leaves(fit)) < LARGE_DESIGN:
+        return fit.image
+    single = jax.tree.map(lambda field: jnp.asarray(field, jnp.float32), fit)
+    return lambda change: single.image(change.astype(jnp.float32)).astype(change.dtype)
+
+
 def descend(
     fit: DataFit,
     penalty: Penalty,
@@ -67,8 +86,6 @@ def descend(
 ) -> Solution:
     """Run steps until the certificate holds."""
     coef = fit.zeros() if start is None else start
-    # Near λ_max a small gap still leaves the coefficients loose, so ask for a small residual too.
-    enough = jnp.maximum(tol, ROUNDING * jnp.finfo(coef.dtype).eps)
 
     def checked(state: State) -> tuple[State, Certificate]:
         image = fit.image(state.coef)
@@ -76,22 +93,16 @@ def descend(
 
     def unfinished(loop: tuple[State, Certificate]) -> Array:
         state, proof = loop
-        solved = proof.converged & (proof.residual <= enough)
-        return ~solved & ~jnp.isnan(proof.gap) & (state.n_iter < max_iter)
+        return ~proof.settled & ~jnp.isnan(proof.gap) & (state.n_iter < max_iter)
+
+    try_step = partial(advance, fit, penalty, cheap_image(fit), max_iter, momentum, adaptive)
 
     def run(loop: tuple[State, Certificate]) -> tuple[State, Certificate]:
-        return checked(
-            lax.fori_loop(
-                0,
-                STEPS_PER_CHECK,
-                lambda _, s: advance(fit, penalty, s, max_iter, momentum, adaptive),
-                loop[0],
-            )
-        )
+        return checked(lax.fori_loop(0, STEPS_PER_CHECK, lambda _, state: try_step(state), loop[0]))
 
-    image, one = fit.image(coef), jnp.ones((), coef.dtype)
+    image, one, no = fit.image(coef), jnp.ones((), coef.dtype), jnp.bool(False)
     state = State(coef, image, 0 * coef, 0 * image, one, one * step, jnp.int32(0))
-    state, proof = lax.while_loop(unfinished, run, (state, Certificate(one, one, jnp.bool(False))))
+    state, proof = lax.while_loop(unfinished, run, (state, Certificate(one, no, no)))
     return Solution(state.coef, proof.gap, proof.converged, state.n_iter)
 
 

@@ -40,11 +40,19 @@ def to_device(array: Any) -> Any:
     return array if on_host() else jax.device_put(array)
 
 
-def portable(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Run `function(xp, *arrays)` in NumPy on the host, and jit-compiled on an accelerator.
+class portable:
+    """A decorator: run `function(xp, *arrays)` in NumPy on the host, and jit-compiled on an accelerator.
 
     This is for passes over X. In NumPy they need no compilation for each new shape of the data, and
     a Gram matrix costs half as much. Augmented assignment then works in place.
     """
-    compiled = jax.jit(partial(function, jnp))
-    return lambda *arrays: function(np, *arrays) if on_host() else compiled(*arrays)
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.host, self.compiled = partial(function, np), jax.jit(partial(function, jnp))
+
+    def bound(self) -> Callable[..., Any]:
+        """The form for this thread's device, which another thread may then call."""
+        return self.host if on_host() else self.compiled
+
+    def __call__(self, *arrays: Any) -> Any:
+        return self.bound()(*arrays)

@@ -7,13 +7,14 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.backend import current_device, engine_settings, on_host, to_device
-from jaxlasso.engine.chunks import chunk_width, map_chunks, member_bytes
+from jaxlasso.engine.chunks import chunk_width, chunks_in_flight
 from jaxlasso.engine.grid import automatic_grid
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.least_squares import LeastSquaresSize
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.solve import Solved, solve
 from jaxlasso.engine.standardize import standardize
+from jaxlasso.engine.threads import in_threads
 
 T = TypeVar("T")
 
@@ -57,7 +58,9 @@ class Batch:
             with engine_settings(self.device):
                 return digest(solve(standardize(model, X, counts(chunk) * model.weights), lambdas, width))
 
+        chunks = [range(start, min(start + width, members)) for start in range(0, members, width)]
+        results = in_threads(work, chunks, chunks_in_flight(model, len(lambdas), width))
         with progress_bar(model.settings.progress, members, "resamples") as report:
-            for i, result in enumerate(map_chunks(work, members, width, member_bytes(model, len(lambdas)))):
-                report(min((i + 1) * width / members, 1))
+            for i, result in enumerate(results):
+                report(chunks[i].stop / members)
                 yield result

@@ -8,10 +8,10 @@ import numpy as np
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.backend import portable
 from jaxlasso.engine.options import as_number, check_count
+from jaxlasso.engine.screening import inverse_thresholds
 from jaxlasso.engine.solve import solve_in_turn
 from jaxlasso.engine.standardize import Problems
 from jaxlasso.engine.storage import Storage
-from jaxlasso.engine.working_set import inverse_thresholds
 
 LEAST_L1_RATIO = 1e-3  # ridge never reaches zero, so its grid starts where this mix would
 NOTHING = 1e-13  # a smaller correlation with the residual is rounding error

@@ -113,7 +113,7 @@ def check_not_tiny(X: Floats, y: Floats, names: tuple[str, ...] | None) -> None:
         raise ValueError(f"y {remedy}")
     first = np.abs(X[0])
     if first.min() < 1 / LARGEST:
-        sums = np.abs(np.sqrt(np.arange(1.0, len(X) + 1)) @ X)  # a cheap screen for the exact test
+        sums = np.abs(np.einsum("i,ij", np.sqrt(np.arange(1.0, len(X) + 1)), X))  # a cheap first test
         for j in np.flatnonzero((first < 1 / LARGEST) & (sums > 0) & (sums < len(X) ** 2 / LARGEST)):
             if np.abs(X[:, j]).max() < 1 / LARGEST:
                 raise ValueError(f"X, column {repr(names[j]) if names else j} {remedy}")

@@ -2,10 +2,11 @@
 
 from functools import cached_property
 
+import jax
 import numpy as np
 
 from jaxlasso.engine.standardize import Problems
-from jaxlasso.engine.storage import Moments
+from jaxlasso.engine.storage import Moments, Storage
 
 
 class LeastSquaresSize:
@@ -17,9 +18,9 @@ class LeastSquaresSize:
     def __init__(self, problems: Problems) -> None:
         n, storage = len(problems.model.X), problems.storage
         self.used = ~problems.empty[0]
-        self.storage = None
+        self.storage: Storage | None = None
         if self.used.sum() <= n - problems.model.settings.fit_intercept:
-            self.storage = storage._make(map(np.asarray, storage))
+            self.storage = jax.tree.map(np.asarray, storage)
         self.origin, self.unit, self.scale = problems.origin, problems.unit[0], problems.scale[0]
 
     def __call__(self) -> float:

@@ -93,9 +93,8 @@ def solve_in_turn(
     for solver in others:
         for b in np.flatnonzero(~best.converged.all(axis=1)):
             left = np.flatnonzero(~best.converged[b])
-            member = jax.tree.map(lambda field, b=b: field[b : b + 1], (storage, penalty))
-            guess = np.nan_to_num(best.coef[None, b, left], nan=0, posinf=0, neginf=0)
-            new: Any = walk(*member, lambdas[left], solver, settings, guess=guess)
+            alone, own = jax.tree.map(lambda field, b=b: field[b : b + 1], (storage, penalty))
+            new: Any = walk(alone, own, lambdas[left], solver, settings, guess=best.coef[None, b, left])
             best.n_iter[b, left] += new.n_iter[0]
             better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
             for field, update in zip(best[:3], new[:3], strict=True):

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -51,8 +52,12 @@ class Solver(NamedTuple):
     def follows_path(self) -> bool:
         return self.kernel is whole_path
 
+    def block_size(self, n_lambdas: int, size: int, p: int) -> int:
+        """With all p columns in the set, a path has no reason to stop for a check."""
+        return min(n_lambdas, 1024 if self.follows_path and size == p else self.block)
 
-PATH = Solver(whole_path, exact=True, block=128)
+
+PATH = Solver(whole_path, exact=True, block=25)
 EXACT = Solver(each_exactly, exact=True, block=8)
 FISTA = Solver(partial(each_by_steps, core.fista), exact=False, block=16)
 ISTA = Solver(partial(each_by_steps, core.ista), exact=False, block=16)
@@ -84,6 +89,10 @@ def run(
 def _run(kernel: Callable[..., Solution], batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
     solve = partial(kernel, tol=tol, max_iter=max_iter)
     if len(batch[2].lambdas) > 1:
-        return jax.vmap(solve)(*batch)
-    # A vmapped loop masks all of its state on every turn, which a batch of one can do without.
-    return jax.tree.map(lambda field: field[None], solve(*jax.tree.map(lambda field: field[0], batch)))
+        solution = jax.vmap(solve)(*batch)
+    else:  # a vmapped loop masks all of its state on every turn, which a batch of one can do without
+        solution = jax.tree.map(
+            lambda field: field[None], solve(*jax.tree.map(lambda field: field[0], batch))
+        )
+    # A breakdown shows in the gap, and must not spoil the next start.
+    return solution._replace(coef=jnp.where(jnp.isfinite(solution.coef), solution.coef, 0))

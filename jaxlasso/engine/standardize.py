@@ -4,7 +4,9 @@ Columns are always brought to unit length, which is the best scaling for the sol
 user asked to standardise shows in the penalty alone.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +16,11 @@ from jaxlasso.core import ElasticNet
 from jaxlasso.engine.backend import on_host, portable
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.storage import Columns, Moments, Storage
+from jaxlasso.engine.threads import MOST_THREADS, available_threads, in_threads, one_blas_thread
 
 CONSTANT = 8 * np.finfo(float).eps  # a spread below this share of the mean is rounding error
 HOST_SLAB, DEVICE_SLAB = 2**19, 2**29  # values centred at once: a CPU's cache, a GPU's memory
+WORTH_THREADS = 2**27  # multiplications
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Spread(NamedTuple):
 
 def holds_moments(n: int, p: int) -> bool:
     """Whether a Gram matrix of all columns is cheaper than working sets on the columns themselves."""
-    return p <= 128 or (p <= 2.5 * n and p <= 1536)
+    return p <= 448 or (p <= 2.5 * n and p <= 1536)
 
 
 def standardize(model: Model, X: Any, weights: Floats) -> Problems:
@@ -82,13 +86,14 @@ def standardize(model: Model, X: Any, weights: Floats) -> Problems:
     y_spread = spread(np, anchor + shift, (weights * y * y).sum(axis=1, keepdims=True), intercept)
     y = (y + (1 - intercept) * y_spread.mean) * (~y_spread.empty / y_spread.length)
 
-    sample = Sample(None, weights, _product(weights, X))
-    if on_host() and not weights.all():  # a pairs resample leaves out a third of the rows
-        rows = np.argsort(weights == 0, axis=1, kind="stable")[:, : np.count_nonzero(weights, axis=1).max()]
-        y, weights = np.take_along_axis(y, rows, 1), np.take_along_axis(weights, rows, 1)
-        sample = Sample(rows, weights, sample.centre)
-
-    storage, x = (as_moments if holds_moments(n, p) else as_columns)(X, y, sample, intercept)
+    convert = as_moments if holds_moments(n, p) else as_columns
+    with one_blas_thread if convert is as_moments and n * p > 4096 else nullcontext():
+        sample = Sample(None, weights, _product(weights, X))
+        if on_host() and not weights.all():  # a pairs resample leaves out a third of the rows
+            rows = np.argsort(weights == 0, axis=1, kind="stable")[:, : (weights > 0).sum(axis=1).max()]
+            y, weights = np.take_along_axis(y, rows, 1), np.take_along_axis(weights, rows, 1)
+            sample = Sample(rows, weights, sample.centre)
+        storage, x = convert(X, y, sample, intercept)
     x = Spread(*map(np.asarray, x))
     return Problems(
         model=model,
@@ -119,16 +124,26 @@ def centred(X: Any, sample: Sample) -> Any:
     return Z
 
 
+def slab_rows(B: int, r: int, p: int) -> int:
+    """Rows to centre at once: enough to outweigh adding up their p × p sums, and a share for each core."""
+    if not on_host():
+        return max(DEVICE_SLAB // (B * p), 1)
+    share = r if B * r * p * p < WORTH_THREADS else -(-r // available_threads())
+    return min(max(HOST_SLAB // (B * p), 4 * p), max(share, 256))
+
+
 def as_moments(X: Any, y: Floats, sample: Sample, intercept: float) -> tuple[Moments, Spread]:
     (B, r), p = y.shape, X.shape[1]
-    step = max((HOST_SLAB if on_host() else DEVICE_SLAB) // (B * p), 4 * p)
-    sums: list[Any] = []
-    for start in range(0, r, step):
+    step, slab_moments = slab_rows(B, r, p), _slab_moments.bound()
+
+    def slab(start: int) -> tuple[Any, Any]:
         part = np.s_[:, start : start + step]
         rows = None if sample.rows is None else sample.rows[part]
-        slab = X[part[1]] if rows is None and step < r else X
-        new = _slab_moments(slab, y[part], Sample(rows, sample.weights[part], sample.centre))
-        sums = [a + b for a, b in zip(sums, new, strict=True)] if sums else new
+        table = X[part[1]] if rows is None and step < r else X
+        return slab_moments(table, y[part], Sample(rows, sample.weights[part], sample.centre))
+
+    threads = MOST_THREADS if on_host() else 1
+    sums = reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), in_threads(slab, range(0, r, step), threads))
     y_mean, yy = (sample.weights * y).sum(axis=1), (sample.weights * y * y).sum(axis=1)
     xx, xy, x = _scale_moments(*sums, sample.centre, y_mean, intercept)
     return Moments(xx, np.asarray(xy), yy), x

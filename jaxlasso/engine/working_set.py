@@ -11,32 +11,81 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import ElasticNet, Solution
-from jaxlasso.engine.backend import portable
 from jaxlasso.engine.options import Settings
+from jaxlasso.engine.screening import Screen, set_size
 from jaxlasso.engine.solvers import LARGEST_HOMOTOPY, Block, Solver, run
 from jaxlasso.engine.storage import Moments, Storage
 
-SIZES = (128, 256, 512, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288)  # each costs a compilation
-LEAST_THRESHOLD = 1e-11  # on the standardised scale; at λ = 0, smaller correlations are rounding error
+ROOM = 1.2  # a set holds at least this many times the columns known to be needed
 
 
-def set_size(wanted: float, p: int) -> int:
-    size = next((size for size in SIZES if size >= wanted), 2 ** int(np.ceil(np.log2(max(wanted, 1)))))
-    return p if 1.3 * size >= p else size
+class Trail:
+    """The answers so far of B members at L falling penalties. Each member has its own frontier."""
+
+    def __init__(self, lambdas: Floats, members: int, p: int, guess: Floats | None) -> None:
+        shape = members, len(lambdas)
+        self.members = np.arange(members)[:, None]
+        # One more row, which index -1 reaches, holds the null model at λ = inf.
+        self.lambdas, self.coef = np.append(lambdas, np.inf), np.zeros((members, len(lambdas) + 1, p))
+        self.gap, self.converged, self.n_iter = (
+            np.full(shape, np.inf),
+            np.zeros(shape, bool),
+            np.zeros(shape, int),
+        )
+        self.passed = np.zeros(members, int)  # penalties that are final
+        self.written = np.zeros(members, int)  # penalties that hold an answer or a guess
+        if guess is not None:
+            self.coef[:, :-1], self.written[:] = guess, len(lambdas)
+
+    def ahead(self, size: int) -> Ints:
+        """Each member's next penalties (B, size), padded with the last one."""
+        return np.minimum(self.passed[:, None] + np.arange(size), self.gap.shape[1] - 1)
+
+    def sources(self, at: Ints) -> Ints:
+        """Where to start for each of `at`: from its own earlier answer, or else from the nearest."""
+        return np.minimum(at, self.written[:, None] - 1)
+
+    def support(self, at: Ints) -> Any:
+        """The columns (B, p) that the starts for `at` use."""
+        rows = self.sources(at)
+        return self.coef[self.members, rows[:, : 1 + (rows[:, -1] - rows[:, 0]).max()]].any(axis=1)
+
+    def starts(self, at: Ints, columns: Ints | None) -> tuple[Floats, Floats]:
+        """The coefficients to start from, and the λ at which they were found."""
+        rows = self.sources(at)
+        if columns is None:
+            return self.coef[self.members, rows], self.lambdas[rows]
+        return self.coef[self.members[:, None], rows[:, :, None], columns[:, None]], self.lambdas[rows]
+
+    def record(self, columns: Ints | None, solution: Any, keep: Ints, good: Ints) -> None:
+        """Keep each member's first `keep` answers, of which the first `good` are final."""
+        L = self.gap.shape[1]
+        for b, first in enumerate(self.passed.tolist()):
+            end = min(first + keep[b], L)
+            rows, kept = slice(first, end), slice(end - first)
+            self.coef[b, first : min(end, self.written[b])] = 0
+            self.coef[b, rows][:, slice(None) if columns is None else columns[b]] = solution.coef[b, kept]
+            self.gap[b, rows], self.converged[b, rows] = solution.gap[b, kept], solution.converged[b, kept]
+            self.n_iter[b, rows] += solution.n_iter[b, kept]
+            self.written[b] = max(self.written[b], end)
+        self.passed = np.minimum(self.passed + good, L)
+
+    def solution(self) -> Solution:
+        return Solution(self.coef[:, :-1], self.gap, self.converged, self.n_iter)  # type: ignore[arg-type]
 
 
 def first_size(storage: Storage, solver: Solver, n_lambdas: int) -> int:
     p = storage.xy.shape[1]
     if isinstance(storage, Moments):
         return p if solver.follows_path and n_lambdas > 1 else set_size(1, p)
-    return set_size(min(storage.y.shape[1], 256) if n_lambdas > 1 else 1, p)
+    return set_size(min(storage.y.shape[1], 256), p)
 
 
 def walk(
     storage: Storage,
-    penalty: ElasticNet,
+    penalty: Any,
     lambdas: Floats,
     solver: Solver,
     settings: Settings,
@@ -49,109 +98,43 @@ def walk(
     `guess` (B, L, p) holds starts, and `report` hears how many penalties all members have passed.
     """
     (B, p), L = storage.xy.shape, len(lambdas)
-    K, size = min(solver.block, L), first_size(storage, solver, L)
-    if size == p and K == L and guess is None and p <= LARGEST_HOMOTOPY:
-        starts = 1 if solver.follows_path else L
-        block = Block(lambdas[None].repeat(B, 0), np.zeros((B, starts, p)), np.full((B, starts), np.inf))
+    size = first_size(storage, solver, L)
+    if size == p <= LARGEST_HOMOTOPY and solver.block_size(L, size, p) == L and guess is None:
+        starts = B, 1 if solver.follows_path else L
+        block = Block(lambdas[None].repeat(B, 0), np.zeros((*starts, p)), np.full(starts, np.inf))
         return run(solver, settings, width, storage.restrict(None, solver.exact), penalty, block)
 
-    # Index L of these is the null model, at λ = inf. `source` says where each λ starts from.
-    coef, found_at = np.zeros((B, L + 1, p)), np.append(lambdas, np.inf)
-    gap, converged, n_iter = np.full((B, L), np.inf), np.zeros((B, L), bool), np.zeros((B, L), np.int32)
-    own = np.full((B, L), guess is not None)
-    if guess is not None:
-        coef[:, :L] = guess
-    members, passed = np.arange(B)[:, None], np.zeros(B, int)
-    reached = passed.copy()  # one past the last λ whose answer can serve as a start
-    limits = inverse_thresholds(penalty)
-    floor = LEAST_THRESHOLD * limits.min(axis=(0, 2), where=limits > 0, initial=1e30)[:, None]
-    score = np.maximum(storage.xy * limits[0], -storage.xy * limits[1])
-    needed = np.zeros((B, p), bool) if guess is None else guess[:, :K].any(axis=1)
-    needed |= (penalty.l1 == 0) & (penalty.lower < penalty.upper)
-    wanted = 0.0
-
-    while passed.min() < L:
-        size = max(size, set_size(max(wanted, 1.15 * needed.sum(axis=1).max() + 16), p))
+    trail, screen = Trail(lambdas, B, p, guess), Screen(storage, penalty)
+    beyond, failures = np.zeros((B, p), bool), np.zeros(B, int)
+    while trail.passed.min() < L:
+        if size < p:
+            needed = screen.unpenalised | beyond | trail.support(trail.ahead(solver.block_size(L, size, p)))
+            # A member that keeps failing at one λ doubles the set, so every walk ends.
+            wanted = max(ROOM * needed.sum(axis=1).max() + 16, size * (1 + (failures.max() > 1)))
+            size = set_size(wanted, p)
         if solver.exact and size > LARGEST_HOMOTOPY:
             if settings.solver == "homotopy":
                 raise ValueError(
-                    f"At λ = {lambdas[passed.min()]:.3g} the homotopy needs over {LARGEST_HOMOTOPY} columns at "
-                    'once, which is its limit. Use solver="auto", or larger penalties.'
+                    f"At λ = {lambdas[trail.passed.min()]:.3g} the homotopy needs over {LARGEST_HOMOTOPY} "
+                    'columns at once, which is its limit. Use solver="auto", or larger penalties.'
                 )
             break
-        columns = None if size == p else best_columns(np.where(needed, np.inf, score), size)
-        at = np.minimum(passed[:, None] + np.arange(K), L - 1)
-        source = np.where(own[members, at], at, reached[:, None] - 1)[:, : 1 if solver.follows_path else K]
-        block = Block(lambdas[at], coef[cells(source, columns)], found_at[source])
-        part = penalty if columns is None else ElasticNet(*(field[members, columns] for field in penalty))
-        solution = run(solver, settings, width, storage.restrict(columns, solver.exact), part, block)
 
-        # Padding repeats the last λ, and finished members only keep the batch's shape.
-        live = passed[:, None] + np.arange(K) < L
-        b, k = np.nonzero(live)
-        answer = np.nan_to_num(solution.coef, nan=0, posinf=0, neginf=0)
-        if columns is None:
-            good = np.full(B, K)
-            coef[b, at[b, k]] = answer[b, k]
-        else:
-            outside = np.ones((B, p), bool)
-            outside[members, columns] = False
-            factor = 1 / np.maximum(block.lambdas, floor)[:, :, None]
-            good, score = map(np.asarray, _check(storage, columns, answer, factor, limits, outside))
-            # What an exact solver finds past a violation is off the path, and of no use as a start.
-            b, k = np.nonzero(live & ((np.arange(K) < good[:, None]) | (not solver.exact)))
-            stale = (own | (np.arange(L) < reached[:, None]))[b, at[b, k]]
-            coef[b[stale], at[b, k][stale]] = 0
-            coef[b[:, None], at[b, k][:, None], columns[b]] = answer[b, k]
-        gap[b, at[b, k]], converged[b, at[b, k]] = solution.gap[b, k], solution.converged[b, k]
-        n_iter[b, at[b, k]] += solution.n_iter[b, k]
-        if solver.follows_path:  # its count runs along the path
-            n_iter[b, at[b, k]] += np.where(passed > 0, n_iter[members[:, 0], passed - 1], 0)[b]
+        K, columns = solver.block_size(L, size, p), None if size == p else screen.choose(needed, size)
+        at = trail.ahead(K)
+        block = Block(lambdas[at], *trail.starts(at[:, :1] if solver.follows_path else at, columns))
+        part = penalty if columns is None else ElasticNet(*(f[trail.members, columns] for f in penalty))
+        solution: Any = run(solver, settings, width, storage.restrict(columns, solver.exact), part, block)
 
-        stalled = ((good == 0) & (passed < L)).any() and wanted > 0
-        passed = np.minimum(passed + good, L)
-        reached = passed if solver.exact else np.maximum(reached, at[:, -1] + 1)
-        if not solver.exact:
-            own[b, at[b, k]] = True
-        report(int(passed.min()))
-
+        good = np.full(B, K)
         if columns is not None:
-            ahead = np.arange(K) >= good[:, None] - 1
-            needed = (penalty.l1 == 0) & (penalty.lower < penalty.upper)
-            needed[members, columns] |= ((answer != 0) & ahead[:, :, None]).any(axis=1)
-            needed |= coef[members[:, 0], reached - 1] != 0
-            if guess is not None:
-                needed |= coef[members, np.minimum(passed[:, None] + np.arange(K), L - 1)].any(axis=1)
-            active, violating = needed.sum(axis=1), ((score > 1) & ~needed).sum(axis=1)
-            wanted = max((active + np.minimum(violating, active)).max(), size + 1 if stalled else 1)
-
-    return Solution(coef[:, :L], gap, converged, n_iter)  # type: ignore[arg-type]
-
-
-def cells(rows: Ints, columns: Ints | None) -> tuple[Ints, ...]:
-    """The index of each member's `rows` (B, K) and `columns` (B, m) in a (B, L, p) array."""
-    members = np.arange(len(rows))[:, None]
-    return (members, rows) if columns is None else (members[:, None], rows[:, :, None], columns[:, None])
-
-
-def best_columns(score: Floats, size: int) -> Ints:
-    """In rising order, so that ties between columns are broken as in the whole problem."""
-    return np.sort(np.argpartition(score, -size, axis=1)[:, -size:], axis=1)
-
-
-def inverse_thresholds(penalty: Any) -> Floats:
-    """(2, B, p): one over the correlation at which a column goes up, or down, at λ = 1."""
-    return np.stack([penalty.upper > 0, penalty.lower < 0]) / np.where(penalty.l1 > 0, penalty.l1, np.inf)
-
-
-@portable
-def _check(
-    xp: Any, storage: Storage, columns: Any, coef: Any, factor: Any, limits: Any, outside: Bools
-) -> tuple[Any, Any]:
-    """How many penalties pass before one is violated, and each column's worst ratio from there on."""
-    ratio = storage.correlation(xp, columns, coef, factor)
-    up, down = (1 + 1e-12) / xp.maximum(limits * outside, 1e-300)
-    violated = xp.any((ratio > up[:, None]) | (ratio < -down[:, None]), axis=2)
-    good = xp.sum(xp.cumsum(violated, axis=1) == 0, axis=1)
-    ratio *= (xp.arange(coef.shape[1]) >= good[:, None] - 1)[:, :, None]
-    return good, xp.maximum(ratio.max(axis=1) * limits[0], -ratio.min(axis=1) * limits[1])
+            good = screen.check(columns, block.lambdas, solution.coef)
+            failures = np.where((good == 0) & (trail.passed < L), failures + 1, 0)
+            beyond = np.zeros((B, p), bool)
+            beyond[trail.members, columns] = (
+                solution.coef * (np.arange(K) >= good[:, None])[:, :, None]
+            ).any(1)
+        # What an exact solver finds past a violation is off the path, and of no use as a start.
+        trail.record(columns, solution, good if solver.exact else np.full(B, K), good)
+        report(int(trail.passed.min()))
+    return trail.solution()

@@ -77,7 +77,7 @@ class Bootstrap(Summarised):
         context, names, lambdas = self.estimate.context, self.feature_names, self.lambdas
         at = spread_over(len(lambdas), 6)[len(lambdas) > 5 :]  # at λ_max there is nothing to see
         if lam is not None:
-            at = np.abs(lambdas - lam).argmin(keepdims=True)
+            at = np.abs(lambdas - lam).argmin(axis=0, keepdims=True)
         coef, se, frequency = (np.atleast_2d(x)[at] for x in (self.coef, self.se, self.selection_frequency))
         shown = context.leading((np.abs(coef) + se).max(axis=0), max_rows)
         coef = np.c_[np.atleast_1d(self.intercept)[at], coef[:, shown]]

@@ -29,7 +29,7 @@ def warn_unless_converged(gap: ArrayLike, converged: ArrayLike, tol: float, solv
         remedy = 'Use solver="auto", or raise max_iter'
     warnings.warn(
         f"jaxlasso: {describe_convergence(gap, converged)}. The gap is in the objective's units, and must be "
-        f"at most {tol:g} of the objective. {remedy}. The fields `converged` and `gap` say which fits missed.",
+        f"at most {tol:g} of the objective. {remedy}. `converged` says which fits missed.",
         ConvergenceWarning,
         stacklevel=3,
     )

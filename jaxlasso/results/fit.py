@@ -130,7 +130,8 @@ class Path(Estimate):
             "converged": self.converged,
         }
         return Table.of(
-            f"{self.context.model} path on {self.context.shape}: {describe_convergence(self.gap, self.converged)}",
+            f"{self.context.model} path on {self.context.shape}: "
+            + describe_convergence(self.gap, self.converged),
             {"": shown} | {heading: values[shown] for heading, values in columns.items()},
             self.context.notes(),
         )

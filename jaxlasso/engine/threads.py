@@ -1,0 +1,73 @@
+"""Use all cores, with one BLAS thread on each.
+
+XLA runs a small loop on one core, so work is spread here instead. BLAS's own threads would compete
+with it: they spin for a while after each product, which halves the speed of the kernel that follows.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+MOST_THREADS = 8  # beyond this they only queue for the interpreter
+WORKER = "jaxlasso-worker"
+
+
+@cache
+def blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class OneBlasThread:
+    """A context. BLAS's limit is the whole process's, so the last thread to leave restores it."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = blas().limit(limits=1)
+            self.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+one_blas_thread = OneBlasThread()
+
+
+def available_threads() -> int:
+    if threading.current_thread().name.startswith(WORKER):
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MOST_THREADS)
+
+
+def in_threads(work: Callable[[S], T], items: Sequence[S], most: int = MOST_THREADS) -> Iterator[T]:
+    """Yield `work(item)` in order, running only a little ahead of the consumer."""
+    if (threads := min(len(items), most)) <= 1 or (threads := min(threads, available_threads())) == 1:
+        yield from map(work, items)
+        return
+    pool, running = ThreadPoolExecutor(threads, WORKER), deque[Future[T]]()
+    with one_blas_thread:
+        try:
+            for item in items:
+                running.append(pool.submit(work, item))
+                if len(running) > 2 * threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
