@@ -9,6 +9,13 @@ import pytest
 matplotlib.use("agg")
 
 
+@pytest.fixture(autouse=True)
+def on_the_default_device():
+    """Left alone, the engine gives small jobs to the CPU, and a GPU would go untested."""
+    with jax.default_device(jax.devices()[0]):
+        yield
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

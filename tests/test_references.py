@@ -47,7 +47,7 @@ def test_glmnet(case, solver):
     options, stretch = translate(case["args"], X, y)
     rows = slice("note" in case, None)  # glmnet's first ridge fit is at an infinite penalty
     lambdas, coef, intercept = (np.array(case[key])[rows] for key in ("lambda", "beta", "intercept"))
-    precision = {} if solver == "homotopy" or (solver == "auto" and X.shape[1] < 20) else {"tol": 1e-11}
+    precision = {"tol": 1e-11} if solver == "fista" else {}
     path = jl.lasso_path(X, y, lambdas * stretch, solver=solver, **precision, **options)
     sd = X.std(axis=0) / y.std()
     assert_allclose(path.coef * sd, coef * sd, atol=1e-8)

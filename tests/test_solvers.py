@@ -1,5 +1,6 @@
 """The choice of solver, the handover between them, and the accelerator's code path."""
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -17,7 +18,7 @@ def spectra(n, p, rng):
 
 
 def test_what_fista_cannot_certify_goes_to_the_homotopy(rng):
-    X, y = spectra(80, 60, rng)
+    X, y = spectra(80, 70, rng)
     options = {"l1_ratio": 0.999, "n_lambdas": 16, "max_iter": 300}
     with pytest.warns(jl.ConvergenceWarning):
         jl.lasso_path(X, y, solver="fista", **options)
@@ -74,7 +75,8 @@ def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeyp
     X[:, 5] = -X[:, 0]
     options = random_options(*shape, rng) if seed else {}
     options |= {"penalty_factor": np.arange(shape[1]) != 2, "l1_ratio": 1, "n_lambdas": 8, "n_resamples": 3}
-    host = jl.bootstrap(X, y, **options)
+    with jax.default_device("cpu"):
+        host = jl.bootstrap(X, y, **options)
     monkeypatch.setattr(backend, "HOST_PLATFORM", None)
     device = jl.bootstrap(X, y, **options)
     assert_allclose(device.lambdas, host.lambdas, rtol=1e-10)

@@ -1,7 +1,7 @@
 """Where arrays live, and the JAX settings that the engine needs while it runs."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -10,12 +10,21 @@ import jax.numpy as jnp
 import numpy as np
 
 HOST_PLATFORM = "cpu"
+SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
 
 
 def current_device() -> Any:
     """JAX's default device, which `jax.default_device` changes."""
     chosen = jax.default_device.value
     return jax.local_devices(backend=chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
+
+
+def choose_device(values: int, members: int) -> Any:
+    """JAX's default device, but the CPU for a small job, unless the caller has named a device."""
+    if jax.default_device.value is None and values * max(members / 16, 1) < SMALL_JOB:
+        with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
+            return jax.local_devices(backend="cpu")[0]
+    return current_device()
 
 
 def on_host() -> bool:

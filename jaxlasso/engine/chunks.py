@@ -1,31 +1,35 @@
 """How many members of a long batch to solve at once, within a memory budget."""
 
+from typing import NamedTuple
+
 from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.solvers import choose_solvers
 from jaxlasso.engine.standardize import holds_moments
 
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
-DEVICE_CHUNK = 2**31
+DEVICE_CHUNK = 2**28  # several are in flight, so that the host works on one while the device has another
 MEMORY_BUDGET = 2**32  # for all chunks in flight, unless a single member needs more
 
 
 def member_bytes(model: Model, n_lambdas: int) -> int:
     """Roughly the memory that one member needs while it is solved."""
     n, p = model.X.shape
-    solver = choose_solvers(model.settings, p)[0]
-    matrices = 3 * (solver.block if solver.exact and not solver.follows_path else 1)
+    solver = choose_solvers(model.settings, n, p)[0]
+    matrices = 3 * (solver.block_size(n_lambdas, p, p) if solver.exact and not solver.follows_path else 1)
     if holds_moments(n, p):
         return 8 * (6 * n + min(n, 4096) * p + matrices * p * p + 4 * n_lambdas * p)
     return 8 * (6 * n + n * p + matrices * min(p, 2 * n) ** 2 + 2 * n_lambdas * p)
 
 
-def chunk_width(model: Model, n_lambdas: int, members: int) -> int:
-    """Members per chunk: a power of two, so that similar jobs share compiled programs."""
-    budget, most = (HOST_CHUNK, 128) if on_host() else (DEVICE_CHUNK, 1024)
-    fitting = max(budget // member_bytes(model, n_lambdas), 1)
-    return min(1 << (fitting.bit_length() - 1), most, max(1 << (members - 1).bit_length(), 16))
+class Chunks(NamedTuple):
+    width: int  # a power of two, so that similar jobs share compiled programs
+    in_flight: int
 
 
-def chunks_in_flight(model: Model, n_lambdas: int, width: int) -> int:
-    return MEMORY_BUDGET // (width * member_bytes(model, n_lambdas))
+def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
+    budget, most = (HOST_CHUNK, 128) if on_host() else (DEVICE_CHUNK, 512)
+    each = member_bytes(model, n_lambdas)
+    fitting = max(budget // each, 1)
+    width = min(1 << (fitting.bit_length() - 1), most, max(1 << (members - 1).bit_length(), 16))
+    return Chunks(width, MEMORY_BUDGET // (width * each))

@@ -27,8 +27,8 @@ def lambda_max(problems: Problems) -> float:
         alone = penalty._replace(
             lower=np.where(unpenalised, penalty.lower, 0), upper=np.where(unpenalised, penalty.upper, 0)
         )
-        exactly = replace(settings, solver="auto", l1_ratio=1.0, max_iter=type(settings).max_iter)
-        coef = solve_in_turn(problems.storage, alone, np.ones(1), exactly).coef
+        exactly = replace(settings, solver="homotopy", l1_ratio=1.0, max_iter=type(settings).max_iter)
+        coef = solve_in_turn(problems, alone, np.ones(1), exactly).coef
         columns = np.flatnonzero(unpenalised[0])
         correlation = np.asarray(_correlation(problems.storage, columns[None], coef[:, :, columns]))
     correlation = correlation * (np.abs(correlation) > NOTHING)

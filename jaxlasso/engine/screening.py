@@ -5,16 +5,19 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.engine.backend import portable
+from jaxlasso.engine.backend import on_host, portable
 from jaxlasso.engine.storage import Storage
 
-SIZES = (128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288)  # each costs a compilation
+# Each size costs a compilation. A GPU compiles more slowly, and feels spare columns less.
+HOST_SIZES = (128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288)
+DEVICE_SIZES = (128, 512, 2048, 4096, 8192, 12288)
 LEAST_THRESHOLD = 1e-11  # on the standardised scale; at λ = 0, smaller correlations are rounding error
 
 
 def set_size(wanted: float, p: int) -> int:
     """Round up to one of a few sizes, or to all p columns if that is not much more."""
-    size = next((size for size in SIZES if size >= wanted), 1 << int(wanted).bit_length())
+    sizes = HOST_SIZES if on_host() else DEVICE_SIZES
+    size = next((size for size in sizes if size >= wanted), 1 << int(wanted).bit_length())
     return p if 1.3 * size >= p else size
 
 

@@ -1,6 +1,7 @@
 """Solve a batch of standardised problems, and bring the answers back to the user's units."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +13,8 @@ from jaxlasso.engine.copies import Copies, find_copies
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.solvers import choose_solvers
 from jaxlasso.engine.standardize import Problems
-from jaxlasso.engine.storage import Storage
+from jaxlasso.engine.storage import Moments
+from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.working_set import walk
 
 
@@ -41,7 +43,7 @@ def solve(
         falling, order = np.unique(-lambdas, return_inverse=True)
         falling = np.abs(falling)
     solution: Any = solve_in_turn(
-        problems.storage, penalty, falling, settings, width, lambda done: report(done / len(falling))
+        problems, penalty, falling, settings, width, lambda done: report(done / len(falling))
     )
     if order is not None:
         solution = Solution(*(field[:, order] for field in solution))
@@ -77,7 +79,7 @@ def solve(
 
 
 def solve_in_turn(
-    storage: Storage,
+    problems: Problems,
     penalty: Any,
     lambdas: Floats,
     settings: Settings,
@@ -85,8 +87,9 @@ def solve_in_turn(
     report: Callable[[int], None] = lambda done: None,
 ) -> Solution:
     """Give the batch to the first solver, and what is left uncertified to the next ones."""
-    first, *others = choose_solvers(settings, storage.xy.shape[1])
-    best: Any = walk(storage, penalty, lambdas, first, settings, width, report=report)
+    storage, (first, *others) = problems.storage, choose_solvers(settings, *problems.model.X.shape)
+    with one_blas_thread if isinstance(storage, Moments) and not first.exact else nullcontext():
+        best: Any = walk(storage, penalty, lambdas, first, settings, width, report=report)
     if best.converged.all():
         return best
     best = Solution(*(np.require(field, requirements="W") for field in best))
@@ -94,7 +97,8 @@ def solve_in_turn(
         for b in np.flatnonzero(~best.converged.all(axis=1)):
             left = np.flatnonzero(~best.converged[b])
             alone, own = jax.tree.map(lambda field, b=b: field[b : b + 1], (storage, penalty))
-            new: Any = walk(alone, own, lambdas[left], solver, settings, guess=best.coef[None, b, left])
+            guess = None if solver.follows_path else best.coef[None, b, left]
+            new: Any = walk(alone, own, lambdas[left], solver, settings, guess=guess)
             best.n_iter[b, left] += new.n_iter[0]
             better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
             for field, update in zip(best[:3], new[:3], strict=True):

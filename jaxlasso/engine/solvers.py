@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxlasso import core
 from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
+from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.options import Settings
 
 LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
@@ -45,7 +46,7 @@ def each_by_steps(
 class Solver(NamedTuple):
     kernel: Callable[..., Solution]
     exact: bool  # it needs a Gram matrix and a start on the path, not just any near point
-    block: int  # penalties solved together
+    block: int  # penalties solved together, on large sets
     budget: int = np.iinfo(np.int32).max  # steps, after which the next solver is the cheaper one
 
     @property
@@ -53,8 +54,10 @@ class Solver(NamedTuple):
         return self.kernel is whole_path
 
     def block_size(self, n_lambdas: int, size: int, p: int) -> int:
-        """With all p columns in the set, a path has no reason to stop for a check."""
-        return min(n_lambdas, 1024 if self.follows_path and size == p else self.block)
+        """The penalties to solve together on a set of `size` of the p columns."""
+        if self.follows_path and size == p:  # there is no reason to stop for a check
+            return min(n_lambdas, 1024)
+        return min(n_lambdas, max(self.block, 2**16 // size**2 if self.exact else 0))
 
 
 PATH = Solver(whole_path, exact=True, block=25)
@@ -63,14 +66,16 @@ FISTA = Solver(partial(each_by_steps, core.fista), exact=False, block=16)
 ISTA = Solver(partial(each_by_steps, core.ista), exact=False, block=16)
 
 
-def choose_solvers(settings: Settings, p: int) -> list[Solver]:
-    """Each solver gets what those before it could not certify, and starts from their answers."""
-    exact = [PATH, EXACT] if settings.l1_ratio == 1 else [EXACT]
+def choose_solvers(settings: Settings, n: int, p: int) -> list[Solver]:
+    """The solvers in turn: each gets what those before it could not certify."""
+    lasso = settings.l1_ratio == 1
+    exact = [PATH, EXACT] if lasso else [EXACT]
     if settings.solver != "auto":
         return {"homotopy": exact, "fista": [FISTA], "ista": [ISTA]}[settings.solver]
-    if settings.l1_ratio == 1 or p <= 32:
+    # With a ridge term the homotopy starts anew at each λ. On a GPU, it pays a launch for each knot.
+    if p <= 64 or (lasso and (on_host() or min(n, p) < 1536)):
         return [*exact, FISTA]
-    return [FISTA._replace(budget=1000), EXACT, FISTA]
+    return [FISTA._replace(budget=1000), *exact, FISTA]
 
 
 def run(

@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import ElasticNet, Solution
+from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.screening import Screen, set_size
 from jaxlasso.engine.solvers import LARGEST_HOMOTOPY, Block, Solver, run
@@ -79,8 +80,8 @@ class Trail:
 def first_size(storage: Storage, solver: Solver, n_lambdas: int) -> int:
     p = storage.xy.shape[1]
     if isinstance(storage, Moments):
-        return p if solver.follows_path and n_lambdas > 1 else set_size(1, p)
-    return set_size(min(storage.y.shape[1], 256), p)
+        return p if (solver.follows_path and n_lambdas > 1) or not on_host() else set_size(1, p)
+    return set_size(min(storage.y.shape[1], 256 if on_host() else 2048), p)
 
 
 def walk(

@@ -51,11 +51,11 @@ def bootstrap(
     model = check_model(X, y, options)
     resamples = random_pairs(model, n_resamples, seed) if indices is None else given_pairs(model, indices)
 
-    batch = Batch(model)
-    path = fit_path(batch, batch.grid(n_lambdas, lambda_min_ratio) if grid is None else grid, resamples.size)
+    batch = Batch(model, resamples.size)
+    path = fit_path(batch, batch.grid(n_lambdas, lambda_min_ratio) if grid is None else grid)
     moments, lost = RunningMoments(*path.coef.shape), np.zeros(len(batch.empty), int)
     pieces, evidence = [], []
-    for piece, chunk, empty, *fields in batch.solve_weighted(path.lambdas, *resamples, digest):
+    for piece, chunk, empty, *fields in batch.solve_weighted(path.lambdas, resamples.counts, digest):
         moments.add(chunk)
         lost += empty
         pieces.append(piece)

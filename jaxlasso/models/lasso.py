@@ -62,9 +62,9 @@ def one_penalty(lam: Any) -> Floats:
     return check_lambdas("lam", lam)
 
 
-def fit_path(batch: Batch, lambdas: Floats, resamples: int = 0) -> Path:
-    """The path on the data themselves; `resamples` is how many will follow it."""
-    model, solved = batch.model, batch.solve(lambdas, resamples)
+def fit_path(batch: Batch, lambdas: Floats) -> Path:
+    """The path on the data themselves."""
+    model, solved = batch.model, batch.solve(lambdas)
     n, p = model.X.shape
     coef = np.zeros((len(lambdas), p))
     coef[:, solved.columns] = solved.coef[0]
