@@ -1,20 +1,45 @@
 """The lasso on JAX, with honest error bars."""
 
+import importlib
+from types import ModuleType
+
 from jaxlasso import core, datasets
 from jaxlasso.inference.bootstrap import bootstrap
-from jaxlasso.models.lasso import lasso, lasso_path
-from jaxlasso.results import Bootstrap, ConvergenceWarning, Fit, Path
+from jaxlasso.inference.ridge_approximation import ridge_approximation
+from jaxlasso.models.lasso import lasso, lasso_knots, lasso_path
+from jaxlasso.models.linear import ols, ridge
+from jaxlasso.models.subset import best_subset
+from jaxlasso.results import Bootstrap, ConvergenceWarning, CrossValidation, Fit, Path
+from jaxlasso.selection.comparison import compare
+from jaxlasso.selection.criteria import tune
+from jaxlasso.selection.cross_validation import cross_validate
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Bootstrap",
     "ConvergenceWarning",
+    "CrossValidation",
     "Fit",
     "Path",
+    "best_subset",
     "bootstrap",
+    "compare",
     "core",
+    "cross_validate",
     "datasets",
     "lasso",
+    "lasso_knots",
     "lasso_path",
+    "ols",
+    "ridge",
+    "ridge_approximation",
+    "tune",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`jaxlasso.plot` loads Matplotlib, so it is imported on first use."""
+    if name == "plot":
+        return importlib.import_module("jaxlasso.plot")
+    raise AttributeError(f"module 'jaxlasso' has no attribute {name!r}")

@@ -129,7 +129,14 @@ def test_constant_up_to_rounding_or_merely_small(lasso, check):
 def test_nothing_to_explain(design, response, level, lasso, lasso_path, check):
     path = lasso_path(design, response)
     assert np.isfinite(path.lambdas).all() and (path.lambdas > 0).all()
-    for fit in (lasso(design, response, 0.1), lasso(design, response, 0), *path):
+    chosen = jl.cross_validate(design, response, folds=2).fit_1se
+    for fit in (
+        lasso(design, response, 0.1),
+        lasso(design, response, 0),
+        lasso(design, response, t=1),
+        chosen,
+        *path,
+    ):
         check(fit, np.zeros(design.shape[1]), level)
 
 
@@ -260,7 +267,10 @@ def test_inputs_are_left_alone(layout):
         path = jl.lasso_path(X, y, lambdas, **options)
         assert not np.shares_memory(path.lambdas, lambdas)
         return np.r_[
-            [jl.lasso(X, y, 0.1, **options).coef], path.coef, jl.bootstrap(X, y, lambdas, 10, **options).se
+            [jl.lasso(X, y, 0.1, **options).coef],
+            path.coef,
+            jl.bootstrap(X, y, lambdas, 10, **options).se,
+            [jl.cross_validate(X, y, lambdas, 4, **options).mean],
         ]
 
     originals = X, y, np.arange(1.0, 9), y / 7, np.array([0.1, 20, 1]), np.array([1, 2, 0.5])

@@ -1,21 +1,17 @@
 """The public functions against glmnet, lars, the closed form and the quadratic program."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
+from tests.data import reference
 from tests.designs import correlated, random_options
 from tests.reference import quadratic_program
 from tests.reference.objective import Objective
 from tests.reference.orthonormal import closed_form, orthonormal_design
 
-GLMNET, LARS = (
-    json.loads(Path(__file__).with_name("data").joinpath(f).read_text()) for f in ("glmnet.json", "lars.json")
-)
+GLMNET, LARS = reference("glmnet"), reference("lars")
 
 
 def load(name):

@@ -124,8 +124,42 @@ def test_demo(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     main(["demo"])
     out = capsys.readouterr().out
-    assert "2000 pairs resamples: all 200000 fits converged" in out and "lcavol" in out
+    assert "2000 pairs resamples: all 200000 fits converged" in out and "0.4801 (0.0549)*" in out
     assert pyplot.imread(tmp_path / "jaxlasso-demo.png").std() > 0
     with pytest.raises(SystemExit):
         main(["demo", "--output", "missing/figure.png"])
     assert "--output" in capsys.readouterr().err
+
+
+def test_paths_against_the_bound():
+    knots = jl.lasso_knots(X, y, feature_names=DATA.feature_names)
+    assert_allclose(knots.plot(against="s").lines[0].get_xdata(), knots.s)
+    assert_allclose(knots.plot(against="t").lines[0].get_xdata(), knots.t)
+    assert_array_equal(jl.best_subset(X, y).plot().lines[0].get_xdata(), np.arange(9))
+    assert "+lcavol" in repr(knots) and "x0, x1, x4" in repr(jl.best_subset(X, y))
+
+
+def test_curves_mark_their_choices():
+    cv, gcv = jl.cross_validate(X, y, n_lambdas=8), jl.tune(X, y, n_lambdas=8)
+    curve, least, simpler = cv.plot().lines
+    assert_array_equal(curve.get_ydata(), cv.mean[::-1])
+    assert (least.get_xdata()[0], simpler.get_xdata()[0]) == (cv.lam_min, cv.lam_1se)
+    assert gcv.plot().lines[1].get_xdata()[0] == gcv.lam_min
+    assert "1se" in repr(cv) and "p(t)" in repr(gcv)
+
+
+def test_the_ellipses_touch_their_balls():
+    ax, design = jl.plot.constraint_regions(X[:, [0, 5]], y), X[:, [0, 5]] / X[:, [0, 5]].std(axis=0)
+    lines = {line.get_label(): line.get_xydata() for line in ax.lines}
+    for r, name in enumerate(["lasso", "ridge"], start=1):
+        ellipse, point = lines[f"RSS of {name}"], lines[name]
+        assert_allclose((y - ellipse @ design.T).var(axis=1), (y - design @ point[0]).var())
+        nearest = np.linalg.norm(ellipse, r, axis=1).min()
+        assert np.linalg.norm(point[0], r) - 1e-12 <= nearest <= np.linalg.norm(point[0], r) + 2e-3
+
+
+def test_balls_and_shrinkage_functions():
+    for r, line in zip((4, 2, 1, 0.5, 0.1), jl.plot.norm_balls().lines[2:], strict=True):
+        assert_allclose((np.abs(line.get_xydata()) ** r).sum(axis=1), 1)
+    ends = {line.get_label(): line.get_ydata()[-1] for line in jl.plot.shrinkage_functions().lines[3:]}
+    assert ends == {"lasso: soft": 2, "ridge: proportional": 1.5, "best subset: hard": 3}

@@ -12,7 +12,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="jaxlasso", description=jaxlasso.__doc__)
     parser.add_argument("--version", action="version", version=f"jaxlasso {jaxlasso.__version__}")
     commands = parser.add_subparsers(required=True, metavar="command")
-    about = "fit the prostate data's path and 2000 bootstrap paths; print a table and save a figure"
+    about = "fit the prostate data's path and 2000 bootstrap paths; print two tables and save a figure"
     command = commands.add_parser("demo", help=about, description=about)
     command.add_argument(
         "--output",

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import jaxlasso as jl
+from jaxlasso.lecture import lecture_table
 
 
 def demo(output: Path) -> None:
@@ -15,6 +16,7 @@ def demo(output: Path) -> None:
     seconds = time.perf_counter() - started
     print(f"Prostate data (Stamey et al. 1989), response {data.response_name}\n\n{boot.summary()}\n")
     print(f"The path and its resamples took {seconds:.1f} s, compilation included.")
+    print(f"\n{lecture_table()}\n")
 
     figure = Figure(figsize=(8, 5), layout="constrained")
     boot.plot(figure.add_subplot())

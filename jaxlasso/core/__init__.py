@@ -6,10 +6,11 @@ input, centres or scales, and everything computes in the dtype that it is given.
 
 from jaxlasso.core.certificate import Certificate, Solution, certify, duality_gap
 from jaxlasso.core.designs import DataFit, Dense, Gram
-from jaxlasso.core.homotopy import homotopy
+from jaxlasso.core.homotopy import homotopy, knots
 from jaxlasso.core.losses import Loss, Squared
-from jaxlasso.core.penalties import ElasticNet, Penalty, soft_threshold
+from jaxlasso.core.penalties import ElasticNet, Penalty
 from jaxlasso.core.proximal import fista, ista
+from jaxlasso.core.shrinkage import hard_threshold, shrink_proportionally, soft_threshold
 
 __all__ = [
     "Certificate",
@@ -24,7 +25,10 @@ __all__ = [
     "certify",
     "duality_gap",
     "fista",
+    "hard_threshold",
     "homotopy",
     "ista",
+    "knots",
+    "shrink_proportionally",
     "soft_threshold",
 ]

@@ -10,7 +10,8 @@ Sweeping is a rank-one update, and only one row of its result is needed per knot
 of a run of knots are held back, and applied together as one matrix product.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +22,8 @@ from jaxlasso.core.certificate import Solution, certify
 from jaxlasso.core.designs import Gram
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.penalties import ElasticNet
+
+Log = TypeVar("Log")
 
 # In epsilons of the dtype:
 NOISE = 4096  # a line that leaves its range by less than this, relative to X'y, is left alone
@@ -51,7 +54,7 @@ class Segment(NamedTuple):
     n_iter: Array
 
 
-class Knots(NamedTuple):
+class Events(NamedTuple):
     """Each column's next event: its λ, its direction, and the line less the limit that it crosses."""
 
     lam: Array
@@ -80,7 +83,7 @@ def pinned_coef(problem: Problem, piece: Array) -> Array:
     return jnp.where(piece == 2, problem.upper, jnp.where(piece == -2, problem.lower, 0))
 
 
-def next_knots(problem: Problem, at: Segment) -> Knots:
+def next_events(problem: Problem, at: Segment) -> Events:
     """Where each line leaves its range: at λ = 0 if it never does, and at inf if it is outside now."""
     free = jnp.abs(at.piece) == 1
 
@@ -99,7 +102,7 @@ def next_knots(problem: Problem, at: Segment) -> Knots:
     lam = jnp.where(crosses, jnp.where(level * slope < 0, -level / slope, jnp.inf), 0)
     lam = jnp.where(at.waiting != 0, jnp.inf, lam)
     independent = free | (at.diagonal > LEAST_PIVOT * jnp.finfo(lam.dtype).eps)
-    return Knots(jnp.where(independent, lam, 0), upward, level, slope)
+    return Events(jnp.where(independent, lam, 0), upward, level, slope)
 
 
 def pass_knot(
@@ -108,10 +111,10 @@ def pass_knot(
     """Move to the next segment, and return the one just left. At the end of the path, stay."""
     tie = TIE * jnp.finfo(swept.dtype).eps
     columns, free = jnp.arange(len(swept)), jnp.abs(at.piece) == 1
-    knots = next_knots(problem, at)
-    urgency = jnp.minimum(knots.lam, at.lam) * (1 - tie * columns.astype(swept.dtype) / 4)
-    j = jnp.argmax(jnp.where((at.waiting != 0) & (knots.lam == jnp.inf), jnp.inf, urgency))
-    lam = knots.lam[j]
+    events = next_events(problem, at)
+    urgency = jnp.minimum(events.lam, at.lam) * (1 - tie * columns.astype(swept.dtype) / 4)
+    j = jnp.argmax(jnp.where((at.waiting != 0) & (events.lam == jnp.inf), jnp.inf, urgency))
+    lam = events.lam[j]
     moving = (lam * (1 - tie) > problem.end_lam) & (at.n_iter < problem.max_iter)
 
     pinned = pinned_coef(problem, at.piece)
@@ -127,10 +130,10 @@ def pass_knot(
     weight = jnp.where(moving, 1 / at.diagonal[j], 0)
     row = swept[j] - dot(held.weights * held.rows[:, j], held.rows)
     row = jnp.where(here, at.diagonal - side, row)  # makes the rank-one update rescale row j too
-    level, slope = (jnp.where(moving, weight * line[j], 0) for line in (knots.level, knots.slope))
+    level, slope = (jnp.where(moving, weight * line[j], 0) for line in (events.level, events.slope))
     after = Segment(
         lam=jnp.where(moving, jnp.minimum(lam, at.lam), at.lam),
-        piece=jnp.where(here, at.piece + jnp.where(knots.upward, 1, -1), at.piece),
+        piece=jnp.where(here, at.piece + jnp.where(events.upward, 1, -1), at.piece),
         level=jnp.where(here, pinned + side * level, at.level - row * level),
         slope=jnp.where(
             here, jnp.where(free, at.piece * problem.l1, 0) + side * slope, at.slope - row * slope
@@ -142,33 +145,52 @@ def pass_knot(
     return (Sweeps(held.rows.at[slot].set(row), held.weights.at[slot].set(weight)), after), stretch
 
 
-def follow(problem: Problem, gram: Array, first: Segment, lambdas: Array) -> tuple[Array, Array]:
-    """The coefficients at each of `lambdas`, and the number of knots before each."""
+def follow(problem: Problem, gram: Array, first: Segment, record: Callable[..., Log], log: Log) -> Log:
+    """Go down the path a run of knots at a time, folding `record(log, stretches, reached)` over the runs.
+
+    `reached` is the λ down to which earlier runs hold.
+    """
     p = len(gram)
     run = min(p + p // 2, 16 if p <= 64 else 32 if p <= 1024 else 64)
-    Loop = tuple[Array, Segment, Array, Array, Array]
 
-    def pass_knots(loop: Loop) -> Loop:
-        swept, at, coef, n_iter, reached = loop
+    def pass_knots(loop: tuple[Array, Array, Segment, Log]) -> tuple[Array, Array, Segment, Log]:
+        reached, swept, at, log = loop
         nothing = Sweeps(jnp.zeros((run, p), gram.dtype), jnp.zeros(run, gram.dtype))
         (held, at), stretches = lax.scan(
             lambda state, slot: pass_knot(problem, swept, *state, slot), (nothing, at), jnp.arange(run)
         )
-        ends = lax.cummin(stretches.end)
-        k = jnp.minimum(jnp.sum(ends > lambdas[:, None], axis=1), run - 1)
-        new = lambdas < reached
-        coef = jnp.where(new[:, None], stretches.level[k] + lambdas[:, None] * stretches.slope[k], coef)
-        n_iter = jnp.where(new, stretches.n_iter[k], n_iter)
+        stretches = stretches._replace(end=lax.cummin(stretches.end))
         swept -= dot(held.rows.T * held.weights, held.rows)
-        return swept, at, coef, n_iter, jnp.minimum(reached, ends[-1])
+        return jnp.minimum(reached, stretches.end[-1]), swept, at, record(log, stretches, reached)
 
-    blank = jnp.zeros((len(lambdas), p), gram.dtype), jnp.zeros(len(lambdas), jnp.int32)
-    loop = lax.while_loop(
-        lambda loop: loop[4] > problem.end_lam,
-        pass_knots,
-        (gram, first, *blank, jnp.array(jnp.inf, gram.dtype)),
+    loop = jnp.array(jnp.inf, gram.dtype), gram, first, log
+    return lax.while_loop(lambda loop: loop[0] > problem.end_lam, pass_knots, loop)[3]
+
+
+def most_knots(p: int) -> int:
+    """Any more, and rounding has made the path cycle."""
+    return 200 + 30 * p
+
+
+def on_unit_columns(
+    fit: Gram, penalty: ElasticNet, end_lam: Array, max_iter: ArrayLike
+) -> tuple[Problem, Array, Array]:
+    """The problem and its Gram matrix after scaling, and the columns' lengths."""
+    eps = jnp.finfo(fit.xy.dtype).eps
+    # The ridge adds to the diagonal alone, which `Segment` keeps apart from the matrix.
+    squares = jnp.diag(fit.xx) + end_lam * penalty.l2
+    length = jnp.sqrt(jnp.where(squares > 0, squares, 1))
+    # An unpenalised column gets a weight far below rounding level, so it enters first, like any other.
+    l1 = penalty.l1 / length
+    problem = Problem(
+        l1=jnp.where(l1 > 0, l1, eps**2 * jnp.min(jnp.where(l1 > 0, l1, 1), initial=1)),
+        lower=penalty.lower * length,
+        upper=penalty.upper * length,
+        noise=NOISE * eps * jnp.max(jnp.abs(fit.xy / length)),
+        end_lam=end_lam,
+        max_iter=jnp.minimum(max_iter, most_knots(len(length))),
     )
-    return loop[2], loop[3]
+    return problem, fit.xx / jnp.outer(length, length), length
 
 
 def first_segment(
@@ -181,7 +203,9 @@ def first_segment(
     """
     there = penalty._replace(l1=start_lam * penalty.l1, l2=problem.end_lam * penalty.l2)
     off = there.violation(start, fit.correlation(fit.image(start)))
-    slope = jnp.where(start_lam < jnp.inf, off / (problem.end_lam - start_lam), 0)
+    slope = jnp.where(
+        (problem.end_lam < start_lam) & (start_lam < jnp.inf), off / (problem.end_lam - start_lam), 0
+    )
     at_bound = (start >= penalty.upper) | (start <= penalty.lower)
     pinned = jnp.where(at_bound, start, 0)
     level = fit.correlation(fit.image(pinned)) - there.l2 * pinned - problem.end_lam * slope
@@ -220,28 +244,20 @@ def homotopy(
     [[0.0, 0.0], [2.0, 0.0], [2.75, 0.25]]
     """
     zeros = fit.zeros()
-    eps, lambdas = jnp.finfo(zeros.dtype).eps, lambdas.astype(zeros.dtype)
-    # The ridge adds to the diagonal alone, and after this scaling the diagonal is kept apart.
-    squares = jnp.diag(fit.xx) + jnp.min(lambdas) * penalty.l2
-    length = jnp.sqrt(jnp.where(squares > 0, squares, 1))
-    gram, xy = fit.xx / jnp.outer(length, length), fit.xy / length
-    # An unpenalised column gets a weight far below rounding level, so it enters first, like any other.
-    l1 = penalty.l1 / length
-    l1 = jnp.where(l1 > 0, l1, eps**2 * jnp.min(jnp.where(l1 > 0, l1, 1), initial=1))
-    problem = Problem(
-        l1=l1,
-        lower=penalty.lower * length,
-        upper=penalty.upper * length,
-        noise=NOISE * eps * jnp.max(jnp.abs(xy)),
-        end_lam=jnp.min(lambdas),
-        max_iter=jnp.minimum(max_iter, 200 + 30 * len(xy)),  # any more, and rounding has made it cycle
-    )
-
-    start_lam = jnp.asarray(start_lam, zeros.dtype)
+    lambdas, start_lam = lambdas.astype(zeros.dtype), jnp.asarray(start_lam, zeros.dtype)
+    problem, gram, length = on_unit_columns(fit, penalty, jnp.min(lambdas), max_iter)
     if len(lambdas) == 1:  # leave room for the start's error to fade
-        start_lam = jnp.maximum(start_lam, jnp.where(lambdas[0] > 0, 1.1 * lambdas[0], eps))
+        least = jnp.finfo(zeros.dtype).eps
+        start_lam = jnp.maximum(start_lam, jnp.where(lambdas[0] > 0, 1.1 * lambdas[0], least))
     first = first_segment(fit, penalty, problem, length, zeros if start is None else start, start_lam)
-    scaled, n_iter = follow(problem, gram, first, lambdas)
+
+    def read_off(log: tuple[Array, Array], stretches: Stretch, reached: Array) -> tuple[Array, Array]:
+        k = jnp.minimum(jnp.sum(stretches.end > lambdas[:, None], axis=1), len(stretches.end) - 1)
+        line, new = stretches.level[k] + lambdas[:, None] * stretches.slope[k], lambdas < reached
+        return jnp.where(new[:, None], line, log[0]), jnp.where(new, stretches.n_iter[k], log[1])
+
+    blank = jnp.zeros((len(lambdas), len(zeros)), zeros.dtype), jnp.zeros(len(lambdas), jnp.int32)
+    scaled, n_iter = follow(problem, gram, first, read_off, blank)
     coef = jnp.where(
         scaled >= problem.upper,
         penalty.upper,
@@ -249,3 +265,22 @@ def homotopy(
     )
     proof = jax.vmap(lambda lam, b: certify(fit, penalty.times(lam), b, fit.image(b), tol))(lambdas, coef)
     return Solution(coef, proof.gap, proof.converged, n_iter)
+
+
+@jax.jit
+def knots(fit: Gram, penalty: ElasticNet) -> Array:
+    """The λ at which the path of a penalty without a ridge term bends: falling, then padded with zeros.
+
+    >>> fit = Gram(xx=jnp.eye(2), xy=jnp.array([3.0, 0.5]), yy=jnp.array(10.0))
+    >>> knots(fit, ElasticNet())[:3].round(2).tolist()
+    [3.0, 0.5, 0.0]
+    """
+    zeros = fit.zeros()
+    most, none = most_knots(len(zeros)), jnp.zeros((), zeros.dtype)
+    problem, gram, length = on_unit_columns(fit, penalty, none, most)
+    first = first_segment(fit, penalty, problem, length, zeros, none + jnp.inf)
+
+    def note(log: Array, stretches: Stretch, reached: Array) -> Array:
+        return log.at[stretches.n_iter].set(jnp.minimum(stretches.end, reached))
+
+    return follow(problem, gram, first, note, jnp.zeros(most + 1, zeros.dtype))

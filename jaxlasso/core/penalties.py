@@ -6,14 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-
-def soft_threshold(z: ArrayLike, t: ArrayLike) -> Array:
-    """Return the b that minimises `(b - z)**2 / 2 + t * |b|`, elementwise, for t >= 0.
-
-    >>> soft_threshold(jnp.array([-3.0, 0.5, 2.0]), 1.0).tolist()
-    [-2.0, 0.0, 1.0]
-    """
-    return jnp.subtract(z, jnp.clip(z, jnp.negative(t), t))
+from jaxlasso.core.shrinkage import shrink_proportionally, soft_threshold
 
 
 class Penalty(Protocol):
@@ -61,7 +54,9 @@ class ElasticNet(NamedTuple):
 
     def prox(self, z: Array, step: ArrayLike) -> Array:
         scaled = self.times(step)
-        return jnp.clip(soft_threshold(z, scaled.l1) / (1 + scaled.l2), self.lower, self.upper)
+        return jnp.clip(
+            shrink_proportionally(soft_threshold(z, scaled.l1), scaled.l2), self.lower, self.upper
+        )
 
     def violation(self, coef: Array, correlation: Array) -> Array:
         pull, blocked = self._pull(coef, correlation)

@@ -1,67 +1,120 @@
 """The engine's front door: one model, solved on its own data and under many rows of weights."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.backend import choose_device, engine_settings, on_host, to_device
+from jaxlasso.engine.bounds import solve_at_bounds
 from jaxlasso.engine.chunks import plan_chunks
 from jaxlasso.engine.grid import automatic_grid
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.least_squares import LeastSquaresSize
+from jaxlasso.engine.knots import find_knots
+from jaxlasso.engine.least_squares import LeastSquaresSize, least_sizes
+from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.solve import Solved, solve
-from jaxlasso.engine.standardize import standardize
+from jaxlasso.engine.standardize import Problems, standardize
+from jaxlasso.engine.targets import Targets
 from jaxlasso.engine.threads import in_threads
 
 T = TypeVar("T")
 
 
 class Batch:
-    """A model on its device, where X is copied once. `members` is how many weighted problems will follow."""
+    """A model on its device, where X is copied once, and the members that are to follow it.
 
-    def __init__(self, model: Model, members: int = 0) -> None:
-        self.model, self.members, self.device = model, members, choose_device(model.X.size, members)
+    For estimators that factorise in NumPy, `in_numpy` keeps everything on the host, and without
+    members, `whole` keeps its rows.
+    """
+
+    def __init__(self, model: Model, members: Members = NO_MEMBERS, in_numpy: bool = False) -> None:
+        self.model, self.members = model, members
+        self.device: Any = "cpu" if in_numpy else choose_device(model.X.size, members.size)
         with engine_settings(self.device):
             self.X, self.on_host = to_device(model.X), on_host()
-            self.whole = standardize(model, self.X, model.weights[None])
+            self.whole = standardize(
+                model, self.X, model.weights[None], keep_rows=in_numpy and not members.size
+            )
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
+        self.t_ols = LeastSquaresSize(self.whole)
 
-    def grid(self, n_lambdas: int, min_ratio: float | None) -> Floats:
+    def grid(self, n_lambdas: int, min_ratio: float | None) -> Targets:
         with engine_settings(self.device):
-            return automatic_grid(self.whole, n_lambdas, min_ratio)
+            return Targets("lam", automatic_grid(self.whole, n_lambdas, min_ratio))
 
-    def t_ols(self) -> Callable[[], float]:
-        return LeastSquaresSize(self.whole)
+    def knots(self) -> Targets:
+        with engine_settings(self.device):
+            return Targets("lam", find_knots(self.whole))
 
-    def solve(self, lambdas: Floats) -> Solved:
+    def solve(self, targets: Targets) -> Solved:
         """Solve on the data themselves, with the compiled program that the members will use."""
-        show = False if self.members else self.model.settings.progress
-        with engine_settings(self.device), progress_bar(show, len(lambdas), "penalties") as report:
-            width = plan_chunks(self.model, len(lambdas), self.members).width if self.members else 1
-            return solve(self.whole, lambdas, width, report)
+        if targets.kind != "lam" and self.model.settings.l1_ratio == 0:
+            raise ValueError(
+                f"{targets.kind} bounds the L1 norm, which l1_ratio=0 ignores. Use ridge(X, y, t=...)."
+            )
+        if targets.kind == "s" and np.isnan(self.t_ols()):
+            raise ValueError(
+                "s is a fraction of the least-squares fit's norm, and that fit is not unique here: X has too "
+                "few rows, or dependent columns (ols names them). Give the bound as t, or a penalty as lam."
+            )
+        L, members = len(targets.values), self.members.size
+        show = False if members else self.model.settings.progress
+        with engine_settings(self.device), progress_bar(show, L, "penalties") as report:
+            return solve_at(
+                self.whole, targets, plan_chunks(self.model, L, members).width if members else 1, report
+            )
 
-    def solve_weighted(
-        self, lambdas: Floats, counts: Callable[[range], Floats], digest: Callable[[Solved], T]
-    ) -> Iterator[T]:
-        """Solve the members, each standardised afresh, and yield a digest of each chunk in order.
+    def solve_members(self, targets: Targets, digest: Callable[[Solved, range], T]) -> Iterator[T]:
+        """Solve the members, each standardised afresh, and yield a digest of each chunk in order."""
+        return self.map_members(
+            len(targets.values) * (1 if targets.kind == "lam" else 4),
+            lambda problems, width, chunk: digest(solve_at(problems, targets, width).head(len(chunk)), chunk),
+        )
 
-        `counts` gives a chunk's multipliers of the model's weights, one row per member. It and
-        `digest` are called from several threads.
+    def map_members(self, settings: int, work: Callable[[Problems, int, range], T]) -> Iterator[T]:
+        """Yield `work(problems, width, chunk)` in order, from several threads.
+
+        `settings` is how many fits each member has. On an accelerator, the last chunk is padded to
+        `width` with copies of its last member, so that it needs no programs of its own.
         """
         model, members = self.model, self.members
         X = np.ascontiguousarray(self.X) if self.on_host else self.X  # members pick rows
         with engine_settings(self.device):
-            width, in_flight = plan_chunks(model, len(lambdas), members)
+            width, in_flight = plan_chunks(model, settings, members.size)
 
-        def work(chunk: range) -> T:
+        def prepare(chunk: range) -> Problems:
+            if (
+                self.on_host
+                and members.left_out
+                and (problems := leave_out(self.whole, *members.left_out(chunk)))
+            ):
+                return problems
+            counts = members.counts(chunk)
+            counts = counts if self.on_host else np.pad(counts, ((0, width - len(chunk)), (0, 0)), "edge")
+            return standardize(model, X, counts * model.weights)
+
+        def run(chunk: range) -> T:
             with engine_settings(self.device):
-                return digest(solve(standardize(model, X, counts(chunk) * model.weights), lambdas, width))
+                return work(prepare(chunk), width, chunk)
 
-        chunks = [range(start, min(start + width, members)) for start in range(0, members, width)]
-        with progress_bar(model.settings.progress, members, "resamples") as report:
-            for i, result in enumerate(in_threads(work, chunks, in_flight)):
-                report(chunks[i].stop / members)
+        chunks = [range(start, min(start + width, members.size)) for start in range(0, members.size, width)]
+        with progress_bar(model.settings.progress, members.size, "data sets") as report:
+            for i, result in enumerate(in_threads(run, chunks, in_flight)):
+                report(chunks[i].stop / members.size)
                 yield result
+
+
+def solve_at(
+    problems: Problems, targets: Targets, width: int, report: Callable[[float], None] = lambda share: None
+) -> Solved:
+    if targets.kind == "lam":
+        return solve(problems, targets.values, width, report)
+    members = len(problems.unit)
+    sizes, lost_rank = (
+        least_sizes(problems, width) if targets.kind == "s" else (np.ones(members), np.zeros(members, bool))
+    )
+    bounds: Floats = sizes[:, None] * targets.values
+    return solve_at_bounds(problems, bounds, width)._replace(lost_rank=lost_rank)

@@ -6,9 +6,11 @@ from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.solvers import choose_solvers
 from jaxlasso.engine.standardize import holds_moments
+from jaxlasso.engine.threads import available_threads
 
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
 DEVICE_CHUNK = 2**28  # several are in flight, so that the host works on one while the device has another
+FEW = 5  # the width for a handful of members, such as 5 or 10 folds
 MEMORY_BUDGET = 2**32  # for all chunks in flight, unless a single member needs more
 
 
@@ -23,7 +25,7 @@ def member_bytes(model: Model, n_lambdas: int) -> int:
 
 
 class Chunks(NamedTuple):
-    width: int  # a power of two, so that similar jobs share compiled programs
+    width: int  # one of a few, so that similar jobs share compiled programs
     in_flight: int
 
 
@@ -31,5 +33,6 @@ def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
     budget, most = (HOST_CHUNK, 128) if on_host() else (DEVICE_CHUNK, 512)
     each = member_bytes(model, n_lambdas)
     fitting = max(budget // each, 1)
-    width = min(1 << (fitting.bit_length() - 1), most, max(1 << (members - 1).bit_length(), 16))
+    per_thread = 1 << (-(-members // available_threads()) - 1).bit_length()
+    width = min(1 << (fitting.bit_length() - 1), most, FEW if members <= 4 * FEW else max(per_thread, 16))
     return Chunks(width, MEMORY_BUDGET // (width * each))

@@ -1,6 +1,5 @@
 """The automatic grid of penalties."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,23 +16,23 @@ LEAST_L1_RATIO = 1e-3  # ridge never reaches zero, so its grid starts where this
 NOTHING = 1e-13  # a smaller correlation with the residual is rounding error
 
 
-def lambda_max(problems: Problems) -> float:
-    """The least λ at which the first member has no penalised coefficient; 0 if it never has one."""
+def lambda_max(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
+    """The least λ at which each member has no penalised coefficient; 0 if it never has one."""
     settings = problems.model.settings
-    penalty: Any = problems.penalty(max(settings.l1_ratio, LEAST_L1_RATIO))
+    penalty: Any = problems.penalty(l1_ratio)
     correlation = problems.storage.xy
     unpenalised = (penalty.l1 == 0) & ~problems.empty
     if unpenalised.any():
         alone = penalty._replace(
             lower=np.where(unpenalised, penalty.lower, 0), upper=np.where(unpenalised, penalty.upper, 0)
         )
-        exactly = replace(settings, solver="homotopy", l1_ratio=1.0, max_iter=type(settings).max_iter)
-        coef = solve_in_turn(problems, alone, np.ones(1), exactly).coef
-        columns = np.flatnonzero(unpenalised[0])
-        correlation = np.asarray(_correlation(problems.storage, columns[None], coef[:, :, columns]))
+        coef = solve_in_turn(problems, alone, np.ones((len(correlation), 1)), settings.exactly(), width).coef
+        columns = np.flatnonzero(unpenalised.any(axis=0))
+        chosen = np.tile(columns, (len(coef), 1))
+        correlation = np.asarray(_correlation(problems.storage, chosen, coef[:, :, columns]))
     correlation = correlation * (np.abs(correlation) > NOTHING)
     up, down = inverse_thresholds(penalty)
-    return float(np.maximum(correlation * up, -correlation * down)[0].max())
+    return np.maximum(correlation * up, -correlation * down).max(axis=1)
 
 
 def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) -> Floats:
@@ -45,7 +44,9 @@ def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) 
     if not 0 < as_number("lambda_min_ratio", min_ratio) < 1:
         raise ValueError(f"lambda_min_ratio is {min_ratio}, but must lie between 0 and 1, such as 1e-3.")
     # Where every penalty gives the same fit, any grid will do.
-    top = lambda_max(problems) or float(problems.y_length[0])
+    top = (
+        lambda_max(problems, max(problems.model.settings.l1_ratio, LEAST_L1_RATIO))[0] or problems.y_length[0]
+    )
     return top * float(min_ratio) ** (np.arange(n_lambdas) / max(n_lambdas - 1, 1))
 
 

@@ -1,6 +1,7 @@
 """Checked input: the data and options of one model."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,19 @@ class Model:
     has_offset: bool
     settings: Settings
 
+    def with_settings(self, **changes: Any) -> "Model":
+        return replace(self, settings=replace(self.settings, **changes))
 
-def check_model(X: Any, y: Any, options: ModelOptions) -> Model:
-    settings = Settings.of(options)
+    def mean_squared_errors(self, coef: Floats, intercept: Floats) -> Floats:
+        """The weighted mean of the squared residuals, for each row of `coef`."""
+        used = np.flatnonzero(coef.any(axis=0))
+        residual = self.y - intercept[:, None] - coef[:, used] @ self.X[:, used].T
+        return residual**2 @ self.weights / self.weights.sum()
+
+
+def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = ModelOptions) -> Model:
+    """`declared` is the class that lists the options which the caller takes."""
+    settings = Settings.of(options, declared)
     X, names = check_design(X, options.get("feature_names"))
     n, p = X.shape
     y = check_response(y, X.shape)
@@ -137,13 +148,3 @@ def check_bounds(given: Any, p: int) -> tuple[Floats, Floats] | None:
             "Give (lower, upper) with lower <= upper, and None or inf for no limit."
         )
     return lower, upper
-
-
-def check_lambdas(name: str, given: Any) -> Floats:
-    lambdas = np.array(as_floats(name, given), ndmin=1)
-    if lambdas.ndim != 1 or lambdas.size == 0:
-        raise ValueError(f"{name} has shape {lambdas.shape}. Pass a flat list of at least one penalty.")
-    for i in np.flatnonzero(~((lambdas >= 0) & (lambdas < np.inf))):
-        where = f"{name}[{i}]" if np.ndim(given) else name
-        raise ValueError(f"{where} is {lambdas[i]}, but a penalty must be finite, and zero or positive.")
-    return lambdas

@@ -1,12 +1,44 @@
 """The size of the least-squares fit, which turns the bound t into the fraction s."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import jax
 import numpy as np
 
+from jaxlasso.arrays import Bools, Floats
+from jaxlasso.engine.solve import solve
 from jaxlasso.engine.standardize import Problems
 from jaxlasso.engine.storage import Moments, Storage
+
+
+def unique_sizes(storage: Storage, empty: Bools, origin: Floats, unit: Floats, scale: Floats) -> Floats:
+    """Each member's `t_OLS`, leaving constant columns out; NaN where least squares is not unique."""
+    storage = jax.tree.map(np.asarray, storage)
+    xx = storage.xx if isinstance(storage, Moments) else storage.Z.mT @ storage.Z
+    values, vectors = np.linalg.eigh(xx + empty[:, None] * np.eye(xx.shape[1]))
+    unique = values[:, :1] > 16 * np.finfo(float).eps * values[:, -1:]
+    coef = vectors @ ((storage.xy[:, None] @ vectors)[:, 0] / np.where(unique, values, np.nan))[:, :, None]
+    return (np.abs(origin + unit * coef[:, :, 0]) * scale).sum(axis=1)
+
+
+def least_sizes(problems: Problems, width: int) -> tuple[Floats, Bools]:
+    """Each member's `t_OLS`, and whether it lost rank, in which case that is the least L1 norm of any fit."""
+    sizes = unique_sizes(problems.storage, problems.empty, problems.origin, problems.unit, problems.scale)
+    lost_rank = np.isnan(sizes)
+    if lost_rank.any():  # the lasso's path ends at that fit
+        model = problems.model
+        plain = replace(
+            model,
+            bounds=None,
+            penalty_factor=np.ones_like(model.penalty_factor),
+            settings=model.settings.exactly(),
+        )
+        least = solve(replace(problems, model=plain), np.zeros(1), width)
+        coef = np.zeros_like(problems.unit)
+        coef[:, least.columns] = least.coef[:, 0]
+        sizes = np.where(lost_rank, (np.abs(coef + problems.origin) * problems.scale).sum(axis=1), sizes)
+    return sizes, lost_rank
 
 
 class LeastSquaresSize:
@@ -16,24 +48,14 @@ class LeastSquaresSize:
     """
 
     def __init__(self, problems: Problems) -> None:
-        n, storage = len(problems.model.X), problems.storage
-        self.used = ~problems.empty[0]
-        self.storage: Storage | None = None
-        if self.used.sum() <= n - problems.model.settings.fit_intercept:
-            self.storage = jax.tree.map(np.asarray, storage)
-        self.origin, self.unit, self.scale = problems.origin, problems.unit[0], problems.scale[0]
+        model, self.parts = problems.model, None
+        if (~problems.empty[0]).sum() <= len(model.X) - model.settings.fit_intercept:
+            storage = jax.tree.map(np.asarray, problems.storage)
+            self.parts = storage, problems.empty, problems.origin, problems.unit, problems.scale
 
     def __call__(self) -> float:
         return self.size
 
     @cached_property
     def size(self) -> float:
-        storage, used = self.storage, self.used
-        if storage is None:
-            return np.nan
-        xx = storage.xx[0] if isinstance(storage, Moments) else storage.Z[0].T @ storage.Z[0]
-        values, vectors = np.linalg.eigh(xx[np.ix_(used, used)])
-        if used.any() and values[0] <= 16 * np.finfo(float).eps * values[-1]:
-            return np.nan
-        coef = self.origin[used] + self.unit[used] * (vectors @ (storage.xy[0, used] @ vectors / values))
-        return float(np.abs(coef) @ self.scale[used])
+        return np.nan if self.parts is None else float(unique_sizes(*self.parts)[0])

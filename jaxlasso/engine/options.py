@@ -3,7 +3,7 @@
 import difflib
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
@@ -12,22 +12,33 @@ from numpy.typing import ArrayLike
 SolverName = Literal["auto", "fista", "ista", "homotopy"]
 
 
-class ModelOptions(TypedDict, total=False):
-    """The keywords that every model takes. `docs/interface.md` describes them."""
+class DataOptions(TypedDict, total=False):
+    """The keywords that every estimator takes. `docs/interface.md` describes them."""
 
     family: Literal["gaussian"]
-    l1_ratio: float
-    penalty_factor: ArrayLike | None
-    bounds: tuple[ArrayLike | None, ArrayLike | None] | None
     weights: ArrayLike | None
     offset: ArrayLike | None
     standardize: bool
     fit_intercept: bool
     feature_names: Sequence[str] | None
+    progress: bool | None
+
+
+class RidgeOptions(DataOptions, total=False):
+    penalty_factor: ArrayLike | None
+
+
+class SolverOptions(RidgeOptions, total=False):
+    bounds: tuple[ArrayLike | None, ArrayLike | None] | None
     solver: SolverName
     tol: float
     max_iter: int
-    progress: bool | None
+
+
+class ModelOptions(SolverOptions, total=False):
+    """All of the model options."""
+
+    l1_ratio: float
 
 
 @dataclass(frozen=True)
@@ -55,19 +66,23 @@ class Settings:
         if not 0 < as_number("tol", self.tol) < 1:
             raise ValueError(f"tol is {self.tol}, but must lie between 0 and 1. The default is 1e-6.")
 
+    def exactly(self) -> "Settings":
+        """For a helper problem without a ridge term, which is solved exactly whatever the user chose."""
+        return replace(self, solver="homotopy", l1_ratio=1.0, max_iter=Settings.max_iter)
+
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Settings":
-        for name in options.keys() - ModelOptions.__annotations__.keys():
-            raise TypeError(f"There is no option {name!r}. {suggest_option(name)}")
+    def of(cls, options: Mapping[str, Any], declared: type) -> "Settings":
+        known = list(declared.__annotations__)
+        for name in options.keys() - known:
+            raise TypeError(f"This function has no option {name!r}. {suggest_option(name, known)}")
         return cls(**{f.name: options[f.name] for f in fields(cls) if f.name in options})
 
 
-def suggest_option(name: str) -> str:
+def suggest_option(name: str, known: list[str]) -> str:
     if name in ("alpha", "alphas"):
         return "The penalty is `lam`, or `lambdas` for a path; glmnet's alpha is `l1_ratio`."
-    known = list(ModelOptions.__annotations__)
-    close = difflib.get_close_matches(name, known, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"The model options are {', '.join(known)}."
+    close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+    return f"Did you mean {close[0]!r}?" if close else f"Its model options are {', '.join(known)}."
 
 
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:

@@ -1,6 +1,6 @@
 """Solve a batch of standardised problems, and bring the answers back to the user's units."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -23,30 +23,53 @@ class Solved(NamedTuple):
 
     columns: Ints  # (u,)
     coef: Floats  # (B, L, u)
-    intercept: Floats  # (B, L), like the next four
+    intercept: Floats  # (B, L), like the next five
+    lambdas: Floats
     t: Floats
     gap: Floats
     converged: Bools
     n_iter: Ints
     empty: Bools  # (B, p)
+    lost_rank: Bools  # (B,): least squares was needed, for `s`, and was not unique
     copies: Copies | None
+
+    def head(self, members: int) -> "Solved":
+        return Solved(self.columns, *(field[:members] for field in self[1:-1]), None)  # type: ignore[call-arg,arg-type]
+
+
+class Evidence(NamedTuple):
+    """What to keep of every member, whatever the batch is for."""
+
+    gap: Floats  # (B, L), like converged
+    converged: Bools
+    lost: Ints  # (p,): members in which the column is constant
+    lost_rank: int
+
+    @classmethod
+    def of(cls, solved: Solved) -> "Evidence":
+        return cls(solved.gap, solved.converged, solved.empty.sum(axis=0), int(solved.lost_rank.sum()))
+
+    @classmethod
+    def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        gap, converged, lost, lost_rank = zip(*parts, strict=True)
+        return cls(np.concatenate(gap), np.concatenate(converged), np.sum(lost, axis=0), sum(lost_rank))
 
 
 def solve(
     problems: Problems, lambdas: Floats, width: int = 1, report: Callable[[float], None] = lambda share: None
 ) -> Solved:
-    """Solve at `lambdas`, in any order. `report` hears what share of the path is done."""
-    settings = problems.model.settings
+    """Solve at `lambdas`: (L,), or (B, L), in any order. `report` hears what share of the path is done."""
+    settings, L = problems.model.settings, lambdas.shape[-1]
     penalty: Any = problems.penalty(settings.l1_ratio)
-    falling, order = lambdas, None
-    if not (lambdas[1:] < lambdas[:-1]).all():
-        falling, order = np.unique(-lambdas, return_inverse=True)
-        falling = np.abs(falling)
-    solution: Any = solve_in_turn(
-        problems, penalty, falling, settings, width, lambda done: report(done / len(falling))
-    )
-    if order is not None:
-        solution = Solution(*(field[:, order] for field in solution))
+    falling = lambdas = lambdas + np.zeros((len(problems.unit), 1))
+    members = np.arange(len(lambdas))[:, None]
+    if unsorted := (lambdas[:, 1:] > lambdas[:, :-1]).any():
+        order = np.argsort(-lambdas, kind="stable")
+        falling = lambdas[members, order]
+    solution: Any = solve_in_turn(problems, penalty, falling, settings, width, lambda done: report(done / L))
+    if unsorted:
+        back = np.argsort(order)
+        solution = Solution(*(field[members, back] for field in solution))
 
     coef = solution.coef
     if copies := find_copies(problems.storage, penalty):
@@ -56,8 +79,7 @@ def solve(
     if len(columns) > 128:
         columns = np.flatnonzero(coef.any(axis=(0, 1)) | (problems.origin != 0))
         coef = coef.take(columns, axis=2)
-    standardised, coef = coef, coef * problems.unit[:, None, columns]
-    intercept = problems.y_mean[:, None] - (coef @ problems.x_mean[:, columns, None])[:, :, 0]
+    standardised, (_, coef, intercept) = coef, problems.in_user_units(columns, coef)
     if problems.model.bounds is not None:  # a coefficient at its bound equals it, to the last digit
         lower, upper = (bound[columns] for bound in problems.model.bounds)
         coef = np.clip(coef + problems.origin[columns], lower, upper)
@@ -69,11 +91,13 @@ def solve(
         columns=columns,
         coef=coef,
         intercept=intercept,
+        lambdas=lambdas,
         t=(np.abs(coef) @ problems.scale[:, columns, None])[:, :, 0],
         gap=solution.gap * np.where(has_dual, problems.y_length[:, None] ** 2, 1),
         converged=np.array(solution.converged),
         n_iter=np.array(solution.n_iter),
         empty=problems.empty,
+        lost_rank=np.zeros(len(coef), bool),
         copies=copies,
     )
 
@@ -98,7 +122,7 @@ def solve_in_turn(
             left = np.flatnonzero(~best.converged[b])
             alone, own = jax.tree.map(lambda field, b=b: field[b : b + 1], (storage, penalty))
             guess = None if solver.follows_path else best.coef[None, b, left]
-            new: Any = walk(alone, own, lambdas[left], solver, settings, guess=guess)
+            new: Any = walk(alone, own, lambdas[None, b, left], solver, settings, guess=guess)
             best.n_iter[b, left] += new.n_iter[0]
             better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
             for field, update in zip(best[:3], new[:3], strict=True):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats
+from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import ElasticNet
 from jaxlasso.engine.backend import on_host, portable
 from jaxlasso.engine.inputs import Model
@@ -21,6 +21,14 @@ from jaxlasso.engine.threads import MOST_THREADS, available_threads, in_threads,
 CONSTANT = 8 * np.finfo(float).eps  # a spread below this share of the mean is rounding error
 HOST_SLAB, DEVICE_SLAB = 2**19, 2**29  # values centred at once: a CPU's cache, a GPU's memory
 WORTH_THREADS = 2**27  # multiplications
+
+
+class Estimates(NamedTuple):
+    """B members' models at L settings, in the user's units."""
+
+    columns: Ints  # (u,): the others are zero
+    coef: Floats  # (B, L, u)
+    intercept: Floats  # (B, L)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,17 @@ class Problems:
     origin: Floats  # (p,): the point nearest to zero within the bounds
     scale: Floats  # (B, p): s_j of the objective
     empty: Bools  # (B, p): constant columns, or without an intercept, columns of zeros
+
+    @property
+    def x_length(self) -> Floats:
+        return self.y_length[:, None] / self.unit
+
+    def in_user_units(self, columns: Ints, coef: Floats) -> Estimates:
+        """Standardised coefficients (B, L, u), as steps from `origin`."""
+        coef = coef * self.unit[:, None, columns]
+        return Estimates(
+            columns, coef, self.y_mean[:, None] - (coef @ self.x_mean[:, columns, None])[:, :, 0]
+        )
 
     def penalty(self, l1_ratio: float) -> ElasticNet:
         """The penalty at λ = 1 on the standardised coefficients, with fields of shape (B, p)."""
@@ -70,8 +89,11 @@ def holds_moments(n: int, p: int) -> bool:
     return p <= 448 or (p <= 2.5 * n and p <= 1536)
 
 
-def standardize(model: Model, X: Any, weights: Floats) -> Problems:
-    """One problem for each row of `weights` (B, n). `X` is the model's, on the device."""
+def standardize(model: Model, X: Any, weights: Floats, keep_rows: bool = False) -> Problems:
+    """One problem for each row of `weights` (B, n). `X` is the model's, on the device.
+
+    With `keep_rows`, the storage is `Columns` whatever the shape.
+    """
     n, p = model.X.shape
     intercept = float(model.settings.fit_intercept)
     origin = np.zeros(p) if model.bounds is None else np.clip(0, *model.bounds)
@@ -86,7 +108,7 @@ def standardize(model: Model, X: Any, weights: Floats) -> Problems:
     y_spread = spread(np, anchor + shift, (weights * y * y).sum(axis=1, keepdims=True), intercept)
     y = (y + (1 - intercept) * y_spread.mean) * (~y_spread.empty / y_spread.length)
 
-    convert = as_moments if holds_moments(n, p) else as_columns
+    convert = as_moments if holds_moments(n, p) and not keep_rows else as_columns
     with one_blas_thread if convert is as_moments and n * p > 4096 else nullcontext():
         sample = Sample(None, weights, _product(weights, X))
         if on_host() and not weights.all():  # a pairs resample leaves out a third of the rows

@@ -25,11 +25,12 @@ ROOM = 1.2  # a set holds at least this many times the columns known to be neede
 class Trail:
     """The answers so far of B members at L falling penalties. Each member has its own frontier."""
 
-    def __init__(self, lambdas: Floats, members: int, p: int, guess: Floats | None) -> None:
-        shape = members, len(lambdas)
+    def __init__(self, lambdas: Floats, p: int, guess: Floats | None) -> None:
+        shape: tuple[int, ...] = lambdas.shape
+        members, L = shape
         self.members = np.arange(members)[:, None]
         # One more row, which index -1 reaches, holds the null model at λ = inf.
-        self.lambdas, self.coef = np.append(lambdas, np.inf), np.zeros((members, len(lambdas) + 1, p))
+        self.lambdas, self.coef = np.c_[lambdas, np.full(members, np.inf)], np.zeros((members, L + 1, p))
         self.gap, self.converged, self.n_iter = (
             np.full(shape, np.inf),
             np.zeros(shape, bool),
@@ -38,7 +39,7 @@ class Trail:
         self.passed = np.zeros(members, int)  # penalties that are final
         self.written = np.zeros(members, int)  # penalties that hold an answer or a guess
         if guess is not None:
-            self.coef[:, :-1], self.written[:] = guess, len(lambdas)
+            self.coef[:, :-1], self.written[:] = guess, L
 
     def ahead(self, size: int) -> Ints:
         """Each member's next penalties (B, size), padded with the last one."""
@@ -57,8 +58,10 @@ class Trail:
         """The coefficients to start from, and the λ at which they were found."""
         rows = self.sources(at)
         if columns is None:
-            return self.coef[self.members, rows], self.lambdas[rows]
-        return self.coef[self.members[:, None], rows[:, :, None], columns[:, None]], self.lambdas[rows]
+            return self.coef[self.members, rows], self.lambdas[self.members, rows]
+        return self.coef[self.members[:, None], rows[:, :, None], columns[:, None]], self.lambdas[
+            self.members, rows
+        ]
 
     def record(self, columns: Ints | None, solution: Any, keep: Ints, good: Ints) -> None:
         """Keep each member's first `keep` answers, of which the first `good` are final."""
@@ -94,18 +97,18 @@ def walk(
     guess: Floats | None = None,
     report: Callable[[int], None] = lambda done: None,
 ) -> Solution:
-    """Solve every member at each of `lambdas`, which fall. The fields have shape (B, L, ...).
+    """Solve every member at its row of `lambdas` (B, L), which falls. The fields have shape (B, L, ...).
 
     `guess` (B, L, p) holds starts, and `report` hears how many penalties all members have passed.
     """
-    (B, p), L = storage.xy.shape, len(lambdas)
+    (B, p), L = storage.xy.shape, lambdas.shape[1]
     size = first_size(storage, solver, L)
     if size == p <= LARGEST_HOMOTOPY and solver.block_size(L, size, p) == L and guess is None:
         starts = B, 1 if solver.follows_path else L
-        block = Block(lambdas[None].repeat(B, 0), np.zeros((*starts, p)), np.full(starts, np.inf))
+        block = Block(lambdas, np.zeros((*starts, p)), np.full(starts, np.inf))
         return run(solver, settings, width, storage.restrict(None, solver.exact), penalty, block)
 
-    trail, screen = Trail(lambdas, B, p, guess), Screen(storage, penalty)
+    trail, screen = Trail(lambdas, p, guess), Screen(storage, penalty)
     beyond, failures = np.zeros((B, p), bool), np.zeros(B, int)
     while trail.passed.min() < L:
         if size < p:
@@ -116,14 +119,16 @@ def walk(
         if solver.exact and size > LARGEST_HOMOTOPY:
             if settings.solver == "homotopy":
                 raise ValueError(
-                    f"At λ = {lambdas[trail.passed.min()]:.3g} the homotopy needs over {LARGEST_HOMOTOPY} "
+                    f"At λ = {lambdas[0, trail.passed.min()]:.3g} the homotopy needs over {LARGEST_HOMOTOPY} "
                     'columns at once, which is its limit. Use solver="auto", or larger penalties.'
                 )
             break
 
         K, columns = solver.block_size(L, size, p), None if size == p else screen.choose(needed, size)
         at = trail.ahead(K)
-        block = Block(lambdas[at], *trail.starts(at[:, :1] if solver.follows_path else at, columns))
+        block = Block(
+            lambdas[trail.members, at], *trail.starts(at[:, :1] if solver.follows_path else at, columns)
+        )
         part = penalty if columns is None else ElasticNet(*(f[trail.members, columns] for f in penalty))
         solution: Any = run(solver, settings, width, storage.restrict(columns, solver.exact), part, block)
 

@@ -1,18 +1,13 @@
 """Resamples, as rows of counts: how often each row of the data is drawn."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import check_count
-
-
-class Resamples(NamedTuple):
-    size: int
-    counts: Callable[[range], Floats]  # for a range of resamples, over the model's rows
 
 
 def draw_pairs(n: int, seed: int, resamples: range) -> Ints:
@@ -27,14 +22,14 @@ def tally(indices: Ints, n: int) -> Floats:
     return np.bincount(cells.ravel(), minlength=len(indices) * n).reshape(-1, n).astype(float)
 
 
-def random_pairs(model: Model, n_resamples: int, seed: int) -> Resamples:
+def random_pairs(model: Model, n_resamples: int, seed: int) -> Members:
     check_count("n_resamples", n_resamples, least=2)
     check_count("seed", seed, least=0)
     n = len(model.rows)
-    return Resamples(int(n_resamples), lambda chunk: tally(draw_pairs(n, int(seed), chunk), n))
+    return Members(int(n_resamples), lambda chunk: tally(draw_pairs(n, int(seed), chunk), n))
 
 
-def given_pairs(model: Model, given: Any) -> Resamples:
+def given_pairs(model: Model, given: Any) -> Members:
     n = model.n_given
     try:
         indices = np.asarray(given)
@@ -55,4 +50,4 @@ def given_pairs(model: Model, given: Any) -> Resamples:
     if len(model.rows) < n:
         for b in np.flatnonzero(~np.isin(indices, model.rows).any(axis=1)):
             raise ValueError(f"indices, resample {b} holds only rows of weight zero. Draw it again.")
-    return Resamples(len(indices), lambda chunk: tally(indices[chunk.start : chunk.stop], n)[:, model.rows])
+    return Members(len(indices), lambda chunk: tally(indices[chunk.start : chunk.stop], n)[:, model.rows])

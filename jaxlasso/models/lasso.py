@@ -1,33 +1,45 @@
-"""The lasso and the elastic net, at one penalty or along a path."""
+"""The lasso and the elastic net: at one penalty or bound, along a path, or at the path's knots."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats
 from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import check_lambdas, check_model
-from jaxlasso.engine.options import ModelOptions
-from jaxlasso.results import Fit, Path
-from jaxlasso.results.context import Context
+from jaxlasso.engine.inputs import check_model
+from jaxlasso.engine.options import ModelOptions, SolverOptions
+from jaxlasso.engine.targets import Targets, check_one_target, check_targets
+from jaxlasso.models.context import context_of
+from jaxlasso.results import Fit, Knots, Path
 from jaxlasso.results.convergence import warn_unless_converged
 
 
-def lasso(X: ArrayLike, y: ArrayLike, lam: float, **options: Unpack[ModelOptions]) -> Fit:
+def lasso(
+    X: ArrayLike,
+    y: ArrayLike,
+    lam: float | None = None,
+    *,
+    t: float | None = None,
+    s: float | None = None,
+    **options: Unpack[ModelOptions],
+) -> Fit:
     """Minimise `mean((y - b0 - X @ b)**2) / 2 + lam * sum(|s_j * b_j|)`.
 
     `s_j` is column j's standard deviation, or 1 with `standardize=False`. The coefficients are in
     the units of X. The options are `l1_ratio`, `penalty_factor`, `bounds`, `weights`, `offset`,
     `standardize`, `fit_intercept`, `feature_names`, `solver`, `tol`, `max_iter` and `progress`.
 
+    In place of `lam`, give the bound `t` on `sum(|s_j * b_j|)`, or `s`, that bound as a fraction of
+    the least-squares fit's. The result has the matching `lam`.
+
     >>> fit = lasso([[0.0], [2.0]], [1.0, 5.0], lam=0.5)
     >>> fit.coef.round(9).tolist(), round(fit.intercept, 9), fit.converged
     ([1.5], 1.5, True)
     """
     model = check_model(X, y, options)
-    path = fit_path(Batch(model), one_penalty(lam))
-    warn_unless_converged(path.gap, path.converged, model.settings.tol, model.settings.solver)
+    targets = check_one_target(lam=lam, t=t, s=s)
+    path = fit_path(Batch(model), targets)
+    warn_unless_converged(model.settings.tol, model.settings.solver, path)
     return path[0]
 
 
@@ -36,11 +48,13 @@ def lasso_path(
     y: ArrayLike,
     lambdas: ArrayLike | None = None,
     *,
+    t: ArrayLike | None = None,
+    s: ArrayLike | None = None,
     n_lambdas: int = 100,
     lambda_min_ratio: float | None = None,
     **options: Unpack[ModelOptions],
 ) -> Path:
-    """Solve `lasso` at each of `lambdas`, and keep their order.
+    """Solve `lasso` at each of `lambdas` (or of the bounds `t` or `s`), and keep their order.
 
     By default there are `n_lambdas` of them, evenly spaced in the logarithm from the least penalty
     that leaves the model empty down to `lambda_min_ratio` of it: 1/1000, or 1/100 if p > n.
@@ -48,42 +62,52 @@ def lasso_path(
     >>> lasso_path([[0.0], [2.0]], [1.0, 5.0], [2.0, 1.0, 0.0]).coef.round(9).tolist()
     [[0.0], [1.0], [2.0]]
     """
-    model = check_model(X, y, options)
-    given = None if lambdas is None else check_lambdas("lambdas", lambdas)
+    model, targets = check_model(X, y, options), check_targets(lambdas=lambdas, t=t, s=s)
     batch = Batch(model)
-    path = fit_path(batch, batch.grid(n_lambdas, lambda_min_ratio) if given is None else given)
-    warn_unless_converged(path.gap, path.converged, model.settings.tol, model.settings.solver)
+    path = fit_path(batch, targets or batch.grid(n_lambdas, lambda_min_ratio))
+    warn_unless_converged(model.settings.tol, model.settings.solver, path)
     return path
 
 
-def one_penalty(lam: Any) -> Floats:
-    if lam is None or np.ndim(lam) != 0:
-        raise TypeError(f"lam must be one number, but is {lam!r}. For several, use lasso_path or lambdas=.")
-    return check_lambdas("lam", lam)
+def lasso_knots(X: ArrayLike, y: ArrayLike, **options: Unpack[SolverOptions]) -> Knots:
+    """The path at its exact knots, from λ_max to 0, with the order in which the columns enter.
+
+    Between two knots the coefficients are linear in λ, so these fits are the whole path.
+
+    >>> from jaxlasso.datasets import prostate
+    >>> lasso_knots(*prostate()).entry_order
+    (0, 4, 1, 3, 7, 2, 6, 5)
+    """
+    model = check_model(X, y, options, SolverOptions)
+    batch = Batch(model)
+    path = fit_path(batch, batch.knots())
+    warn_unless_converged(model.settings.tol, model.settings.solver, path)
+    # At the knot where it leaves, a coefficient is zero only up to rounding.
+    size = np.abs(path.coef) * batch.whole.x_length
+    path.coef[(size < 1e-9 * size.max(axis=0)) & (batch.whole.origin == 0)] = 0
+    return Knots(**vars(path))
 
 
-def fit_path(batch: Batch, lambdas: Floats) -> Path:
+def fit_path(batch: Batch, targets: Targets) -> Path:
     """The path on the data themselves."""
-    model, solved = batch.model, batch.solve(lambdas)
-    n, p = model.X.shape
-    coef = np.zeros((len(lambdas), p))
+    solved, l1_ratio = batch.solve(targets), batch.model.settings.l1_ratio
+    if targets.kind != "lam":
+        bounds = targets.values * (batch.t_ols() if targets.kind == "s" else 1)
+        for i in np.flatnonzero(solved.converged[0] & (solved.t[0] > 1.001 * bounds + 1e-9 * solved.t.max())):
+            raise ValueError(
+                f"{targets.kind} = {targets.values[i]:g} cannot be met: unpenalised columns, or bounds that "
+                f"exclude zero, keep t at {solved.t[0, i]:.6g} or more. Give a larger bound."
+            )
+    coef = np.zeros((len(targets.values), len(batch.scale)))
     coef[:, solved.columns] = solved.coef[0]
-    context = Context(
-        n=n,
-        names=model.names,
-        scale=batch.scale,
-        l1_ratio=float(model.settings.l1_ratio),
-        has_offset=model.has_offset,
-        copies=solved.copies.groups() if solved.copies else (),
-        t_ols=batch.t_ols(),
-    )
+    name = "Lasso" if l1_ratio == 1 else f"Elastic net (l1_ratio {l1_ratio:g})" if l1_ratio else "Ridge"
     return Path(
-        lambdas,
-        coef,
-        solved.intercept[0],
-        solved.t[0],
-        solved.gap[0],
-        solved.converged[0],
-        solved.n_iter[0],
-        context,
+        lambdas=solved.lambdas[0],
+        coef=coef,
+        intercept=solved.intercept[0],
+        t=solved.t[0],
+        gap=solved.gap[0],
+        converged=solved.converged[0],
+        n_iter=solved.n_iter[0],
+        context=context_of(batch, name, solved.copies.groups() if solved.copies else ()),
     )

@@ -1,5 +1,5 @@
-"""Pictures of results. Importing this loads Matplotlib, so results do it only when asked to plot."""
+"""Pictures. Results draw themselves with `plot()`; the three here explain the estimators."""
 
-from jaxlasso.plot.coefficients import plot_bootstrap, plot_coefficients, plot_path
+from jaxlasso.plot.geometry import constraint_regions, norm_balls, shrinkage_functions
 
-__all__ = ["plot_bootstrap", "plot_coefficients", "plot_path"]
+__all__ = ["constraint_regions", "norm_balls", "shrinkage_functions"]

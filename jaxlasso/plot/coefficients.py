@@ -3,25 +3,34 @@
 They are drawn as the penalty sees them, times `s_j`, so that columns in any units can be compared.
 """
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.results import Bootstrap, Fit, Path
+from jaxlasso.plot.canvas import axes, legend, tuning_axis
+from jaxlasso.results import Bootstrap, Comparison, Fit, LinearFit, Path, Subsets
 from jaxlasso.results.context import Context
 
-NAMED_LINES, NAMED_POINTS = 10, 30
+NAMED_LINES, NAMED_GROUPS, NAMED_POINTS = 10, 12, 30
 
 
-def plot_path(path: Path, ax: Axes | None = None) -> Axes:
+def plot_path(path: Path, ax: Axes | None = None, against: str = "lam") -> Axes:
     if len(path) == 1:
         return plot_coefficients(path[0], ax)
-    return draw_lines(path, shown_columns(path), None, axes(ax))
+    return draw_lines(path, shown_columns(path), None, axes(ax), against)
 
 
 def plot_coefficients(fit: Fit, ax: Axes | None = None) -> Axes:
-    return draw_points(fit, shown_columns(fit), None, axes(ax))
+    columns = shown_columns(fit)
+    if not isinstance(fit, LinearFit):
+        return draw_points(fit, columns, None, axes(ax))
+    bands = (fit.coef + np.outer([-1, 1], fit.se)) * fit.context.scale
+    ax = draw_points(fit, columns, bands[:, columns], axes(ax))
+    ax.set_title(f"{ax.get_title()}, ± one standard error")
+    return ax
 
 
 def plot_bootstrap(boot: Bootstrap, ax: Axes | None = None, level: float = 0.95) -> Axes:
@@ -41,12 +50,16 @@ def plot_bootstrap(boot: Bootstrap, ax: Axes | None = None, level: float = 0.95)
     return ax
 
 
-def axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(8, 5), layout="constrained")[1]
+def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    ax, context, entries = axes(ax), comparison.context, comparison.entries
+    columns = context.leading(comparison.sizes, NAMED_GROUPS)
+    scale, handles = context.scale[columns], []
+    for shift, (name, entry) in zip(np.linspace(-0.27, 0.27, len(entries)), entries.items(), strict=True):
+        coef, se, places = entry.fit.coef[columns] * scale, entry.se[columns] * scale, np.arange(len(columns))
+        handles.append(ax.errorbar(coef, places + shift, xerr=se, fmt="o", ms=4, lw=1.2, label=name))
+    legend(ax, handles)
+    name_rows(ax, context, columns, "Estimates ± one standard error")
+    return ax
 
 
 def shown_columns(estimate: Fit | Path) -> Ints:
@@ -58,43 +71,48 @@ def coefficient_label(context: Context) -> str:
     return "coefficient" if (context.scale == 1).all() else "coefficient × standard deviation of its column"
 
 
-def draw_lines(path: Path, columns: Ints, bands: Floats | None, ax: Axes) -> Axes:
-    order = np.argsort(path.lambdas)
-    lambdas, coef = path.lambdas[order], path.coef[order] * path.context.scale
+def positions(path: Path, against: str) -> Floats:
+    first = "size" if isinstance(path, Subsets) else "lam"
+    if against not in (first, "t", "s"):
+        raise ValueError(f"against is {against!r}. Choose from: {first!r}, 't', 's'.")
+    values = getattr(path, {"lam": "lambdas", "size": "sizes"}.get(against, against))
+    if np.isnan(values).any():
+        raise ValueError('s needs a unique least-squares fit, which these data lack. Use against="t".')
+    return values
+
+
+def draw_lines(path: Path, columns: Ints, bands: Floats | None, ax: Axes, against: str = "lam") -> Axes:
+    x = positions(path, against)
+    order = np.argsort(x)
+    x, coef = x[order], path.coef[order] * path.context.scale
     others = np.setdiff1d(np.flatnonzero(coef.any(axis=0)), columns)
     if len(others):
-        ax.add_collection(LineCollection([np.c_[lambdas, coef[:, j]] for j in others], colors="0.8", lw=0.6))
-    lines = []
-    for k in np.argsort(-coef[0, columns], kind="stable"):  # the legend reads like the lines' ends
+        thin: dict[str, Any] = {"colors": "0.75", "lw": 0.6, "rasterized": len(others) > 500}
+        ax.add_collection(LineCollection([np.c_[x, coef[:, j]] for j in others], **thin))
+    lines, ends = [], coef[0 if against == "lam" else -1, columns]
+    for k in np.argsort(-ends, kind="stable"):  # the legend reads like the lines' ends
         j = columns[k]
-        lines += ax.plot(lambdas, coef[:, j], lw=1.8, label=path.feature_names[j])
+        lines += ax.plot(x, coef[:, j], lw=1.8, label=path.feature_names[j])
         if bands is not None:
-            ax.fill_between(lambdas, *bands[:, order, k], color=lines[-1].get_color(), alpha=0.13, lw=0)
-    if lines:
-        names = [str(line.get_label()) for line in lines]
-        legend = ax.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-
-    if lambdas[0] > 0:
-        ax.set_xscale("log")
-    elif lambdas[-1] > 0:
-        ax.set_xscale("symlog", linthresh=lambdas[lambdas > 0][0])
-    ax.margins(x=0)
-    ax.xaxis.set_inverted(True)
-    ax.set(xlabel="penalty λ", ylabel=coefficient_label(path.context), title=f"{path.context.model} path")
-    ax.spines[["top", "right"]].set_visible(False)
+            ax.fill_between(x, *bands[:, order, k], color=lines[-1].get_color(), alpha=0.13, lw=0)
+    legend(ax, lines)
+    tuning_axis(ax, against, x)
+    ax.set(ylabel=coefficient_label(path.context), title=f"{path.context.model} path")
     return ax
 
 
 def draw_points(fit: Fit, columns: Ints, bands: Floats | None, ax: Axes) -> Axes:
     places = np.arange(len(columns))
-    ax.axvline(0, color="0.8", lw=0.8)
+    name_rows(ax, fit.context, columns, fit.context.model + f" at λ = {fit.lam:.3g}" * (fit.lam > 0))
     if bands is not None:
         ax.hlines(places, bands[0], bands[1], lw=6, alpha=0.3)
     ax.plot((fit.coef * fit.context.scale)[columns], places, "o")
-    ax.set_yticks(places, [fit.feature_names[j] for j in columns], parse_math=False)
-    ax.yaxis.set_inverted(True)
-    ax.set(xlabel=coefficient_label(fit.context), title=f"{fit.context.model} at λ = {fit.lam:.3g}")
-    ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def name_rows(ax: Axes, context: Context, columns: Ints, title: str) -> None:
+    names = context.feature_names
+    ax.axvline(0, color="0.8", lw=0.8, zorder=0)
+    ax.set_yticks(np.arange(len(columns)), [names[j] for j in columns], parse_math=False)
+    ax.yaxis.set_inverted(True)
+    ax.set(xlabel=coefficient_label(context), title=title)

@@ -1,9 +1,30 @@
 """Frozen result types and their tables."""
 
 from jaxlasso.results.bootstrap import Bootstrap
+from jaxlasso.results.comparison import Comparison
 from jaxlasso.results.convergence import ConvergenceWarning
 from jaxlasso.results.fit import Fit, Path
+from jaxlasso.results.linear import LinearFit, OLSFit, RidgeFit, RidgePath
 from jaxlasso.results.samples import Samples
+from jaxlasso.results.supports import Knots, SubsetFit, Subsets
 from jaxlasso.results.table import Table
+from jaxlasso.results.tuning import Criterion, CrossValidation
 
-__all__ = ["Bootstrap", "ConvergenceWarning", "Fit", "Path", "Samples", "Table"]
+__all__ = [
+    "Bootstrap",
+    "Comparison",
+    "ConvergenceWarning",
+    "Criterion",
+    "CrossValidation",
+    "Fit",
+    "Knots",
+    "LinearFit",
+    "OLSFit",
+    "Path",
+    "RidgeFit",
+    "RidgePath",
+    "Samples",
+    "SubsetFit",
+    "Subsets",
+    "Table",
+]

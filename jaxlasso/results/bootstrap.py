@@ -10,7 +10,7 @@ from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
 from jaxlasso.results.samples import Samples
-from jaxlasso.results.table import Summarised, Table, count, listing
+from jaxlasso.results.table import Summarised, Table, rank_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap(Summarised):
-    """B resamples at L penalties. With `lam=`, the L axis is absent from every field."""
+    """B resamples at L penalties. With `lam=`, `t=` or `s=`, the L axis is absent from every field."""
 
     estimate: Fit | Path  # on the data themselves
     method: str
@@ -30,6 +30,7 @@ class Bootstrap(Summarised):
     gap: Floats  # (B, L)
     converged: Bools  # (B, L)
     lost: Ints  # (p,): resamples in which the column was constant, though it is not in the data
+    lost_rank: int  # with `s=`: resamples whose least-squares fit is not unique
 
     @property
     def n_resamples(self) -> int:
@@ -69,21 +70,21 @@ class Bootstrap(Summarised):
         The bands show how much the estimate varies. They are not confidence intervals, since the
         lasso is biased.
         """
-        from jaxlasso.plot import plot_bootstrap
+        from jaxlasso.plot.coefficients import plot_bootstrap
 
         return plot_bootstrap(self, ax, level)
 
     def _table(self, max_rows: int | None, lam: float | None = None) -> Table:
-        context, names, lambdas = self.estimate.context, self.feature_names, self.lambdas
+        context, lambdas = self.estimate.context, self.lambdas
         at = spread_over(len(lambdas), 6)[len(lambdas) > 5 :]  # at λ_max there is nothing to see
         if lam is not None:
             at = np.abs(lambdas - lam).argmin(axis=0, keepdims=True)
         coef, se, frequency = (np.atleast_2d(x)[at] for x in (self.coef, self.se, self.selection_frequency))
-        shown = context.leading((np.abs(coef) + se).max(axis=0), max_rows)
+        labels, shown, hidden = context.rows((np.abs(coef) + se).max(axis=0), max_rows)
         coef = np.c_[np.atleast_1d(self.intercept)[at], coef[:, shown]]
         se = np.c_[np.atleast_1d(self.intercept_se)[at], se[:, shown]]
 
-        columns: dict[str, Any] = {"": ["(intercept)", *(names[j] for j in shown)]}
+        columns: dict[str, Any] = {"": labels}
         if len(at) == 1:
             where, notes = f" at lam = {lambdas[at[0]]:.4g}", []
             columns |= {
@@ -95,13 +96,7 @@ class Bootstrap(Summarised):
             where, notes = "", [f"Estimate (standard error), at {len(at)} of {len(lambdas)} penalties."]
             for i, estimates, errors in zip(at, coef + 0.0, se, strict=True):
                 columns[f"[{i}] lam {lambdas[i]:.3g}"] = map("{:.3g} ({:.2g})".format, estimates, errors)
-        if len(shown) < len(names):
-            notes.append(f"summary() has the other {count(len(names) - len(shown), 'column')}.")
-        if self.lost.any():
-            lost = [
-                f"{names[j]} in {self.lost[j]}" for j in np.argsort(-self.lost, kind="stable") if self.lost[j]
-            ]
-            notes.append(f"Resamples that lost a column (it was constant there): {listing(lost)}.")
+        notes += hidden + context.lost_notes(self.lost, "Resamples") + rank_notes(self.lost_rank, "resample")
         return Table.of(
             f"{context.model} on {context.shape}{where}, {self.n_resamples} {self.method} resamples: "
             + describe_convergence(self.gap, self.converged),

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, as_floats, as_vector, check_finite, column_names
-from jaxlasso.results.table import listing
+from jaxlasso.results.table import count, listing
 
 
 @dataclass(frozen=True)
 class Context:
+    model: str  # such as "Lasso"
     n: int
     names: tuple[str, ...] | None  # None if the columns came without names
     scale: Floats  # s_j of the objective
-    l1_ratio: float
     has_offset: bool
     copies: tuple[tuple[int, ...], ...]
     t_ols: Callable[[], float]
@@ -23,11 +23,6 @@ class Context:
     @property
     def feature_names(self) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(len(self.scale)))
-
-    @property
-    def model(self) -> str:
-        named = {1: "Lasso", 0: "Ridge"}
-        return named.get(self.l1_ratio, f"Elastic net (l1_ratio {self.l1_ratio:g})")  # type: ignore[call-overload]
 
     @property
     def shape(self) -> str:
@@ -50,6 +45,18 @@ class Context:
             return np.arange(len(size))
         best = np.argsort(-size * self.scale, kind="stable")[:most]
         return np.sort(best[size[best] > 0])
+
+    def rows(self, size: Floats, most: int | None) -> tuple[list[str], Ints, list[str]]:
+        """A table's row labels with the intercept first, its columns of X, and a note on the rest."""
+        shown, names = self.leading(size, most), self.feature_names
+        hidden = len(names) - len(shown)
+        notes = [f"summary() has the other {count(hidden, 'column')}."] if hidden else []
+        return ["(intercept)", *(names[j] for j in shown)], shown, notes
+
+    def lost_notes(self, lost: Ints, members: str) -> list[str]:
+        names = self.feature_names
+        counts = [f"{names[j]} in {lost[j]}" for j in np.argsort(-lost, kind="stable") if lost[j]]
+        return [f"{members} that lost a column (it was constant there): {listing(counts)}."] if counts else []
 
     def predict(self, given: Any, offset: Any, coef: Floats, intercept: Any) -> Floats:
         p, names = len(self.scale), column_names(given)

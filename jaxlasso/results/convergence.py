@@ -1,6 +1,7 @@
 """How a result speaks of its certificates."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,10 +21,12 @@ def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
     return f"all {missed.size} fits converged (worst gap {np.max(gap):.2g})"
 
 
-def warn_unless_converged(gap: ArrayLike, converged: ArrayLike, tol: float, solver: str) -> None:
-    """Warn once, at the line that called the public function which calls this."""
-    if np.all(converged):
+def warn_unless_converged(tol: float, solver: str, *results: Any) -> None:
+    """Warn once for all `results`, at the line that called the public function which calls this."""
+    if all(np.all(result.converged) for result in results):
         return
+    gap = np.concatenate([np.ravel(result.gap) for result in results])
+    converged = np.concatenate([np.ravel(result.converged) for result in results])
     remedy = "Raise max_iter or tol, or leave out the smallest penalties"
     if solver != "auto":
         remedy = 'Use solver="auto", or raise max_iter'

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.context import Context
 from jaxlasso.results.convergence import describe_convergence
-from jaxlasso.results.table import Summarised, Table, count
+from jaxlasso.results.table import Summarised, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,22 +67,25 @@ class Fit(Estimate):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the largest coefficients."""
-        from jaxlasso.plot import plot_coefficients
+        from jaxlasso.plot.coefficients import plot_coefficients
 
         return plot_coefficients(self, ax)
 
+    def _headline(self) -> str:
+        where = f"{self.context.model} on {self.context.shape}" + f" at lam = {self.lam:.4g}" * (self.lam > 0)
+        return f"{where}: {self.df} nonzero, {describe_convergence(self.gap, self.converged)}"
+
+    def _columns(self) -> dict[str, Floats]:
+        """Each has the intercept's entry first."""
+        return {"coef": np.r_[self.intercept, self.coef]}
+
+    def _notes(self) -> list[str]:
+        return self.context.notes()
+
     def _table(self, max_rows: int | None) -> Table:
-        context, names = self.context, self.feature_names
-        shown = context.leading(np.abs(self.coef), max_rows)
-        notes = context.notes()
-        if len(shown) < len(names):
-            notes.insert(0, f"summary() has the other {count(len(names) - len(shown), 'column')}.")
-        return Table.of(
-            f"{context.model} on {context.shape} at lam = {self.lam:.4g}: {self.df} nonzero, "
-            + describe_convergence(self.gap, self.converged),
-            {"": ["(intercept)", *(names[j] for j in shown)], "coef": [self.intercept, *self.coef[shown]]},
-            notes,
-        )
+        labels, shown, notes = self.context.rows(np.abs(self.coef), max_rows)
+        columns = {heading: values[np.r_[0, shown + 1]] for heading, values in self._columns().items()}
+        return Table.of(self._headline(), {"": labels} | columns, notes + self._notes())
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -114,25 +117,21 @@ class Path(Estimate):
             context=self.context,
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the coefficients against λ."""
-        from jaxlasso.plot import plot_path
+    def plot(self, ax: "Axes | None" = None, against: str = "lam") -> "Axes":
+        """Draw the coefficients against "lam", the bound "t" or the fraction "s"."""
+        from jaxlasso.plot.coefficients import plot_path
 
-        return plot_path(self, ax)
+        return plot_path(self, ax, against)
+
+    def _columns(self) -> dict[str, Any]:
+        return {"lam": self.lambdas, "df": self.df, "t": self.t, "gap": self.gap, "converged": self.converged}
 
     def _table(self, max_rows: int | None) -> Table:
         shown = spread_over(len(self), max_rows)
-        columns = {
-            "lam": self.lambdas,
-            "df": self.df,
-            "t": self.t,
-            "gap": self.gap,
-            "converged": self.converged,
-        }
         return Table.of(
             f"{self.context.model} path on {self.context.shape}: "
             + describe_convergence(self.gap, self.converged),
-            {"": shown} | {heading: values[shown] for heading, values in columns.items()},
+            {"": shown} | {heading: values[shown] for heading, values in self._columns().items()},
             self.context.notes(),
         )
 

@@ -58,6 +58,8 @@ def element(tag: str, text: str) -> str:
 def format_cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
+    if isinstance(value, float) and np.isnan(value):
+        return ""
     return f"{value + 0.0:.4g}" if isinstance(value, float) else str(value)
 
 
@@ -68,3 +70,8 @@ def count(number: int, noun: str) -> str:
 def listing(items: Sequence[str], most: int = 5) -> str:
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
+
+
+def rank_notes(lost_rank: int, member: str) -> list[str]:
+    note = f"{count(lost_rank, member)} lost rank; there, s refers to the least-squares fit of least L1 norm."
+    return [note] if lost_rank else []

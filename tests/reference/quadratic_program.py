@@ -5,14 +5,15 @@ import pytest
 from scipy import sparse
 
 
-def solve(objective, lam):
+def solve(objective, lam=0.0, t=np.inf):
+    """With the penalty `lam`, or under the constraint sum(|s_j β_j|) <= t."""
     clarabel = pytest.importorskip("clarabel")
     X, p = objective.Xc, len(objective.l1)
     split = np.c_[np.eye(p), -np.eye(p)]
     hessian = split.T @ ((X.T * objective.w) @ X + lam * np.diag(objective.l2)) @ split
     linear = lam * np.tile(objective.l1, 2) - split.T @ (X.T @ (objective.w * objective.yc))
-    rows = np.r_[-np.eye(2 * p), split, -split]
-    limits = np.r_[np.zeros(2 * p), objective.upper, -objective.lower]
+    rows = np.r_[-np.eye(2 * p), split, -split, [np.tile(objective.s, 2)]]
+    limits = np.r_[np.zeros(2 * p), objective.upper, -objective.lower, t]
     finite = np.isfinite(limits)
 
     settings = clarabel.DefaultSettings()

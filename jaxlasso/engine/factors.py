@@ -1,0 +1,28 @@
+"""Least squares in square-root form, for the estimators that factorise rather than iterate."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats
+from jaxlasso.engine.storage import Moments, Storage
+
+RESOLUTION = 1e-10  # a singular value below this share of the largest is rounding error
+
+
+class Root(NamedTuple):
+    """A batch of designs `R` (B, r, p) and responses `z` (B, r) with the storage's least-squares fits."""
+
+    R: Floats
+    z: Floats
+
+
+def square_root(storage: Storage) -> Root:
+    """The columns themselves where they were kept. A Gram matrix has lost half of the digits."""
+    if not isinstance(storage, Moments):
+        return Root(storage.Z, storage.y)
+    values, vectors = np.linalg.eigh(storage.xx)
+    kept = values > 16 * np.finfo(float).eps * values[:, -1:]
+    root = np.sqrt(np.where(kept, values, 1))
+    z = (storage.xy[:, None] @ vectors)[:, 0] * kept / root
+    return Root((root * kept)[:, :, None] * vectors.mT, z)

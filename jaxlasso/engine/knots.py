@@ -1,0 +1,46 @@
+"""The penalties at which the lasso's path bends."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxlasso import core
+from jaxlasso.arrays import Floats
+from jaxlasso.engine.grid import lambda_max
+from jaxlasso.engine.screening import Screen, set_size
+from jaxlasso.engine.solve import solve
+from jaxlasso.engine.solvers import LARGEST_HOMOTOPY
+from jaxlasso.engine.standardize import Problems
+from jaxlasso.engine.storage import Moments
+
+
+def find_knots(problems: Problems) -> Floats:
+    """The first member's knots, falling from λ_max, with 0 last.
+
+    With many columns, the knots come from a working set. If the whole problem's solutions at them use
+    no other column, then neither does the straight line between two of them, and they are the path's.
+    """
+    storage, p, top = problems.storage, problems.unit.shape[1], lambda_max(problems, 1.0)[0]
+    penalty: Any = problems.penalty(1.0)
+    screen, used = Screen(storage, penalty), np.zeros((1, p), bool)
+    columns = np.arange(p)[None] if isinstance(storage, Moments) else np.zeros((1, 0), int)
+    knots = top * np.r_[np.geomspace(1, 1e-4, 99), 0]
+    while True:
+        if columns.size:
+            fit = storage.restrict(columns, gram=True)
+            part = core.ElasticNet(*(field[:, columns[0]] for field in penalty))
+            found = np.asarray(core.knots(*jax.tree.map(lambda field: field[0], (fit, part))))
+            found = np.r_[top, found[(found > 0) & (found < top)], 0]
+            knots = found[np.r_[True, found[1:] < found[:-1] * (1 - 1e-9)]]
+            if columns.size == p:
+                return knots
+        solved = solve(problems, np.pad(knots, (0, -len(knots) % 25)))
+        used[0, solved.columns[solved.coef[0].any(axis=0)]] = True
+        if columns.size and np.isin(np.flatnonzero(used), columns).all():
+            return knots
+        if (size := set_size(1.2 * used.sum(), p)) > LARGEST_HOMOTOPY:
+            raise ValueError(
+                f"The path uses over {LARGEST_HOMOTOPY} columns, too many for its knots. Use lasso_path."
+            )
+        columns = screen.choose(used, size)

@@ -1,0 +1,72 @@
+"""The members of a batch, as multipliers of the model's weights."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.standardize import Problems
+from jaxlasso.engine.storage import Moments
+
+LEAST_LEFT = 1e-2  # of the weight and of each variance; with less, subtracting would lose digits
+
+
+class Members(NamedTuple):
+    """Both functions take a range of members, and are called from several threads."""
+
+    size: int
+    counts: Callable[[range], Floats]  # (B, n)
+    # For members that only leave rows out: those rows (B, m), and their weights, zero for padding.
+    left_out: Callable[[range], tuple[Ints, Floats]] | None = None
+
+
+NO_MEMBERS = Members(0, lambda chunk: np.zeros((0, 0)))
+
+
+def leave_out(whole: Problems, rows: Ints, weights: Floats) -> Problems | None:
+    """The problems without `rows`, by subtracting those from the moments of the whole.
+
+    K folds then cost one pass over X. None where that is not possible, or not accurate.
+    """
+    model, storage = whole.model, whole.storage
+    if not (isinstance(storage, Moments) and model.settings.fit_intercept) or whole.origin.any():
+        return None
+    weights = weights / model.weights.sum()
+    rest = 1 - weights.sum(axis=1, keepdims=True)
+    if rest.min() < LEAST_LEFT or storage.yy[0] == 0:
+        return None
+    # A mean far from zero is known only to rounding, and the moments are about the exact one.
+    if (np.abs(whole.x_mean) > 1e3 * whole.x_length)[~whole.empty].any() or abs(
+        whole.y_mean
+    ) > 1e3 * whole.y_length:
+        return None
+
+    root, factor = np.sqrt(weights), ~whole.empty / whole.x_length
+    Z = model.X.take(rows, axis=0)
+    Z -= whole.x_mean
+    Z *= root[:, :, None]
+    y = root * (model.y[rows] - whole.y_mean) / whole.y_length
+    sums = np.stack([root, y], axis=1) @ Z * factor
+    x_shift, y_shift = -sums[:, 0] / rest, -(root * y).sum(axis=1, keepdims=True) / rest
+    xx = (storage.xx - Z.mT @ Z * (factor.T * factor)) / rest[:, None] - x_shift[:, :, None] * x_shift[
+        :, None
+    ]
+    xy = (storage.xy - sums[:, 1]) / rest - x_shift * y_shift
+    yy = (1 - (y * y).sum(axis=1, keepdims=True)) / rest - y_shift**2
+    variance = np.linalg.diagonal(xx) + whole.empty
+    if min(variance.min(), yy.min()) < LEAST_LEFT:
+        return None
+
+    sd, y_sd = np.sqrt(variance), np.sqrt(yy)
+    return replace(
+        whole,
+        storage=Moments(xx / (sd[:, :, None] * sd[:, None]), xy / (sd * y_sd), np.ones(len(rows))),
+        x_mean=whole.x_mean + x_shift * whole.x_length,
+        y_mean=whole.y_mean + y_shift[:, 0] * whole.y_length,
+        y_length=whole.y_length * y_sd[:, 0],
+        unit=whole.unit * y_sd / sd,
+        scale=whole.scale * (sd if model.settings.standardize else np.ones_like(sd)),
+        empty=whole.empty.repeat(len(rows), axis=0),
+    )

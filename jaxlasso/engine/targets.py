@@ -1,0 +1,44 @@
+"""Where on the path to solve: at penalties λ, at bounds t, or at fractions s."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats, as_floats
+
+
+class Targets(NamedTuple):
+    kind: str  # "lam", "t" or "s"
+    values: Floats  # (L,)
+    single: bool = False  # the caller gave one number, not a list
+
+
+def check_targets(**given: Any) -> Targets | None:
+    """The one of `lam`, `lambdas`, `t` and `s` that is not None."""
+    names = [name for name, value in given.items() if value is not None]
+    if len(names) > 1:
+        raise ValueError(f"Both {names[0]} and {names[1]} were given. Pass only one of {', '.join(given)}.")
+    if not names:
+        return None
+    name, value = names[0], given[names[0]]
+    values, noun = as_floats(name, value), "bound" if name in "ts" else "penalty"
+    if name == "lam" and values.ndim:
+        raise TypeError(f"lam must be one number, but is {value!r}. For several, use lasso_path or lambdas=.")
+    if values.ndim > 1 or values.size == 0:
+        raise ValueError(f"{name} has shape {values.shape}. Pass a flat list of at least one {noun}.")
+    flat = values.flatten()
+    for i in np.flatnonzero(~((flat >= 0) & (flat < np.inf))):
+        where = f"{name}[{i}]" if values.ndim else name
+        raise ValueError(f"{where} is {flat[i]}, but a {noun} must be finite, and zero or positive.")
+    return Targets("lam" if noun == "penalty" else name, flat, name != "lambdas" and values.ndim == 0)
+
+
+def check_one_target(**given: Any) -> Targets:
+    targets = check_targets(**given)
+    if targets is None:
+        raise TypeError(
+            f"Give one of {', '.join(given)}. To choose the penalty from the data, use cross_validate."
+        )
+    if not targets.single:
+        raise TypeError(f"{targets.kind} must be one number here. For several, use lasso_path.")
+    return targets

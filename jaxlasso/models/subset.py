@@ -1,0 +1,80 @@
+"""Best-subset regression."""
+
+from typing import Any, Unpack, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.factors import RESOLUTION, square_root
+from jaxlasso.engine.inputs import check_model
+from jaxlasso.engine.options import DataOptions, check_count
+from jaxlasso.engine.standardize import Estimates, Problems
+from jaxlasso.models.context import context_of
+from jaxlasso.models.subset_search import search
+from jaxlasso.results import SubsetFit, Subsets
+
+MOST_COLUMNS = 30
+
+
+@overload
+def best_subset(X: ArrayLike, y: ArrayLike, k: int, **options: Unpack[DataOptions]) -> SubsetFit: ...
+@overload
+def best_subset(X: ArrayLike, y: ArrayLike, k: None = ..., **options: Unpack[DataOptions]) -> Subsets: ...
+def best_subset(
+    X: ArrayLike, y: ArrayLike, k: int | None = None, **options: Unpack[DataOptions]
+) -> SubsetFit | Subsets:
+    """Least squares on the `k` columns that give the least RSS, found exactly. The limit is 30 columns.
+
+    Without `k`, the result holds every size from 0 to p, and `result[k]` is the fit of size k.
+
+    >>> from jaxlasso.datasets import prostate
+    >>> best_subset(*prostate(), k=3).support
+    (0, 1, 4)
+    """
+    model = check_model(X, y, options, DataOptions)
+    p = model.X.shape[1]
+    if p > MOST_COLUMNS:
+        raise ValueError(
+            f"X has {p} columns, and the exact search is limited to {MOST_COLUMNS}, since its time can "
+            "double with each one. Choose candidates first, for instance from the entry order of lasso_knots."
+        )
+    if k is not None:
+        check_count("k", k, least=0)
+        if k > p:
+            raise ValueError(f"k is {k}, but X has only {p} columns. Choose k from 0 to {p}.")
+    subsets = fit_subsets(Batch(model, in_numpy=True), np.arange(p + 1) if k is None else np.array([k]))
+    return subsets if k is None else subsets[0]
+
+
+def select(problems: Problems, sizes: Ints) -> tuple[Bools, Floats]:
+    """Each member's best subsets (B, sizes, p), and their standardised coefficients."""
+    chosen, (R, z) = search(square_root(problems.storage), sizes)
+    coef = np.linalg.pinv(R[:, None] * chosen[:, :, None], rcond=RESOLUTION) @ z[:, None, :, None]
+    return chosen, coef[..., 0] * (chosen & ~problems.empty[:, None]) + 0.0
+
+
+def subset_members(problems: Problems, sizes: Ints) -> Estimates:
+    return problems.in_user_units(np.arange(problems.unit.shape[1]), select(problems, sizes)[1])
+
+
+def fit_subsets(batch: Batch, sizes: Ints) -> Subsets:
+    whole, (n, p) = batch.whole, batch.model.X.shape
+    storage: Any = whole.storage
+    chosen, standardised = select(whole, sizes)
+    _, coef, intercept = whole.in_user_units(np.arange(p), standardised)
+    residual = storage.y - standardised[0] @ storage.Z[0].T
+    gap = np.abs(residual @ storage.Z[0] * chosen[0]).max(axis=1) / max(np.abs(storage.xy).max(), 1e-8)
+    return Subsets(
+        lambdas=np.zeros(len(sizes)),
+        coef=coef[0],
+        intercept=intercept[0],
+        t=np.abs(coef[0]) @ batch.scale,
+        gap=gap,
+        converged=gap <= batch.model.settings.tol,
+        n_iter=np.zeros(len(sizes), int),
+        context=context_of(batch, "Best subset"),
+        chosen=chosen[0],
+        rss=n * whole.y_length[0] ** 2 * (residual**2).sum(axis=1),
+    )

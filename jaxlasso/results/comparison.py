@@ -1,0 +1,77 @@
+"""Several estimators side by side."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats
+from jaxlasso.results.context import Context
+from jaxlasso.results.fit import Fit
+from jaxlasso.results.table import Summarised, Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Entry(NamedTuple):
+    """One tuned estimator."""
+
+    fit: Fit
+    tuning: str  # such as "k = 3"
+    se: Floats
+    intercept_se: float
+    se_method: str
+    cv_error: float  # of tuning and fitting together
+    cv_se: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Summarised):
+    """`comparison["lasso"]` is an `Entry`; the others are "ols", "ridge" and "best_subset"."""
+
+    entries: dict[str, Entry]
+    skipped: dict[str, str]  # the estimators that do not apply to these data, and why
+    n_folds: int
+
+    def __getitem__(self, name: str) -> Entry:
+        if name in self.skipped:
+            raise KeyError(f"{name} was skipped. {self.skipped[name]}")
+        return self.entries[name]
+
+    @property
+    def context(self) -> Context:
+        return self["lasso"].fit.context
+
+    @property
+    def sizes(self) -> Floats:
+        """How much each column matters, for choosing which ones to show."""
+        return np.sum([np.abs(entry.fit.coef) for entry in self.entries.values()], axis=0)
+
+    def summary(self) -> Table:
+        return self._table(max_rows=None)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each method's estimates, plus and minus one standard error."""
+        from jaxlasso.plot.coefficients import plot_comparison
+
+        return plot_comparison(self, ax)
+
+    def _table(self, max_rows: int | None) -> Table:
+        labels, shown, notes = self.context.rows(self.sizes, max_rows)
+        columns: dict[str, Any] = {"": [*labels, "tuning", "se from", "CV error"]}
+        for name, entry in self.entries.items():
+            estimates = np.r_[entry.fit.intercept, entry.fit.coef[shown]] + 0.0
+            cells = map("{:.3g} ({:.2g})".format, estimates, np.r_[entry.intercept_se, entry.se[shown]])
+            columns[name] = [
+                *cells,
+                entry.tuning,
+                entry.se_method,
+                f"{entry.cv_error:.4g} ({entry.cv_se:.2g})",
+            ]
+        notes.append(
+            f"The CV error is that of {self.n_folds} outer folds, each tuned on its own training rows."
+        )
+        notes += [f"No {name}: {reason}" for name, reason in self.skipped.items()]
+        title = f"Estimates (standard errors) on {self.context.shape}"
+        return Table.of(title, columns, notes + self.context.notes())

@@ -1,0 +1,1 @@
+"""Choosing the penalty, and choosing between estimators."""

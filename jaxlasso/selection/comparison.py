@@ -1,0 +1,157 @@
+"""OLS, ridge, best subset and the lasso side by side."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxlasso.arrays import Floats
+from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.inputs import Model, check_model
+from jaxlasso.engine.members import Members
+from jaxlasso.engine.options import DataOptions
+from jaxlasso.engine.solve import Evidence
+from jaxlasso.engine.standardize import Estimates, Problems
+from jaxlasso.engine.targets import Targets
+from jaxlasso.inference.bootstrap import resample
+from jaxlasso.inference.resampling import random_pairs
+from jaxlasso.models.linear import fit_ols, ridge_grid, ridge_path, smoother_of
+from jaxlasso.models.smoother import ridge_members
+from jaxlasso.models.subset import MOST_COLUMNS, fit_subsets, subset_members
+from jaxlasso.results import Comparison
+from jaxlasso.results.comparison import Entry
+from jaxlasso.results.convergence import warn_unless_converged
+from jaxlasso.selection.folds import Folds, check_folds
+
+
+def compare(
+    X: ArrayLike,
+    y: ArrayLike,
+    folds: Any = 10,
+    n_resamples: int = 1000,
+    seed: int = 0,
+    **options: Unpack[DataOptions],
+) -> Comparison:
+    """Tune each estimator by cross-validation, and give its standard errors and prediction error.
+
+    The error includes the tuning: each of the `folds` (a number, or a label for each row) is
+    predicted by a model that was tuned on the other folds alone. OLS and ridge have their formulas'
+    standard errors. Those of best subset and the lasso come from pairs resamples at the tuned size
+    or penalty, each of which selects its columns again. An estimator that does not apply is skipped.
+
+    >>> from jaxlasso.datasets import prostate
+    >>> list(compare(*prostate(), n_resamples=100).entries)
+    ['ols', 'ridge', 'best_subset', 'lasso']
+    """
+    model = check_model(X, y, options, DataOptions)
+    nested = Nested.of(check_folds(model, folds, (X, y), seed=seed))
+    resamples, whole = random_pairs(model, n_resamples, seed), Batch(model, in_numpy=True)
+    entries, skipped = {}, {}
+
+    try:
+        fit = fit_ols(whole)
+    except ValueError as error:
+        skipped["ols"] = str(error)
+    else:
+        _, *error_and_se = nested.score(lambda problems: ridge_members(problems, np.zeros(1)), 1)
+        entries["ols"] = Entry(fit, "none", fit.se, fit.intercept_se, "formula", *error_and_se)
+
+    entries["ridge"] = tuned_ridge(whole, nested)
+    if model.X.shape[1] <= MOST_COLUMNS:
+        entries["best_subset"] = tuned_subset(whole, nested, resamples)
+    else:
+        skipped["best_subset"] = f"The exact search is limited to {MOST_COLUMNS} columns."
+    entries["lasso"], evidence = tuned_lasso(model, nested, resamples)
+    warn_unless_converged(model.settings.tol, "auto", *evidence)
+    return Comparison(entries, skipped, len(nested.outer.tests))
+
+
+class Nested(NamedTuple):
+    """K outer folds, each tuned on the other K - 1. Leaving out i and j serves both as inner folds."""
+
+    outer: Folds
+    pairs: list[tuple[int, ...]]  # each outer fold alone, then each two
+
+    @classmethod
+    def of(cls, outer: Folds) -> "Nested":
+        K, rows = len(outer.tests), np.concatenate(outer.tests)
+        if outer.trains is not None or len(np.unique(rows)) < len(rows) or not 3 <= K <= 100:
+            raise ValueError(
+                f"compare tunes inside each fold, so it needs 3 to 100 folds that do not overlap, and that "
+                f"each train on all other rows. These {K} do not qualify. Give folds as a number such as 10."
+            )
+        return cls(outer, [*combinations(range(K), 1), *combinations(range(K), 2)])
+
+    def members(self) -> Members:
+        tests = self.outer.tests
+        return self.outer._replace(
+            tests=[np.concatenate([tests[k] for k in pair]) for pair in self.pairs]
+        ).members()
+
+    def errors(self, estimates: Any, chunk: range) -> Floats:
+        """(members, 2, L): the errors on the first and on the last fold that each member leaves out."""
+        sides = ([self.outer.tests[self.pairs[m][end]] for m in chunk] for end in (0, -1))
+        return np.stack(
+            [self.outer._replace(tests=side).errors(estimates, range(len(chunk))) for side in sides], 1
+        )
+
+    def choose(self, errors: Floats) -> tuple[int, float, float]:
+        """The best setting on all data, and the outer folds' error with its standard error.
+
+        Settings go from simple to complex, so a tie goes to the simpler.
+        """
+        K = len(self.outer.tests)
+        weights = np.array([self.outer.model.weights[test].sum() for test in self.outer.tests])
+        inner = np.zeros((K, errors.shape[2]))
+        for (i, j), (on_i, on_j) in zip(self.pairs[K:], errors[K:], strict=True):
+            inner[i] += weights[j] * on_j
+            inner[j] += weights[i] * on_i
+        mean, se = self.outer.average(errors[np.arange(K), 0, inner.argmin(axis=1)])
+        return int((weights @ errors[:K, 0]).argmin()), float(mean), float(se)
+
+    def score(self, estimator: Callable[[Problems], Estimates], settings: int) -> tuple[int, float, float]:
+        batch = Batch(self.outer.model, self.members(), in_numpy=True)
+        chunks = batch.map_members(
+            settings, lambda problems, _, chunk: self.errors(estimator(problems), chunk)
+        )
+        return self.choose(np.concatenate(list(chunks)))
+
+
+def tuned_ridge(whole: Batch, nested: Nested) -> Entry:
+    smoother = smoother_of(whole)
+    grid = ridge_grid(smoother, 100)
+    best, *error_and_se = nested.score(lambda problems: ridge_members(problems, grid), len(grid))
+    fit = ridge_path(whole, smoother, grid[best : best + 1], None)[0]
+    return Entry(fit, f"lam = {fit.lam:.3g}", fit.se, fit.intercept_se, "formula", *error_and_se)
+
+
+def tuned_subset(whole: Batch, nested: Nested, resamples: Members) -> Entry:
+    n, p = whole.model.X.shape
+    sizes = np.arange(min(p, n // 2) + 1 if n <= p + 1 else p + 1)
+    best, *error_and_se = nested.score(lambda problems: subset_members(problems, sizes), len(sizes))
+    size, batch = sizes[best : best + 1], Batch(whole.model, resamples, in_numpy=True)
+    _, coef, intercept = zip(
+        *batch.map_members(1, lambda problems, *_: subset_members(problems, size)), strict=True
+    )
+    se, intercept_se = (np.concatenate(field)[:, 0].std(axis=0, ddof=1) for field in (coef, intercept))
+    return Entry(
+        fit_subsets(whole, size)[0], f"k = {best}", se, float(intercept_se), "bootstrap", *error_and_se
+    )
+
+
+def tuned_lasso(model: Model, nested: Nested, resamples: Members) -> tuple[Entry, list[Any]]:
+    batch = Batch(model, nested.members())
+    grid = batch.grid(100, None)
+    chunks = batch.solve_members(
+        grid, lambda solved, chunk: (nested.errors(solved, chunk), Evidence.of(solved))
+    )
+    errors, evidence = zip(*chunks, strict=True)
+    best, *error_and_se = nested.choose(np.concatenate(errors))
+    boot = resample(
+        Batch(model, resamples), Targets("lam", grid.values[best : best + 1], single=True), "pairs"
+    )
+    fit: Any = boot.estimate
+    entry = Entry(fit, f"lam = {fit.lam:.3g}", boot.se, float(boot.intercept_se), "bootstrap", *error_and_se)
+    return entry, [*evidence, boot, fit]

@@ -1,0 +1,90 @@
+"""Choosing the penalty without refitting: GCV, AIC, BIC and Cp."""
+
+from dataclasses import replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.inputs import Model, check_model
+from jaxlasso.engine.options import ModelOptions, as_number, check_choice
+from jaxlasso.engine.targets import check_targets
+from jaxlasso.inference.ridge_approximation import Form, RidgeView
+from jaxlasso.models.lasso import fit_path
+from jaxlasso.models.linear import smoother_of
+from jaxlasso.results import Criterion
+from jaxlasso.results.convergence import warn_unless_converged
+from jaxlasso.selection.cross_validation import Over, choose_grid
+
+NAMES = {"gcv": "GCV", "aic": "AIC", "bic": "BIC", "cp": "Cp"}
+
+
+def tune(
+    X: ArrayLike,
+    y: ArrayLike,
+    criterion: Literal["gcv", "aic", "bic", "cp"] = "gcv",
+    lambdas: ArrayLike | None = None,
+    *,
+    t: ArrayLike | None = None,
+    s: ArrayLike | None = None,
+    over: Over = None,
+    sigma2: float | None = None,
+    form: Form = "active_set",
+    n_lambdas: int = 100,
+    lambda_min_ratio: float | None = None,
+    **options: Unpack[ModelOptions],
+) -> Criterion:
+    """Score the path by a criterion, on the same grids as `cross_validate`.
+
+    - GCV is `(RSS / n) / (1 - p(t) / n)**2`, with p(t) from the `form` of `ridge_approximation`.
+    - AIC and BIC are `n log(2π σ²) + RSS / σ² + k df`, with k = 2 or log n, and df the nonzero count.
+    - Cp is `RSS / σ² - n + 2 (df + 1)`, the 1 being the intercept.
+
+    σ² is that of least squares on all columns, unless `sigma2` gives it.
+
+    >>> from jaxlasso.datasets import prostate
+    >>> round(tune(*prostate(), "gcv", over="s").fit_min.s, 2)
+    0.7
+    """
+    check_choice("criterion", criterion, list(NAMES))
+    check_choice("form", form, ["active_set", "moore_penrose"])
+    model, given = check_model(X, y, options), check_targets(lambdas=lambdas, t=t, s=s)
+    if sigma2 is not None and not 0 < as_number("sigma2", sigma2) < np.inf:
+        raise ValueError(f"sigma2 is {sigma2}, but a variance must be positive and finite.")
+    noise = np.nan if criterion == "gcv" else float(sigma2 or least_squares_variance(model))
+
+    batch = Batch(model)
+    targets = choose_grid(batch, given, over, n_lambdas, lambda_min_ratio)
+    path = fit_path(batch, targets)
+    warn_unless_converged(model.settings.tol, model.settings.solver, path)
+    n, df = len(model.y), path.df.astype(float)
+    rss = n * model.mean_squared_errors(path.coef, path.intercept)
+    if criterion == "gcv":
+        view = RidgeView.of(model, path.coef, form)
+        df = np.array([view.at(path[i])[1].shares(np.ones(1)).sum() for i in range(len(path))])
+        values = np.divide(rss / n, (1 - df / n) ** 2, out=np.full(len(df), np.inf), where=df < n)
+    elif criterion == "cp":
+        values = rss / noise - n + 2 * (df + model.settings.fit_intercept)
+    else:
+        values = n * np.log(2 * np.pi * noise) + rss / noise + (2 if criterion == "aic" else np.log(n)) * df
+    return Criterion(path, targets.kind, targets.values, NAMES[criterion], values, df, rss, noise)
+
+
+def least_squares_variance(model: Model) -> float:
+    """RSS over the residual degrees of freedom, counting dependent columns once."""
+    (n, p), intercept = model.X.shape, model.settings.fit_intercept
+    remedy = 'Pass sigma2, or use criterion="gcv" or cross_validate.'
+    if n <= p + intercept:
+        raise ValueError(
+            f"With {n} rows and {p} columns, least squares cannot estimate the noise variance. {remedy}"
+        )
+    batch = Batch(replace(model, bounds=None), in_numpy=True)
+    storage: Any = batch.whole.storage
+    smoother = smoother_of(batch, penalised=False)
+    unexplained = ((storage.y[0] - smoother.left @ smoother.scores) ** 2).sum()
+    if unexplained < 1e-26:
+        raise ValueError(
+            f"Least squares fits y exactly, so the noise variance is estimated as zero. {remedy}"
+        )
+    return n * batch.whole.y_length[0] ** 2 * unexplained / (n - len(smoother.scores) - intercept)

@@ -1,0 +1,109 @@
+"""Cross-validation of the lasso and the elastic net."""
+
+from dataclasses import replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxlasso.arrays import Floats, as_floats
+from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.inputs import check_model
+from jaxlasso.engine.options import SolverOptions, check_choice
+from jaxlasso.engine.solve import Evidence
+from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.models.lasso import fit_path
+from jaxlasso.results import CrossValidation
+from jaxlasso.results.convergence import warn_unless_converged
+from jaxlasso.selection.folds import Folds, check_folds
+
+Over = Literal["lam", "t", "s"] | None
+
+
+def cross_validate(
+    X: ArrayLike,
+    y: ArrayLike,
+    lambdas: ArrayLike | None = None,
+    folds: Any = 10,
+    seed: int = 0,
+    *,
+    t: ArrayLike | None = None,
+    s: ArrayLike | None = None,
+    over: Over = None,
+    l1_ratio: ArrayLike = 1.0,
+    repeats: int = 1,
+    groups: ArrayLike | None = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float | None = None,
+    **options: Unpack[SolverOptions],
+) -> CrossValidation:
+    """Estimate the mean squared prediction error along the path, and choose the penalty.
+
+    `folds` is a number of random folds (drawn `repeats` times), "loo", a label for each row, or a
+    scikit-learn splitter (which gets `groups`). Each fold is standardised on its own training rows.
+    The folds share `lambdas`, or the bounds `t` or `s`; `over` picks one of these with an automatic
+    grid. With several `l1_ratio` the result is that of the best, and `curves` holds them all.
+
+    >>> from jaxlasso.datasets import prostate
+    >>> cv = cross_validate(*prostate(), folds="loo")
+    >>> round(cv.lam_min, 2), int(cv.fit_1se.df)
+    (0.03, 3)
+    """
+    model, targets = check_model(X, y, options, SolverOptions), check_targets(lambdas=lambdas, t=t, s=s)
+    ratios = as_floats("l1_ratio", l1_ratio)
+    if ratios.ndim > 1 or ratios.size == 0:
+        raise ValueError(f"l1_ratio has shape {ratios.shape}. Give one number, or a flat list of them.")
+    models = [model.with_settings(l1_ratio=ratio) for ratio in ratios.ravel().tolist()]
+    split = check_folds(model, folds, (X, y) if groups is None else (X, y, groups), repeats, seed)
+
+    curves = []
+    for each in models:
+        batch = Batch(each, split.members())
+        curves.append(validate(batch, split, choose_grid(batch, targets, over, n_lambdas, lambda_min_ratio)))
+    warn_unless_converged(model.settings.tol, model.settings.solver, *curves, *(c.path for c in curves))
+    best = min(curves, key=lambda curve: curve.mean.min())
+    return replace(best, curves=tuple(curves)) if ratios.ndim else best
+
+
+def choose_grid(
+    batch: Batch, given: Targets | None, over: Over, size: int, min_ratio: float | None
+) -> Targets:
+    """The values given, or `size` of them: λ as for a path, s from 0 to 1, or t as far as that path goes."""
+    check_choice("over", over, [None, "lam", "t", "s"])
+    if given:
+        if over not in (None, given.kind):
+            raise ValueError(f"over is {over!r}, but the values given are of {given.kind}. Leave over out.")
+        return given
+    grid = batch.grid(size, min_ratio)
+    if over is None or over == "lam":
+        return grid
+    t = batch.solve(grid).t[0]
+    least, most = (t[0], t[-1]) if over == "t" else (np.nan_to_num(t[0] / (batch.t_ols() or 1)), 1)
+    return Targets(over, np.linspace(least, most, size))
+
+
+def held_out(batch: Batch, folds: Folds, targets: Targets) -> tuple[Floats, Evidence]:
+    chunks = batch.solve_members(
+        targets, lambda solved, chunk: (folds.errors(solved, chunk), Evidence.of(solved))
+    )
+    errors, evidence = zip(*chunks, strict=True)
+    return np.concatenate(errors), Evidence.join(evidence)
+
+
+def validate(batch: Batch, folds: Folds, targets: Targets) -> CrossValidation:
+    path = fit_path(batch, targets)
+    errors, evidence = held_out(batch, folds, targets)
+    mean, se = folds.average(errors)
+    return CrossValidation(
+        path=path,
+        over=targets.kind,
+        grid=targets.values,
+        mean=mean,
+        se=se,
+        fold_errors=errors,
+        gap=evidence.gap,
+        converged=evidence.converged,
+        lost=evidence.lost * ~batch.empty,
+        lost_rank=evidence.lost_rank,
+        l1_ratio=batch.model.settings.l1_ratio,
+    )

@@ -1,0 +1,119 @@
+"""Folds: which rows each one trains on, which it is tested on, and its error there."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.members import Members
+from jaxlasso.engine.options import check_count
+
+
+class Folds(NamedTuple):
+    """Rows are numbered as in the model, which has none of weight zero."""
+
+    model: Model
+    tests: Sequence[Ints]
+    trains: Sequence[Ints] | None = None  # None if each fold trains on all of its other rows
+    repeats: int = 1
+
+    def members(self) -> Members:
+        return Members(len(self.tests), self._counts, self._padded if self.trains is None else None)
+
+    def _counts(self, chunk: range) -> Floats:
+        n, listed = len(self.model.y), self.tests if self.trains is None else self.trains
+        counts = np.array([np.bincount(listed[k], minlength=n) for k in chunk], float)
+        return 1 - counts if self.trains is None else counts
+
+    def _padded(self, chunk: range) -> tuple[Ints, Floats]:
+        """The test rows and their weights, as rectangles."""
+        tests = self.tests[chunk.start : chunk.stop]
+        sizes = np.array([len(test) for test in tests])[:, None]
+        real = np.arange(sizes.max()) < sizes
+        rows = np.zeros(real.shape, np.intp)
+        rows[real] = np.concatenate(tests)
+        return rows, self.model.weights[rows] * real
+
+    def errors(self, estimates: Any, chunk: range) -> Floats:
+        """(folds, L): the weighted mean squared error of each fold's `estimates` on its test rows."""
+        (rows, weights), X = self._padded(chunk), self.model.X
+        held = X[rows] if len(estimates.columns) == X.shape[1] else X[rows[:, :, None], estimates.columns]
+        residual = held @ estimates.coef.mT
+        residual += estimates.intercept[:, None]
+        residual -= self.model.y[rows][:, :, None]
+        residual *= residual
+        return ((weights / weights.sum(axis=1, keepdims=True))[:, None] @ residual)[:, 0]
+
+    def average(self, errors: Floats) -> tuple[Floats, Floats]:
+        """The mean over folds by their weight, and its standard error.
+
+        Repeats steady both figures, but add no data, so the divisor counts the folds of one repeat.
+        """
+        shares = np.array([self.model.weights[test].sum() for test in self.tests])
+        shares /= shares.sum()
+        mean = shares @ errors
+        return mean, np.sqrt(shares @ (errors - mean) ** 2 / max(len(shares) / self.repeats - 1, 1))
+
+
+def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 1, seed: int = 0) -> Folds:
+    """`data` is what a splitter gets: X, y and the groups."""
+    check_count("repeats", repeats, least=1)
+    check_count("seed", seed, least=0)
+    n, is_splitter = len(model.y), hasattr(given, "split") and not isinstance(given, str)
+    if len(data) > 2 and not is_splitter:
+        raise ValueError(
+            "groups is for a splitter such as GroupKFold. To hold out each group, pass it as folds."
+        )
+    if isinstance(given, str):
+        if given != "loo":
+            raise ValueError(
+                f'folds is {given!r}. Give a number, "loo", a label for each row, or a splitter.'
+            )
+        folds = Folds(model, list(np.arange(n)[:, None]))
+    elif is_splitter:
+        folds = from_splitter(model, given, data)
+    elif np.ndim(given):
+        folds = from_labels(model, np.asarray(given))
+    else:
+        check_count("folds", given, least=2)
+        if given > n:
+            raise ValueError(f"folds is {given}, but there are only {n} rows. Use at most {n} folds.")
+        rng = np.random.default_rng(seed)
+        tests = [np.sort(part) for _ in range(repeats) for part in np.array_split(rng.permutation(n), given)]
+        return Folds(model, tests, repeats=repeats)
+    if repeats > 1:
+        raise ValueError("repeats needs random folds. Give folds as a number, or leave repeats out.")
+    if len(folds.tests) < 2:
+        raise ValueError(
+            f"There is {len(folds.tests)} fold with any weight in {n} rows, but at least 2 are needed."
+        )
+    return folds
+
+
+def from_labels(model: Model, labels: Any) -> Folds:
+    if labels.shape != (model.n_given,):
+        raise ValueError(
+            f"folds has shape {labels.shape}, but X has {model.n_given} rows. Give each row one label."
+        )
+    for i in np.flatnonzero((labels != labels) | np.equal(labels.astype(object), None)):  # type: ignore[call-overload]
+        raise ValueError(f"folds, row {i} is {labels[i]}. Give every row a label.")
+    _, fold, sizes = np.unique(labels[model.rows], return_inverse=True, return_counts=True)
+    return Folds(model, np.split(np.argsort(fold, kind="stable"), sizes.cumsum()[:-1]))
+
+
+def from_splitter(model: Model, splitter: Any, data: tuple[Any, ...]) -> Folds:
+    """A fold whose test rows have no weight is left out."""
+    n, position = len(model.y), np.full(model.n_given, -1)
+    position[model.rows] = np.arange(n)
+    trains, tests, complete = [], [], True
+    for k, split in enumerate(splitter.split(*data)):
+        train, test = (rows[rows >= 0] for rows in (position[np.asarray(part)] for part in split))
+        if len(test) and not len(train):
+            raise ValueError(f"Fold {k} has no training row of positive weight. Choose other folds.")
+        if len(test):
+            trains.append(train.astype(np.int32))
+            tests.append(test)
+            complete &= bool((np.bincount(np.r_[train, test], minlength=n) == 1).all())
+    return Folds(model, tests, None if complete else trains, getattr(splitter, "n_repeats", 1))
