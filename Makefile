@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+NOTEBOOK_FLAGS ?= --inplace
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint notebooks bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/jaxlasso demo
@@ -14,6 +15,9 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+notebooks: $(VENV)/.has-notebooks
+	PATH="$(abspath $(BIN)):$$PATH" jupyter execute $(NOTEBOOK_FLAGS) notebooks/*.ipynb
 
 # make bench ARGS="--data FOLDER"
 bench: $(VENV)/.has-bench

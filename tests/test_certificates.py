@@ -102,3 +102,12 @@ def test_tall_data_is_summed_over_slabs(rng):
     X, y = correlated(150_000, 8, rng)
     options = {"weights": rng.uniform(size=len(y))}
     assert_optimal(X, y, jl.lasso_path(X, y, n_lambdas=8, **options), options, 1e-11)
+
+
+@pytest.mark.parametrize("lam", [1e-5, 0])
+def test_far_down_the_path_of_nearly_dependent_columns(lam, real_data):
+    """Hundreds of columns are dropped on the way, and each drop costs the swept matrix digits."""
+    X, y = real_data("meats")
+    fit, full = jl.lasso(X, y, lam), jl.ols(X, y)
+    assert Objective(X, y).violation(fit.coef, lam) < 1e-8
+    assert fit.df < 45 if lam else ((y - fit.predict(X)) ** 2).sum() == pytest.approx(full.rss, rel=1e-6)

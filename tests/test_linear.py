@@ -165,6 +165,16 @@ def test_best_subset_against_trying_all(draw, n):
             )
 
 
+def test_best_subset_where_many_are_about_as_good(rng):
+    design = rng.normal(size=(200, 15)) + rng.normal(size=(200, 1))
+    design, response = design - design.mean(axis=0), design.sum(axis=1) + rng.normal(size=200)
+    xx, xy = design.T @ design, response @ design
+    for k, fit in enumerate(jl.best_subset(design, response)):
+        sets = np.array(list(combinations(range(15), k)), int)
+        coef = np.linalg.solve(xx[sets[:, :, None], sets[:, None]], xy[sets, None])
+        assert fit.support == tuple(sets[(coef[:, :, 0] * xy[sets]).sum(axis=1).argmax()])
+
+
 def test_best_subset_at_its_limit(rng):
     design = orthonormal_design(100, 30, rng)
     response = design @ (1 + 0.01 * rng.normal(size=30))

@@ -7,11 +7,12 @@ one of the two is a line in λ. A knot is the first λ at which a line leaves it
 then moves one piece on, and one row of the swept Gram matrix corrects all the other lines.
 
 Sweeping is a rank-one update, and only one row of its result is needed per knot. So the updates
-of a run of knots are held back, and applied together as one matrix product.
+of a run of knots are held back, and applied together as one matrix product. Dropping a column
+from a nearly dependent set loses digits, so after such drops the free columns are swept afresh.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -29,11 +30,15 @@ Log = TypeVar("Log")
 NOISE = 4096  # a line that leaves its range by less than this, relative to X'y, is left alone
 LEAST_PIVOT = 512  # a column with less than this left unexplained depends on the free ones
 TIE = 4096  # knots this close are tied, and the first column goes first
+WORN = 1 / 16  # times 1 / sqrt(eps): the growth of rounding error at which to sweep afresh
 
 
 class Problem(NamedTuple):
-    """The penalty on columns of unit length, and where to stop."""
+    """The problem on columns of unit length, and where to stop."""
 
+    gram: Array
+    level: Array  # X'y is `level + λ * slope`; see `warm_start`
+    slope: Array
     l1: Array
     lower: Array
     upper: Array
@@ -50,7 +55,8 @@ class Segment(NamedTuple):
     level: Array
     slope: Array
     diagonal: Array  # of the swept matrix: for a pinned column, what the free ones cannot explain
-    waiting: Array  # the sign of each coefficient that a warm start has yet to free
+    waiting: Array  # the sign of each coefficient that a fresh sweep has yet to free
+    wear: Array  # the sum of the pivots of the columns dropped since then
     n_iter: Array
 
 
@@ -83,6 +89,18 @@ def pinned_coef(problem: Problem, piece: Array) -> Array:
     return jnp.where(piece == 2, problem.upper, jnp.where(piece == -2, problem.lower, 0))
 
 
+def worn(at: Segment) -> Array:
+    return at.wear > WORN / jnp.sqrt(jnp.finfo(at.wear.dtype).eps)
+
+
+def afresh(problem: Problem, lam: Array, piece: Array, n_iter: Array) -> Segment:
+    """The segment with these pieces on the unswept matrix: its free columns are all still waiting."""
+    waiting = jnp.where(jnp.abs(piece) == 1, piece, 0)
+    level = problem.level - dot(pinned_coef(problem, piece), problem.gram)
+    diagonal = jnp.diag(problem.gram)
+    return Segment(lam, piece - waiting, level, problem.slope, diagonal, waiting, jnp.zeros_like(lam), n_iter)
+
+
 def next_events(problem: Problem, at: Segment) -> Events:
     """Where each line leaves its range: at λ = 0 if it never does, and at inf if it is outside now."""
     free = jnp.abs(at.piece) == 1
@@ -108,18 +126,19 @@ def next_events(problem: Problem, at: Segment) -> Events:
 def pass_knot(
     problem: Problem, swept: Array, held: Sweeps, at: Segment, slot: Array
 ) -> tuple[tuple[Sweeps, Segment], Stretch]:
-    """Move to the next segment, and return the one just left. At the end of the path, stay."""
+    """Move to the next segment, and return the one just left. At the path's end, or when worn, stay."""
     tie = TIE * jnp.finfo(swept.dtype).eps
     columns, free = jnp.arange(len(swept)), jnp.abs(at.piece) == 1
     events = next_events(problem, at)
     urgency = jnp.minimum(events.lam, at.lam) * (1 - tie * columns.astype(swept.dtype) / 4)
     j = jnp.argmax(jnp.where((at.waiting != 0) & (events.lam == jnp.inf), jnp.inf, urgency))
     lam = events.lam[j]
-    moving = (lam * (1 - tie) > problem.end_lam) & (at.n_iter < problem.max_iter)
+    unfinished = (lam * (1 - tie) > problem.end_lam) & (at.n_iter < problem.max_iter)
+    moving = unfinished & ~worn(at)
 
     pinned = pinned_coef(problem, at.piece)
     stretch = Stretch(
-        end=jnp.where(moving, lam * (1 - tie), 0),
+        end=jnp.where(worn(at), jnp.inf, jnp.where(unfinished, lam * (1 - tie), 0)),
         level=jnp.where(free, at.level, pinned),
         slope=jnp.where(free, at.slope, 0),
         n_iter=at.n_iter,
@@ -140,31 +159,43 @@ def pass_knot(
         ),
         diagonal=jnp.where(here, -weight, at.diagonal - weight * row**2),
         waiting=jnp.where(here | (lam < jnp.inf), 0, at.waiting),
-        n_iter=at.n_iter + moving,
+        wear=at.wear - jnp.where(moving, jnp.minimum(at.diagonal[j], 0), 0),
+        n_iter=at.n_iter + (moving & (at.waiting[j] == 0)),
     )
     return (Sweeps(held.rows.at[slot].set(row), held.weights.at[slot].set(weight)), after), stretch
 
 
-def follow(problem: Problem, gram: Array, first: Segment, record: Callable[..., Log], log: Log) -> Log:
-    """Go down the path a run of knots at a time, folding `record(log, stretches, reached)` over the runs.
+def follow(problem: Problem, lam: Array, piece: Array, record: Callable[..., Log], log: Log) -> Log:
+    """Go down from `lam` a run of knots at a time, folding `record(log, stretches, reached)` over the runs.
 
     `reached` is the λ down to which earlier runs hold.
     """
-    p = len(gram)
+    p, dtype = len(piece), piece.dtype
     run = min(p + p // 2, 16 if p <= 64 else 32 if p <= 1024 else 64)
 
-    def pass_knots(loop: tuple[Array, Array, Segment, Log]) -> tuple[Array, Array, Segment, Log]:
-        reached, swept, at, log = loop
-        nothing = Sweeps(jnp.zeros((run, p), gram.dtype), jnp.zeros(run, gram.dtype))
+    def pass_knots(loop: tuple[Array, Segment, Log, Array]) -> tuple[Array, Segment, Log, Array]:
+        reached, at, log, swept = loop
+        nothing = Sweeps(jnp.zeros((run, p), dtype), jnp.zeros(run, dtype))
         (held, at), stretches = lax.scan(
             lambda state, slot: pass_knot(problem, swept, *state, slot), (nothing, at), jnp.arange(run)
         )
         stretches = stretches._replace(end=lax.cummin(stretches.end))
         swept -= dot(held.rows.T * held.weights, held.rows)
-        return jnp.minimum(reached, stretches.end[-1]), swept, at, record(log, stretches, reached)
+        return jnp.minimum(reached, stretches.end[-1]), at, record(log, stretches, reached), swept
 
-    loop = jnp.array(jnp.inf, gram.dtype), gram, first, log
-    return lax.while_loop(lambda loop: loop[0] > problem.end_lam, pass_knots, loop)[3]
+    def unfinished(loop: tuple[Any, ...]) -> Array:
+        return loop[0] > problem.end_lam
+
+    def until_worn(loop: tuple[Array, Array, Array, Array, Log]) -> tuple[Array, Array, Array, Array, Log]:
+        fresh = loop[0], afresh(problem, *loop[1:4]), loop[4], problem.gram
+        reached, at, log, _ = lax.while_loop(
+            lambda loop: unfinished(loop) & ~worn(loop[1]), pass_knots, fresh
+        )
+        return reached, at.lam, at.piece, at.n_iter, log
+
+    return lax.while_loop(unfinished, until_worn, (jnp.array(jnp.inf, dtype), lam, piece, jnp.int32(0), log))[
+        4
+    ]
 
 
 def most_knots(p: int) -> int:
@@ -174,50 +205,34 @@ def most_knots(p: int) -> int:
 
 def on_unit_columns(
     fit: Gram, penalty: ElasticNet, end_lam: Array, max_iter: ArrayLike
-) -> tuple[Problem, Array, Array]:
-    """The problem and its Gram matrix after scaling, and the columns' lengths."""
-    eps = jnp.finfo(fit.xy.dtype).eps
-    # The ridge adds to the diagonal alone, which `Segment` keeps apart from the matrix.
+) -> tuple[Problem, Array]:
+    """The scaled problem, with the ridge term at `end_lam` in its matrix, and the columns' lengths."""
+    eps, p = jnp.finfo(fit.xy.dtype).eps, len(fit.xy)
     squares = jnp.diag(fit.xx) + end_lam * penalty.l2
     length = jnp.sqrt(jnp.where(squares > 0, squares, 1))
     # An unpenalised column gets a weight far below rounding level, so it enters first, like any other.
     l1 = penalty.l1 / length
     problem = Problem(
+        gram=jnp.where(jnp.eye(p, dtype=bool), jnp.sign(squares), fit.xx / jnp.outer(length, length)),
+        level=fit.xy / length,
+        slope=fit.zeros(),
         l1=jnp.where(l1 > 0, l1, eps**2 * jnp.min(jnp.where(l1 > 0, l1, 1), initial=1)),
         lower=penalty.lower * length,
         upper=penalty.upper * length,
         noise=NOISE * eps * jnp.max(jnp.abs(fit.xy / length)),
         end_lam=end_lam,
-        max_iter=jnp.minimum(max_iter, most_knots(len(length))),
+        max_iter=jnp.minimum(max_iter, most_knots(p)),
     )
-    return problem, fit.xx / jnp.outer(length, length), length
+    return problem, length
 
 
-def first_segment(
-    fit: Gram, penalty: ElasticNet, problem: Problem, length: Array, start: Array, start_lam: Array
-) -> Segment:
-    """The segment at `start`, with its nonzero coefficients still waiting to be freed.
-
-    If `start` is not quite the solution at `start_lam`, it is that of a problem with another X'y.
-    That difference fades linearly along the path, and is gone at its end.
-    """
-    there = penalty._replace(l1=start_lam * penalty.l1, l2=problem.end_lam * penalty.l2)
-    off = there.violation(start, fit.correlation(fit.image(start)))
-    slope = jnp.where(
-        (problem.end_lam < start_lam) & (start_lam < jnp.inf), off / (problem.end_lam - start_lam), 0
-    )
-    at_bound = (start >= penalty.upper) | (start <= penalty.lower)
-    pinned = jnp.where(at_bound, start, 0)
-    level = fit.correlation(fit.image(pinned)) - there.l2 * pinned - problem.end_lam * slope
-    return Segment(
-        lam=start_lam,
-        piece=2 * jnp.sign(pinned),
-        level=level / length,
-        slope=slope / length,
-        diagonal=(jnp.diag(fit.xx) + there.l2) / length**2,
-        waiting=jnp.sign(start - pinned),
-        n_iter=jnp.int32(0),
-    )
+def warm_start(problem: Problem, start: Array, start_lam: Array) -> Problem:
+    """Make `start` the solution at `start_lam`, by a change to X'y that fades out by the path's end."""
+    there = ElasticNet(start_lam * problem.l1, 0.0, problem.lower, problem.upper)
+    off = there.violation(start, problem.level - dot(start, problem.gram))
+    warm = (problem.end_lam < start_lam) & (start_lam < jnp.inf)
+    slope = jnp.where(warm, off / (problem.end_lam - start_lam), 0)
+    return problem._replace(level=problem.level - problem.end_lam * slope, slope=slope)
 
 
 @jax.jit
@@ -245,11 +260,12 @@ def homotopy(
     """
     zeros = fit.zeros()
     lambdas, start_lam = lambdas.astype(zeros.dtype), jnp.asarray(start_lam, zeros.dtype)
-    problem, gram, length = on_unit_columns(fit, penalty, jnp.min(lambdas), max_iter)
+    problem, length = on_unit_columns(fit, penalty, jnp.min(lambdas), max_iter)
     if len(lambdas) == 1:  # leave room for the start's error to fade
         least = jnp.finfo(zeros.dtype).eps
         start_lam = jnp.maximum(start_lam, jnp.where(lambdas[0] > 0, 1.1 * lambdas[0], least))
-    first = first_segment(fit, penalty, problem, length, zeros if start is None else start, start_lam)
+    start = zeros if start is None else start * length
+    piece = jnp.sign(start) * (1 + ((start >= problem.upper) | (start <= problem.lower)).astype(start.dtype))
 
     def read_off(log: tuple[Array, Array], stretches: Stretch, reached: Array) -> tuple[Array, Array]:
         k = jnp.minimum(jnp.sum(stretches.end > lambdas[:, None], axis=1), len(stretches.end) - 1)
@@ -257,7 +273,7 @@ def homotopy(
         return jnp.where(new[:, None], line, log[0]), jnp.where(new, stretches.n_iter[k], log[1])
 
     blank = jnp.zeros((len(lambdas), len(zeros)), zeros.dtype), jnp.zeros(len(lambdas), jnp.int32)
-    scaled, n_iter = follow(problem, gram, first, read_off, blank)
+    scaled, n_iter = follow(warm_start(problem, start, start_lam), start_lam, piece, read_off, blank)
     coef = jnp.where(
         scaled >= problem.upper,
         penalty.upper,
@@ -277,10 +293,10 @@ def knots(fit: Gram, penalty: ElasticNet) -> Array:
     """
     zeros = fit.zeros()
     most, none = most_knots(len(zeros)), jnp.zeros((), zeros.dtype)
-    problem, gram, length = on_unit_columns(fit, penalty, none, most)
-    first = first_segment(fit, penalty, problem, length, zeros, none + jnp.inf)
+    problem, _ = on_unit_columns(fit, penalty, none, most)
 
     def note(log: Array, stretches: Stretch, reached: Array) -> Array:
-        return log.at[stretches.n_iter].set(jnp.minimum(stretches.end, reached))
+        return log.at[stretches.n_iter].min(jnp.minimum(stretches.end, reached))
 
-    return follow(problem, gram, first, note, jnp.zeros(most + 1, zeros.dtype))
+    found = follow(problem, none + jnp.inf, zeros, note, jnp.full(most + 1, jnp.inf, zeros.dtype))
+    return jnp.where(found < jnp.inf, found, 0)

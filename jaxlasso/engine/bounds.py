@@ -2,78 +2,81 @@
 
 The lasso's norm is piecewise linear in λ. So once two penalties on either side of the answer lie on
 one piece, interpolating between them is exact. Each pass solves a few probes per bound, as one path,
-and narrows every bracket with all of them. That needs nothing special of a solver or a penalty.
+and narrows the brackets. That needs nothing special of a solver or a penalty.
 """
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Bools, Floats
 from jaxlasso.engine.grid import lambda_max
 from jaxlasso.engine.solve import Solved, solve
 from jaxlasso.engine.standardize import Problems
 
-MOST_PASSES = 40
-EXACT = 1e-13  # relative to the bound; each further pass allows twice as much rounding error
+# How near to its bound a norm must be on each pass. Later passes make room for rounding error.
+PRECISION = (1e-13,) * 3 + (1e-11,) * 2 + (1e-9,) * 3 + (1.0,) * 30
 
 
 def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solved:
     """Solve member b at `bounds[b]` (B, L). A bound that does not bind gives λ = 0."""
     settings, (B, L) = problems.model.settings, bounds.shape
-    probes = max(4, 24 // L)
+    probes, members = max(4, 24 // L), np.arange(B)[:, None]
     top = lambda_max(problems, settings.l1_ratio, width)[:, None]
-    lambdas = top * np.geomspace(1, 1e-2, probes * L)
-    # Norms are too small at `high`, and too large at `low`, which is -1 until one is found.
-    high, low = np.full((B, L), np.inf), np.full((B, L), -1.0)
-    at_high, at_low, members = np.zeros((B, L)), np.zeros((B, L)), np.arange(B)[:, None]
+    # The first pass is one grid for all bounds, to the path's end if that is cheap to reach.
+    cheap = problems.unit.shape[1] <= 128
+    lambdas = top * (
+        np.r_[np.geomspace(1, 1e-5, probes * L - 1), 0] if cheap else np.geomspace(1, 1e-2, probes * L)
+    )
+    own = np.broadcast_to(np.arange(probes * L), (L, probes * L))
+    known = np.zeros((2, B, L, 0))  # the λ, and the norm less the bound, of the probes nearest to each answer
 
-    for count in range(MOST_PASSES):
+    for precision in PRECISION:
         solved = solve(problems, lambdas, width)
-        miss = solved.t[:, None] - bounds[:, :, None]
-        tried = np.broadcast_to(lambdas[:, None], miss.shape)
+        tried, miss = lambdas[:, own], solved.t[:, own] - bounds[:, :, None]
         # At the two ends of the path, a bound on the far side is met as well as it can be.
-        error = np.abs(
-            np.where(((tried == 0) & (miss < 0)) | ((tried >= top[:, None]) & (miss > 0)), 0, miss)
+        errors = np.abs(miss) * np.where(miss < 0, tried > 0, tried < top[:, None])
+        error, best = errors.min(axis=2), own[np.arange(L), errors.argmin(axis=2)]
+        met = error <= min(precision, settings.tol) * np.maximum(
+            bounds, 1e-3 * solved.t.max(axis=1, keepdims=True)
         )
-        best = np.where(error == error.min(axis=2, keepdims=True), tried, -1).argmax(axis=2)
-        error = error.min(axis=2)
-        if (error <= np.minimum(EXACT * 2**count, settings.tol) * np.maximum(bounds, 1e-3 * at_low)).all():
+        if met.all():
             break
 
-        inside = (low[:, :, None] < tried) & (tried < high[:, :, None])
-        k = np.where(inside & (miss > 0), tried, -1).argmax(axis=2)
-        found = (inside & (miss > 0)).any(axis=2)
-        low, at_low = np.where(found, lambdas[members, k], low), np.where(found, solved.t[members, k], at_low)
-        inside &= (miss <= 0) & (low[:, :, None] < tried)
-        k, found = np.where(inside, tried, np.inf).argmin(axis=2), inside.any(axis=2)
-        high, at_high = (
-            np.where(found, lambdas[members, k], high),
-            np.where(found, solved.t[members, k], at_high),
-        )
-        high = np.minimum(high, top)
-        share = np.divide(at_low - bounds, at_low - at_high, out=np.zeros((B, L)), where=at_low > at_high)
-        lambdas = next_probes(low, high, np.clip(share, 0, 1), top, probes)
-        lambdas[:, :, 0] = np.where(
-            error <= EXACT * bounds, tried[members, np.arange(L), best], lambdas[:, :, 0]
-        )
-        lambdas = lambdas.reshape(B, -1)
+        known = neighbours(*np.concatenate([known, [tried, miss]], axis=3))
+        closer = next_probes(known[0], known[1], top[:, None], probes)
+        lambdas = np.where(met[:, :, None], lambdas[members, best][:, :, None], closer).reshape(B, -1)
+        own = np.arange(probes * L).reshape(L, probes)
 
     names = "coef", "intercept", "lambdas", "t", "gap", "converged", "n_iter"
     solved = solved._replace(**{name: getattr(solved, name)[members, best] for name in names})
-    return solved._replace(
-        converged=solved.converged & (error <= 10 * settings.tol * np.maximum(bounds, at_low))
+    return solved._replace(converged=solved.converged & met)
+
+
+def neighbours(lambdas: Floats, miss: Floats) -> Floats:
+    """(2, B, L, 4): the two probes just below the answer and the two just above, rising; NaN for none."""
+
+    def first(key: Floats, allowed: Bools) -> Floats:
+        k = np.where(allowed, key, np.inf).argmin(axis=2, keepdims=True)
+        probe = [np.take_along_axis(field, k, 2) for field in (lambdas, miss)]
+        return np.where(allowed.any(axis=2, keepdims=True), probe, np.nan)
+
+    low = first(-lambdas, miss > 0)
+    high = first(lambdas, lambdas > np.nan_to_num(low[0], nan=-1))
+    return np.concatenate(
+        [first(-lambdas, lambdas < low[0]), low, high, first(lambdas, lambdas > high[0])], axis=3
     )
 
 
-def next_probes(low: Floats, high: Floats, share: Floats, top: Floats, probes: int) -> Floats:
-    """(B, L, probes): the interpolated λ, the middle, and pairs that close in on the first.
+def next_probes(lambdas: Floats, miss: Floats, top: Floats, probes: int) -> Floats:
+    """(B, L, probes): where the lines through neighbouring probes meet the bound, then evenly spaced ones.
 
-    Where no norm has been too large yet, they go two decades further down, and at last to zero.
+    With at most one knot in the bracket, one of the three lines is exact. Where no norm has been too
+    large yet, the probes go two decades further down, and at last to zero.
     """
-    offsets = np.outer(np.geomspace(1 / 16, 1e-6, probes // 2), [1, -1]).ravel()[: probes - 2]
-    shares = np.concatenate(
-        [share[:, :, None], np.full((*low.shape, 1), 0.5), share[:, :, None] + offsets], 2
-    )
-    between = low[:, :, None] + np.clip(shares, 0, 1) * (high - low)[:, :, None]
-    below = high[:, :, None] * np.geomspace(1e-2, 1, probes)
-    below[:, :, 0] *= high > 1e-3 * top
-    return np.where(low[:, :, None] >= 0, between, below)
+    low, high = lambdas[:, :, 1:2], np.fmin(lambdas[:, :, 2:3], top)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lines = lambdas[:, :, 1:] - miss[:, :, 1:] * np.diff(lambdas) / np.diff(miss)
+    lines = np.where((low <= lines) & (lines <= high), lines, low + (high - low) * [0.1, 0.4, 0.9])
+    evenly = low + (high - low) * np.linspace(0, 1, probes - 1)[1:-1]
+    below = high * np.geomspace(1e-2, 1, probes)
+    below[:, :, :1] *= high > 1e-3 * top
+    return np.where(np.isnan(low), below, np.concatenate([lines, evenly], axis=2))

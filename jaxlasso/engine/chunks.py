@@ -34,5 +34,6 @@ def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
     each = member_bytes(model, n_lambdas)
     fitting = max(budget // each, 1)
     per_thread = 1 << (-(-members // available_threads()) - 1).bit_length()
-    width = min(1 << (fitting.bit_length() - 1), most, FEW if members <= 4 * FEW else max(per_thread, 16))
+    few = 1 if on_host() and model.X.shape[1] > 32 else FEW  # there, vmap saves less than padding costs
+    width = min(1 << (fitting.bit_length() - 1), most, few if members <= 4 * FEW else max(per_thread, 16))
     return Chunks(width, MEMORY_BUDGET // (width * each))

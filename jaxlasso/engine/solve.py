@@ -122,7 +122,9 @@ def solve_in_turn(
             left = np.flatnonzero(~best.converged[b])
             alone, own = jax.tree.map(lambda field, b=b: field[b : b + 1], (storage, penalty))
             guess = None if solver.follows_path else best.coef[None, b, left]
-            new: Any = walk(alone, own, lambdas[None, b, left], solver, settings, guess=guess)
+            new: Any = walk(
+                alone, own, lambdas[None, b, left], solver._replace(first=False), settings, guess=guess
+            )
             best.n_iter[b, left] += new.n_iter[0]
             better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
             for field, update in zip(best[:3], new[:3], strict=True):

@@ -48,6 +48,7 @@ class Solver(NamedTuple):
     exact: bool  # it needs a Gram matrix and a start on the path, not just any near point
     block: int  # penalties solved together, on large sets
     budget: int = np.iinfo(np.int32).max  # steps, after which the next solver is the cheaper one
+    first: bool = True  # or else it takes what another could not certify
 
     @property
     def follows_path(self) -> bool:
@@ -57,6 +58,8 @@ class Solver(NamedTuple):
         """The penalties to solve together on a set of `size` of the p columns."""
         if self.follows_path and size == p:  # there is no reason to stop for a check
             return min(n_lambdas, 1024)
+        if not self.first:  # however many are left over, one program serves
+            return self.block
         return min(n_lambdas, max(self.block, 2**16 // size**2 if self.exact else 0))
 
 

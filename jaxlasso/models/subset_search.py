@@ -5,15 +5,17 @@ raise its RSS, by amounts that its coefficients and their covariance bound from 
 is held as a square root, so that collinear columns cost half as many digits as in a Gram matrix.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.engine.factors import RESOLUTION, Root
+from jaxlasso.engine.threads import in_threads
 
 TIE = 1e-13  # of the total sum of squares
-NODES = 2048  # expanded together
+NODES = 1024  # expanded together
+TRY_ALL = 13  # undecided columns, at which bounds come from trying every subset
 
 
 class Nodes(NamedTuple):
@@ -63,16 +65,40 @@ class Best:
         won = self.rss[cell] == nodes.rss
         self.subset[cell[0][won], cell[1][won]] = nodes.subset[won]
 
-    def promising(self, nodes: Nodes, costs: Floats) -> Bools:
-        """Whether dropping m more columns, for some m, might beat the best of that size."""
-        d = costs.shape[1]
-        costs, size = np.sort(costs), np.bitwise_count(nodes.subset).astype(int)
-        room = self.rss[nodes.member[:, None], size[:, None] - 1 - np.arange(d)] - nodes.rss[:, None] - TIE
-        # Dropping a set costs at least as much as any one of it, and at least the sum of their costs
-        # over the largest eigenvalue of their correlations, which the rows' sums bound.
-        unit = nodes.root / np.linalg.norm(nodes.root, axis=2, keepdims=True)
-        largest = np.sort(np.abs(unit @ unit.mT))[:, :, ::-1].cumsum(axis=2).max(axis=1)
-        return (np.maximum(costs, costs.cumsum(axis=1) / largest) < room).any(axis=1)
+    def promising(self, nodes: Nodes, least_costs: Floats) -> Any:
+        """Whether dropping m more columns, at `least_costs[:, m - 1]`, would beat the best of some size."""
+        sizes = np.bitwise_count(nodes.subset).astype(int)[:, None] - 1 - np.arange(least_costs.shape[1])
+        return (nodes.rss[:, None] + least_costs < self.rss[nodes.member[:, None], sizes] - TIE).any(axis=1)
+
+
+def quick_bounds(nodes: Nodes, costs: Floats) -> Floats:
+    """(N, d): lower bounds on the cost of dropping 1 to d columns.
+
+    A set costs at least as much as any one of it, and at least the sum of their costs over the largest
+    eigenvalue of their correlations, which the rows' sums bound.
+    """
+    costs, unit = np.sort(costs), nodes.root / np.linalg.norm(nodes.root, axis=2, keepdims=True)
+    largest = np.sort(np.abs(unit @ unit.mT))[:, :, ::-1].cumsum(axis=2).max(axis=1)
+    return np.maximum(costs, costs.cumsum(axis=1) / largest)
+
+
+def sharp_bounds(nodes: Nodes) -> Floats:
+    """As `quick_bounds`, by trying all 2^d sets on the covariance itself, at a few operations each.
+
+    Where many subsets are about as good, this is what keeps the search to seconds.
+    """
+    N, d = nodes.columns.shape
+    table = np.concatenate([nodes.root, nodes.z[:, None]], axis=1)
+    moments = (table @ table.mT).transpose(1, 2, 0)
+    # Row i of the upper triangle, for every choice of the columns before i: kept first, then dropped.
+    rows = [np.empty((d + 1 - i, N << i)) for i in range(d + 1)]
+    for i, row in enumerate(rows):
+        row[:, :N] = moments[i, i:]
+    for i, pivot in enumerate(rows[:d]):
+        for k, row in enumerate(rows[i + 1 :], start=1):
+            np.subtract(row[:, : N << i], pivot[k] / pivot[0] * pivot[k:], out=row[:, N << i : N << (i + 1)])
+    left, dropped = rows[d].reshape(-1, N), np.bitwise_count(np.arange(2**d))
+    return (moments[d, d] - np.array([left[dropped == m].max(axis=0) for m in range(1, d + 1)])).T
 
 
 def search(root: Root, sizes: Ints) -> tuple[Bools, Root]:
@@ -105,11 +131,15 @@ def search(root: Root, sizes: Ints) -> tuple[Bools, Root]:
         greedy = greedy.branch(greedy.costs().argmin(axis=1))[1]
         best.offer(greedy)
 
-    stack = [full]
+    stack, error = [full], 64 * np.finfo(float).eps * (raised.max(axis=1) / raised.min(axis=1)) ** 2
     while stack:
         nodes = stack.pop()
         costs = nodes.costs()
-        alive = best.promising(nodes, costs)
+        alive = best.promising(nodes, quick_bounds(nodes, costs))
+        if costs.shape[1] == TRY_ALL and len(tried := np.flatnonzero(alive & (error[nodes.member] < 1e-3))):
+            groups = [nodes.pick(tried[i : i + 32]) for i in range(0, len(tried), 32)]
+            bounds = np.concatenate(list(in_threads(sharp_bounds, groups))) - error[nodes.member[tried], None]
+            alive[tried] = best.promising(nodes.pick(tried), bounds)
         kept, dropped = nodes.pick(alive).branch(costs[alive].argmax(axis=1))
         best.offer(dropped)
         if kept.columns.size:

@@ -62,7 +62,7 @@ def constraint_regions(
 
 
 def shrinkage_functions(lam: float = 1.0, ax: Axes | None = None) -> Axes:
-    """Each estimator against the least-squares coefficient, for X'X = nI and the threshold or penalty `lam`."""
+    """Each estimate against least squares, for X'X = nI and the threshold or penalty `lam`."""
     if not 0 < lam < np.inf:
         raise ValueError(f"lam is {lam}, but must be positive.")
     ax, z = square_axes(ax), np.linspace(-3 * lam, 3 * lam, 1201)
