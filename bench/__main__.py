@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from bench import report
-from bench.contenders import OURS, PEERS
+from bench.contenders import CONTENDERS, CV_PEERS, OURS
 from bench.measure import isolated, measure_ours, measure_peer, prepare
 from bench.workloads import REAL, WORKLOADS, Workload
 
@@ -16,7 +16,7 @@ def parse_arguments() -> argparse.Namespace:
     add, names = parser.add_argument, [workload.name for workload in WORKLOADS]
     add("--data", type=Path, help="the folder of NAME.npz files; without it, their workloads are skipped")
     add("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD", help=" ".join(names))
-    add("--contenders", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
+    add("--contenders", nargs="+", choices=list(CONTENDERS), default=list(CONTENDERS))
     add("--seed", type=int, default=0, help="for the synthetic data and the resamples")
     add("--limit", type=float, default=30, help="seconds for one run (default: 30)")
     arguments = parser.parse_args()
@@ -33,8 +33,8 @@ def main() -> None:
     arguments = parse_arguments()
     multiprocessing.set_forkserver_preload(["sklearn.linear_model", "celer", "bench.measure"])
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    peers = [name for name in PEERS if name in arguments.contenders and PEERS[name].installed()]
-    print(f"Peers: {', '.join(peers) or 'none'}. Cores: {cores}.")
+    entered = [name for name in CONTENDERS if name in arguments.contenders and CONTENDERS[name].installed()]
+    print(f"Contenders: {', '.join(entered)}. Cores: {cores}.")
     if not arguments.data:
         print(f"Skipped without --data: {', '.join(REAL)}.")
     print(f"\n{report.DETAIL_HEADER}")
@@ -44,9 +44,11 @@ def main() -> None:
     for workload in arguments.workloads:
         [(job, device)] = isolated(prepare, workload, arguments.data, arguments.seed, limit=600)
         results = table[workload] = {}
-        for name in [*(name for name in OURS if name in arguments.contenders), *peers]:
+        for name in entered:
             if name in OURS:
                 results[name] = measure_ours(name, job, arguments.limit)
+            elif (name in CV_PEERS) != (job.folds is not None):
+                continue
             else:  # a peer that is already far behind another cannot change the ratio
                 best = None if workload.resamples else report.fastest_peer(results)
                 limit = max(2, 5 * best[0]) if best else arguments.limit / (10 if workload.resamples else 1)

@@ -32,7 +32,9 @@ def jaxlasso_runner(solver: str) -> Runner:
 
     def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
         start = time.perf_counter()
-        if job.indices is None:
+        if job.folds is not None:
+            coef = jl.cross_validate(job.X, job.y, folds=job.folds, solver=solver).path.coef[None]
+        elif job.indices is None:
             coef = jl.lasso_path(job.X, job.y, solver=solver).coef[None]
         else:
             coef = jl.bootstrap(job.X, job.y, indices=job.indices, solver=solver).samples
@@ -109,6 +111,22 @@ def celer_runner() -> Runner:
     return python_runner(solve)
 
 
+def lasso_cv_runner() -> Runner:
+    """Standardised once, which spares it work. It returns no path, so its accuracy is not judged."""
+    from sklearn.linear_model import LassoCV
+    from sklearn.model_selection import PredefinedSplit
+
+    def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
+        def solve(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, n_jobs: int) -> np.ndarray:
+            model = LassoCV(alphas=lambdas, cv=PredefinedSplit(job.folds), n_jobs=n_jobs, copy_X=False)
+            return np.nan * model.fit(Z, y).coef_
+
+        coef, seconds = python_runner(solve)(job, setting)
+        return np.broadcast_to(coef, (1, len(job.lambdas), coef.shape[1])), seconds
+
+    return run
+
+
 class Glmnet:
     """An R process that reads the job from files, and times itself."""
 
@@ -120,10 +138,11 @@ class Glmnet:
 
     def __call__(self, job: Job, setting: Setting) -> tuple[np.ndarray, float]:
         indices = np.zeros((0, 0)) if job.indices is None else job.indices
-        sizes = [*job.X.shape, len(job.lambdas), len(indices), CHECKED, setting["tol"], setting["gram"]]
+        folds, tol = np.zeros(0) if job.folds is None else job.folds, setting.get("tol", 1e-7)
+        sizes = [*job.X.shape, len(job.lambdas), len(indices), len(folds), CHECKED, tol, setting["gram"]]
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "job")
-            np.concatenate([sizes, job.X.ravel("F"), job.y, job.lambdas, indices.ravel()]).tofile(file)
+            np.concatenate([sizes, job.X.ravel("F"), job.y, job.lambdas, indices.ravel(), folds]).tofile(file)
             print(file, file=self.r.stdin)
             seconds = float(self.r.stdout.readline())
             return np.fromfile(file).reshape(-1, len(job.lambdas), job.X.shape[1]), seconds
@@ -140,10 +159,13 @@ class Contender(NamedTuple):
     orders: str = ""
     can_use_gram: bool = False
     installed: Callable[[], Any] = lambda: True
+    n_jobs: tuple[int, ...] = ()
 
     def variants(self, n: int, p: int) -> list[Setting]:
         """The ways to call it, of which the fastest counts."""
         choices: dict[str, Any] = {"order": self.orders} if self.orders else {}
+        if self.n_jobs:
+            choices["n_jobs"] = self.n_jobs
         if self.can_use_gram:
             choices["gram"] = [True] if n >= 5 * p else [True, False] if p <= 10 * n else [False]
         settings = [
@@ -168,3 +190,9 @@ PEERS = {
     "glmnet": Contender(Glmnet, ladder(6, 16), "", True, has_glmnet),
     "celer": Contender(celer_runner, ladder(2, 10), "F", False, importable("celer")),
 }
+# These run at their default tolerances, accurate or not.
+CV_PEERS = {
+    "LassoCV": Contender(lasso_cv_runner, (), "F", False, importable("sklearn"), n_jobs=(1, -1)),
+    "cv.glmnet": Contender(Glmnet, (), "", True, has_glmnet),
+}
+CONTENDERS = OURS | PEERS | CV_PEERS

@@ -5,11 +5,12 @@ cat("ready\n")
 while (length(name <- readLines(input, 1))) {
   job <- file(name, "rb")
   take <- function(count) readBin(job, "double", count)
-  sizes <- as.list(setNames(take(7), c("n", "p", "L", "B", "checked", "tol", "gram")))
+  sizes <- as.list(setNames(take(8), c("n", "p", "L", "B", "labels", "checked", "tol", "gram")))
   X <- matrix(take(sizes$n * sizes$p), sizes$n)
   y <- take(sizes$n)
   lambda <- take(sizes$L)
   rows <- matrix(take(sizes$n * sizes$B) + 1, sizes$n)
+  folds <- take(sizes$labels) + 1
   close(job)
 
   form <- if (sizes$gram) "covariance" else "naive"
@@ -17,6 +18,9 @@ while (length(name <- readLines(input, 1))) {
     function(X, y) glmnet(X, y, lambda = lambda, type.gaussian = form, control = list(thresh = sizes$tol, maxit = 1e8))
   } else {
     function(X, y) glmnet(X, y, lambda = lambda, type.gaussian = form, thresh = sizes$tol, maxit = 1e8)
+  }
+  if (sizes$labels) {
+    fit <- function(X, y) suppressWarnings(cv.glmnet(X, y, lambda = lambda, foldid = folds, type.gaussian = form))$glmnet.fit
   }
   start <- Sys.time()
   fits <- if (sizes$B) lapply(seq_len(sizes$B), function(b) fit(X[rows[, b], ], y[rows[, b]])$beta) else list(fit(X, y)$beta)

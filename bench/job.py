@@ -14,6 +14,7 @@ class Job(NamedTuple):
     lambdas: np.ndarray
     indices: np.ndarray | None  # (B, n) for a bootstrap
     optimum: np.ndarray | None = None  # (problems checked, L): lower bounds, by duality
+    folds: np.ndarray | None = None  # a label for each row; the answer is then the fit on all rows
 
     def sample(self) -> "Job":
         """The part that is checked."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench.contenders import OURS, PEERS, Setting, peak_mib
+from bench.contenders import CONTENDERS, CV_PEERS, Setting, peak_mib
 from bench.job import ACCURATE, CHECKED, Job
 from bench.workloads import Workload, load
 
@@ -25,6 +25,10 @@ class Timing(NamedTuple):
     error: float
     peak_mib: float
     setting: Setting
+
+
+def counts(name: str, error: float) -> bool:
+    return error <= ACCURATE or name in CV_PEERS
 
 
 def isolated(work: Callable[..., Iterator[Any]], *args: Any, limit: float, fresh: bool = True) -> list[Any]:
@@ -70,6 +74,9 @@ def prepare(workload: Workload, folder: Path | None, seed: int) -> Iterator[Any]
     else:
         path = jl.lasso_path(X, y)
         job, coef = Job(X, y, path.lambdas, None), path.coef[None]
+        if workload.kind != "path":
+            labels = np.random.default_rng(seed).permutation(len(y))
+            job = job._replace(folds=labels % 10 if workload.kind == "cv" else labels)
     primal, dual = job.bounds(coef)
     assert (primal / dual - 1).max() < ACCURATE / 100, "the reference is not sharp enough to judge by"
     yield job._replace(optimum=dual), f"JAX {jax.__version__} on {jax.devices()[0].device_kind}"
@@ -77,14 +84,14 @@ def prepare(workload: Workload, folder: Path | None, seed: int) -> Iterator[Any]
 
 def climb(name: str, job: Job, variant: Setting) -> Iterator[Any]:
     """Tighten a peer's tolerance until it is accurate. Yield (error, seconds, setting) for each run."""
-    peer, job = PEERS[name], job.sample()
+    peer, job = CONTENDERS[name], job.sample()
     run = peer.runner()
     yield
     for setting in [variant | {"tol": tol} for tol in peer.tolerances] or [variant]:
         coef, seconds = run(job, setting)
         error = job.error(coef)
         yield error, seconds, setting
-        if error <= ACCURATE:
+        if counts(name, error):
             for _ in range(4 if seconds < 0.2 else 0):
                 yield error, run(job, setting)[1], setting
             return
@@ -92,7 +99,7 @@ def climb(name: str, job: Job, variant: Setting) -> Iterator[Any]:
 
 def time_runs(name: str, job: Job, setting: Setting) -> Iterator[Any]:
     """Yield the timing so far after each run: the first call, then the median of those after it."""
-    run = (OURS | PEERS)[name].runner()
+    run = CONTENDERS[name].runner()
     yield
     coef, first = run(job, setting)
     error, warm = job.error(coef), []
@@ -111,9 +118,9 @@ def measure_ours(name: str, job: Job, limit: float) -> Timing | str:
 
 def measure_peer(name: str, job: Job, limit: float, cores: int) -> Timing | str:
     """The peer at its fastest accurate setting, or why it has none. `limit` is for one checked run."""
-    variants = PEERS[name].variants(*job.X.shape)
+    variants = CONTENDERS[name].variants(*job.X.shape)
     runs = [run for v in variants for run in isolated(climb, name, job, v, limit=limit, fresh=False)]
-    accurate = [run for run in runs if run[0] <= ACCURATE]
+    accurate = [run for run in runs if counts(name, run[0])]
     if not accurate:
         best = f"best error {min(run[0] for run in runs):.0e}" if runs else "no answer"
         return f"{best} within {limit:.0f} s"

@@ -1,11 +1,11 @@
 """The benchmark's tables, in Markdown."""
 
+import math
 import statistics
 from collections.abc import Iterable
 
 from bench.contenders import OURS
-from bench.job import ACCURATE
-from bench.measure import Timing
+from bench.measure import Timing, counts
 from bench.workloads import Workload
 
 Results = dict[str, Timing | str]
@@ -30,12 +30,13 @@ def detail(workload: Workload, name: str, result: Timing | str) -> str:
     if isinstance(result, str):
         return row([workload.name, name, "", "", "", "", result])
     setting = " ".join(f"{key}={value}" for key, value in result.setting.items())
-    figures = [ms(result.warm), ms(result.first), f"{max(result.error, 0):.0e}", f"{result.peak_mib:.0f}"]
+    error = "" if math.isnan(result.error) else f"{max(result.error, 0):.0e}"
+    figures = [ms(result.warm), ms(result.first), error, f"{result.peak_mib:.0f}"]
     return row([workload.name, name, *figures, setting])
 
 
 def accurate(results: Results) -> dict[str, Timing]:
-    return {name: r for name, r in results.items() if isinstance(r, Timing) and r.error <= ACCURATE}
+    return {name: r for name, r in results.items() if isinstance(r, Timing) and counts(name, r.error)}
 
 
 def fastest_peer(results: Results) -> tuple[float, str] | None:
@@ -55,13 +56,12 @@ def summary(table: dict[Workload, Results]) -> str:
             cells.append(ms(ours.warm) if ours else "not accurate in time")
             if ours and peer:
                 cells[-1] += f" ({peer[0] / ours.warm:.3g}x)"
-                kind = "bootstraps" if workload.resamples else "paths"
-                ratios.setdefault((name, kind), []).append(peer[0] / ours.warm)
+                ratios.setdefault((name, workload.kind), []).append(peer[0] / ours.warm)
         lines.append(row(cells))
     lines.append("")
     for (name, kind), values in sorted(ratios.items()):
         mean = statistics.geometric_mean(values)
         lines.append(
-            f"- `{name}`, {len(values)} {kind}: geometric mean {mean:.3g}x, least {min(values):.3g}x"
+            f"- `{name}`, {kind} ({len(values)}): geometric mean {mean:.3g}x, least {min(values):.3g}x"
         )
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The benchmark's inputs: five synthetic designs, nine real ones, and four bootstraps of them."""
+"""The benchmark's inputs: five synthetic designs, nine real ones, and the jobs on them."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -37,19 +37,22 @@ REAL = ["diabetes64", "crime", "ames", "meats", "gasoline", "riboflavin", "leuke
 
 class Workload(NamedTuple):
     data: str
-    resamples: int = 0  # none, for a single path
+    kind: str = "path"  # or "bootstrap", "cv" or "loo"
+    resamples: int = 0
 
     @property
     def name(self) -> str:
-        return f"{self.data}-x{self.resamples}" if self.resamples else self.data
+        return self.data + {"path": "", "bootstrap": f"-x{self.resamples}"}.get(self.kind, f"-{self.kind}")
 
 
 WORKLOADS = [
     *(Workload(data) for data in ["prostate", *SYNTHETIC, *REAL]),
-    Workload("prostate", 2000),
-    Workload("mid", 200),
-    Workload("crime", 200),
-    Workload("riboflavin", 100),
+    Workload("prostate", "bootstrap", 2000),
+    Workload("mid", "bootstrap", 200),
+    Workload("crime", "bootstrap", 200),
+    Workload("riboflavin", "bootstrap", 100),
+    *(Workload(data, "cv") for data in ["mid", "tall", "crime", "riboflavin"]),
+    *(Workload(data, "loo") for data in ["prostate", "diabetes64"]),
 ]
 
 

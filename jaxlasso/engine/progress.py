@@ -1,5 +1,6 @@
 """A progress bar for long work."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,14 +16,15 @@ def progress_bar(show: bool | None, total: int, unit: str) -> Iterator[Callable[
 
     With `show=None` the bar appears only on a terminal or in a notebook, once the work has proved long.
     """
-    started = time.monotonic()
+    started, first = time.monotonic(), math.inf
     bar: Any = None
 
     def report(share: float) -> None:
-        nonlocal bar
+        nonlocal bar, first
+        first = min(first, time.monotonic()) if share else first
         done = round(share * total)
-        if bar is None and (show or (show is None and done < total and overdue(started))):
-            from tqdm.auto import tqdm
+        if bar is None and (show or (show is None and done < total and overdue(started, first))):
+            from tqdm import tqdm
 
             bar = tqdm(total=total, initial=done, unit=f" {unit}", leave=bool(show))
         if bar is not None:
@@ -37,7 +39,8 @@ def progress_bar(show: bool | None, total: int, unit: str) -> Iterator[Callable[
             bar.close()
 
 
-def overdue(started: float) -> bool:
-    if time.monotonic() - started < PATIENCE:
+def overdue(started: float, first: float) -> bool:
+    """The wait for the `first` progress is mostly compilation, and says little of what is left."""
+    if time.monotonic() < min(first + PATIENCE, started + 3 * PATIENCE):
         return False
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
