@@ -58,7 +58,7 @@ def is_number(cell: Any) -> bool:
     return True
 
 
-def check_finite(name: str, array: Floats, names: Sequence[str] | None = None, unit: str = "row") -> None:
+def check_finite(name: str, array: Floats, names: Sequence[str] | None = None) -> None:
     flat = array.ravel(order="K")
     if np.einsum("i,i", flat, flat) <= LARGEST**2:  # one fast pass; false for NaN too
         return
@@ -68,7 +68,7 @@ def check_finite(name: str, array: Floats, names: Sequence[str] | None = None, u
         remedy = "Drop or fill in missing and infinite values."
         if np.isfinite(value):
             remedy = f"The limit is ±{LARGEST:g}: change its units."
-        raise ValueError(f"{place(name, bad[0], names, unit)} is {value}{more}. {remedy}")
+        raise ValueError(f"{place(name, bad[0], names)} is {value}{more}. {remedy}")
 
 
 def check_not_negative(name: str, array: Floats, unit: str) -> None:

@@ -54,6 +54,27 @@ def test_the_bound_of_a_fit_gives_that_fit(shape, options, rng):
     assert_allclose(jl.lasso_path(*data, t=path.t, tol=1e-11, **options).lambdas, path.lambdas, rtol=1e-7)
 
 
+@pytest.mark.parametrize("l1_ratio", [0.1, 0.5])
+def test_the_elastic_net_passes_the_norm_of_the_lassos_interpolant(l1_ratio, rng):
+    data = correlated(6, 8, rng)
+    fit = jl.lasso(*data, 0.002, l1_ratio=l1_ratio)
+    assert fit.t > jl.lasso(*data, 0).t
+    assert_allclose(jl.lasso(*data, t=fit.t, l1_ratio=l1_ratio).coef, fit.coef, atol=1e-7)
+    assert jl.cross_validate(*data, folds=3, over="t", l1_ratio=l1_ratio, n_lambdas=8).converged.all()
+
+
+def test_a_norm_that_falls_along_the_path(rng):
+    design = rng.normal(size=(50, 3)) @ [[1, 0, 1], [0, 1, 1], [0, 0, 0.3]]
+    data, options = (design, design[:, 2] + 0.1 * rng.normal(size=50)), {"penalty_factor": [0, 0, 1]}
+    path = jl.lasso_path(*data, **options)
+    lowest = path[path.t.argmin() - 5]
+    assert lowest.t < path.t[0]
+    assert jl.lasso(*data, t=lowest.t, **options).t <= lowest.t + 1e-12
+    assert_allclose(jl.lasso(*data, s=1, **options).coef, jl.ols(*data).coef, atol=1e-10)
+    with pytest.raises(ValueError, match="does not order the models"):
+        jl.cross_validate(*data, over="s", **options)
+
+
 def test_both_ends():
     full, none = jl.ols(X, y), jl.lasso(X, y, t=0)
     assert not none.coef.any() and none.lam == pytest.approx(jl.lasso_path(X, y).lambdas[0])

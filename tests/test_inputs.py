@@ -1,21 +1,12 @@
 """Bad input gets its cause, its place and a remedy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
 import jaxlasso as jl
 from tests.designs import X, y
-
-
-class Frame:
-    """The part of a data frame that matters here."""
-
-    def __init__(self, values, columns):
-        self.values, self.columns = values, columns
-
-    def __array__(self, dtype=None, copy=None):
-        return self.values
 
 
 def changed(array, index, value, dtype=float):
@@ -26,7 +17,11 @@ def changed(array, index, value, dtype=float):
 
 BAD_MODELS = [
     ({"X": changed(X, (5, 1), np.nan)}, ValueError, "X, row 5, column 1 is nan. Drop or fill"),
-    ({"X": Frame(changed(X, (5, 1), np.nan), list("abc"))}, ValueError, "X, row 5, column 'b' is nan"),
+    (
+        {"X": pd.DataFrame(changed(X, (5, 1), np.nan), columns=list("abc"))},
+        ValueError,
+        "X, row 5, column 'b' is nan",
+    ),
     ({"X": changed(X, (5, 1), np.nan), "weights": changed(y, 5, 0)}, ValueError, "X, row 5, column 1"),
     ({"X": changed(X, (2, 0), "tall", object)}, TypeError, "X, row 2, column 0 is 'tall', not a number"),
     ({"X": changed(X, (2, 0), 1e200)}, ValueError, "X, row 2, column 0 is 1e.200.*units"),
@@ -48,6 +43,8 @@ BAD_MODELS = [
     ({"penalty_factor": [1, 1]}, ValueError, "3 columns but penalty_factor has 2"),
     ({"penalty_factor": [1, -1, 1]}, ValueError, "penalty_factor, column 1 is -1"),
     ({"penalty_factor": [1, np.inf, 1]}, ValueError, "penalty_factor, column 1 is inf"),
+    ({"X": pd.DataFrame(X), "y": pd.Series(y)[::-1]}, ValueError, "y has the labels of X in another order"),
+    ({"X": pd.DataFrame(X), "bounds": (pd.Series([0, 0, -1])[::-1], 1)}, ValueError, "bounds has the labels"),
     ({"bounds": 0}, ValueError, r"pair \(lower, upper\)"),
     ({"bounds": ([0, 2, 0], 1)}, ValueError, "bounds, column 1: no number lies from 2.0 to 1.0"),
     ({"bounds": (np.nan, 1)}, ValueError, "bounds, column 0"),
@@ -82,7 +79,7 @@ def test_bad_model(function, change, error, message):
         (jl.lasso_path, {"lambdas": []}, ValueError, "at least one penalty"),
         (jl.lasso_path, {"n_lambdas": 2.5}, TypeError, "n_lambdas is 2.5"),
         (jl.lasso_path, {"lambda_min_ratio": 2}, ValueError, "lambda_min_ratio is 2"),
-        (jl.bootstrap, {"lam": 1, "lambdas": [1]}, ValueError, "Both lam and lambdas"),
+        (jl.bootstrap, {"lam": 1, "lambdas": [1]}, ValueError, "Both lambdas and lam"),
         (jl.bootstrap, {"n_resamples": 1}, ValueError, "n_resamples is 1, but must be at least 2"),
         (jl.bootstrap, {"seed": None}, TypeError, "seed is None"),
         (jl.bootstrap, {"method": "jackknife"}, ValueError, "method is 'jackknife'"),
@@ -104,12 +101,17 @@ def test_bad_request(function, options, error, message):
 
 
 def test_bad_rows_to_predict():
-    fit = jl.lasso(Frame(X, list("abc")), y, 0.1)
+    fit = jl.lasso(pd.DataFrame(X, columns=list("abc")), y, 0.1)
     with pytest.raises(ValueError, match="rows of 3 columns"):
         fit.predict(X[0])
     with pytest.raises(ValueError, match="X, row 5, column 1 is nan"):
         fit.predict(changed(X, (5, 1), np.nan))
     with pytest.raises(ValueError, match="column 0 is 'c', but the model has 'a'"):
-        fit.predict(Frame(X[:, [2, 0, 1]], list("cab")))
+        fit.predict(pd.DataFrame(X[:, [2, 0, 1]], columns=list("cab")))
     with pytest.raises(ValueError, match="fitted with an offset"):
         jl.lasso(X, y, 0.1, offset=y / 2).predict(X)
+
+
+def test_none_is_no_limit_for_a_single_column():
+    coef = jl.lasso(X, -y, 0.1, bounds=([None, 0, None], None)).coef
+    assert coef[0] < 0 and coef[1] == 0

@@ -112,6 +112,13 @@ def test_groups_and_text_labels():
     assert_array_equal(jl.cross_validate(X, y, folds=list("aabbccdd")).fold_errors, by_group.fold_errors)
 
 
+@pytest.mark.parametrize("units", [1, 1e5])
+def test_ridges_grid_reaches_past_its_best_penalty(units):
+    cv = jl.cross_validate(PROSTATE.X, units * PROSTATE.y, l1_ratio=0)
+    assert 0 < cv.index_min < 99 and "grid's end" not in repr(cv)
+    assert "grid's end" in repr(jl.cross_validate(*PROSTATE, [1, 0.5]))
+
+
 def test_a_grid_of_l1_ratio():
     cv = jl.cross_validate(*PROSTATE, l1_ratio=[1, 0.1, 0.5], n_lambdas=8)
     alone = {ratio: jl.cross_validate(*PROSTATE, l1_ratio=ratio, n_lambdas=8).mean for ratio in (1, 0.1, 0.5)}

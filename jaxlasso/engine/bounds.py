@@ -17,7 +17,10 @@ PRECISION = (1e-13,) * 3 + (1e-11,) * 2 + (1e-9,) * 3 + (1.0,) * 30
 
 
 def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solved:
-    """Solve member b at `bounds[b]` (B, L). A bound that does not bind gives λ = 0."""
+    """Solve member b at `bounds[b]` (B, L).
+
+    A bound that does not bind gives λ = 0, and one that is below the whole path gives λ_max.
+    """
     settings, (B, L) = problems.model.settings, bounds.shape
     probes, members = max(4, 24 // L), np.arange(B)[:, None]
     top = lambda_max(problems, settings.l1_ratio, width)[:, None]
@@ -29,22 +32,26 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
     own = np.broadcast_to(np.arange(probes * L), (L, probes * L))
     known = np.zeros((2, B, L, 0))  # the λ, and the norm less the bound, of the probes nearest to each answer
 
-    for precision in PRECISION:
-        solved = solve(problems, lambdas, width)
+    solved = solve(problems, lambdas, width)
+    # Unpenalised columns can start the path above a bound. Then the answer is where it first falls to it.
+    side = np.where(solved.t[:, :1] > bounds, -1, 1)[:, :, None]
+    tolerance = np.maximum(bounds, 1e-3 * solved.t.max(axis=1, keepdims=True))
+
+    for count, precision in enumerate(PRECISION, start=1):
         tried, miss = lambdas[:, own], solved.t[:, own] - bounds[:, :, None]
-        # At the two ends of the path, a bound on the far side is met as well as it can be.
-        errors = np.abs(miss) * np.where(miss < 0, tried > 0, tried < top[:, None])
-        error, best = errors.min(axis=2), own[np.arange(L), errors.argmin(axis=2)]
-        met = error <= min(precision, settings.tol) * np.maximum(
-            bounds, 1e-3 * solved.t.max(axis=1, keepdims=True)
-        )
-        if met.all():
+        known = neighbours(*np.concatenate([known, [tried, side * miss]], axis=3))
+        never = np.isnan(known[0, :, :, 1:2]) & (known[0, :, :, 2:3] == 0)  # the whole path stays on one side
+        # The lasso's path ends at the least-squares fit of least norm, but the elastic net's need not.
+        slack = (tried == 0) & (miss <= 0) & (never | (settings.l1_ratio == 1))
+        errors = np.where(slack | (never & (side < 0) & (tried >= top[:, None])), -1, np.abs(miss))
+        best = own[np.arange(L), errors.argmin(axis=2)]
+        met = errors.min(axis=2) <= min(precision, settings.tol) * tolerance
+        if met.all() or count == len(PRECISION):
             break
 
-        known = neighbours(*np.concatenate([known, [tried, miss]], axis=3))
-        closer = next_probes(known[0], known[1], top[:, None], probes)
+        closer = np.where(never, top[:, None], next_probes(known[0], known[1], top[:, None], probes))
         lambdas = np.where(met[:, :, None], lambdas[members, best][:, :, None], closer).reshape(B, -1)
-        own = np.arange(probes * L).reshape(L, probes)
+        solved, own = solve(problems, lambdas, width), np.arange(probes * L).reshape(L, probes)
 
     names = "coef", "intercept", "lambdas", "t", "gap", "converged", "n_iter"
     solved = solved._replace(**{name: getattr(solved, name)[members, best] for name in names})

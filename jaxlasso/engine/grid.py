@@ -38,15 +38,15 @@ def lambda_max(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
 def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) -> Floats:
     """`n_lambdas` penalties, evenly spaced in the logarithm, from λ_max down to `min_ratio` of it."""
     check_count("n_lambdas", n_lambdas, least=1)
-    if min_ratio is None:
-        n, p = problems.model.X.shape
-        min_ratio = 1e-2 if p > n else 1e-3
-    if not 0 < as_number("lambda_min_ratio", min_ratio) < 1:
+    if min_ratio is not None and not 0 < as_number("lambda_min_ratio", min_ratio) < 1:
         raise ValueError(f"lambda_min_ratio is {min_ratio}, but must lie between 0 and 1, such as 1e-3.")
+    (n, p), l1_ratio = problems.model.X.shape, problems.model.settings.l1_ratio
     # Where every penalty gives the same fit, any grid will do.
-    top = (
-        lambda_max(problems, max(problems.model.settings.l1_ratio, LEAST_L1_RATIO))[0] or problems.y_length[0]
-    )
+    top = lambda_max(problems, max(l1_ratio, LEAST_L1_RATIO))[0] or problems.y_length[0]
+    if min_ratio is None:
+        min_ratio = 1e-2 if p > n else 1e-3
+        if l1_ratio <= LEAST_L1_RATIO:  # go on until the ridge term is that share of a column's own square
+            min_ratio /= max(top * float(np.median(problems.penalty(0.0).l2)), 1)
     return top * float(min_ratio) ** (np.arange(n_lambdas) / max(n_lambdas - 1, 1))
 
 

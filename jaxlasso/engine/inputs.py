@@ -47,15 +47,16 @@ class Model:
 def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = ModelOptions) -> Model:
     """`declared` is the class that lists the options which the caller takes."""
     settings = Settings.of(options, declared)
+    check_labels(X, {"y": y} | dict(options))
     X, names = check_design(X, options.get("feature_names"))
     n, p = X.shape
     y = check_response(y, X.shape)
     if (offset := options.get("offset")) is not None:
-        y = y - finite_vector("offset", offset, n, "row")
+        y = y - row_vector("offset", offset, n)
 
     weights, rows = np.ones(n), np.arange(n)
     if (given := options.get("weights")) is not None:
-        weights = finite_vector("weights", given, n, "row")
+        weights = row_vector("weights", given, n)
         check_not_negative("weights", weights, "row")
         if not weights.any():
             raise ValueError("All weights are zero. Give at least one row a positive weight.")
@@ -67,10 +68,33 @@ def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = Mod
 
     factor = np.ones(p)
     if (given := options.get("penalty_factor")) is not None:
-        factor = finite_vector("penalty_factor", given, p, "column")
+        factor = as_vector("penalty_factor", given, p, "column", broadcast=True)
+        for j in np.flatnonzero(~np.isfinite(factor)):
+            raise ValueError(
+                f"penalty_factor, column {j} is {factor[j]}, but must be finite. "
+                "To exclude a column, drop it, or set both of its bounds to 0."
+            )
         check_not_negative("penalty_factor", factor, "column")
     bounds = check_bounds(options.get("bounds"), p)
     return Model(X, y, weights, rows, n, factor, bounds, names, offset is not None, settings)
+
+
+def check_labels(X: Any, given: Mapping[str, Any]) -> None:
+    """Values are matched by position, so refuse a pandas series that has X's labels in another order."""
+    if not hasattr(X, "index") or not hasattr(X, "columns"):
+        return
+    by_row = [(name, given.get(name), X.index) for name in ("y", "weights", "offset")]
+    bounds = given["bounds"] if isinstance(given.get("bounds"), tuple | list) else ()
+    by_column = [("penalty_factor", given.get("penalty_factor")), *(("bounds", bound) for bound in bounds)]
+    for name, value, labels in by_row + [(*pair, X.columns) for pair in by_column]:
+        index = getattr(value, "index", None)
+        if (
+            index is not None
+            and not callable(index)
+            and not labels.equals(index)
+            and set(index) == set(labels)
+        ):
+            raise ValueError(f"{name} has the labels of X in another order. Put it in X's order, with .loc.")
 
 
 def check_design(given: Any, feature_names: Any) -> tuple[Floats, tuple[str, ...] | None]:
@@ -111,9 +135,9 @@ def check_response(given: Any, shape: tuple[int, ...]) -> Floats:
     return y
 
 
-def finite_vector(name: str, value: Any, size: int, unit: str) -> Floats:
-    vector = as_vector(name, value, size, unit, broadcast=True)
-    check_finite(name, vector, unit=unit)
+def row_vector(name: str, value: Any, n: int) -> Floats:
+    vector = as_vector(name, value, n, broadcast=True)
+    check_finite(name, vector)
     return vector
 
 
@@ -130,6 +154,12 @@ def check_not_tiny(X: Floats, y: Floats, names: tuple[str, ...] | None) -> None:
                 raise ValueError(f"X, column {repr(names[j]) if names else j} {remedy}")
 
 
+def fill_none(value: Any, default: float) -> Any:
+    if isinstance(value, list | tuple):
+        return [fill_none(item, default) for item in value]
+    return default if value is None else value
+
+
 def check_bounds(given: Any, p: int) -> tuple[Floats, Floats] | None:
     if given is None:
         return None
@@ -139,7 +169,7 @@ def check_bounds(given: Any, p: int) -> tuple[Floats, Floats] | None:
             "For coefficients that are not negative, pass bounds=(0, None)."
         )
     lower, upper = (
-        as_vector(f"the {side} bound", default if value is None else value, p, "column", broadcast=True)
+        as_vector(f"the {side} bound", fill_none(value, default), p, "column", broadcast=True)
         for side, value, default in zip(("lower", "upper"), given, (-np.inf, np.inf), strict=True)
     )
     for j in np.flatnonzero(~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)):

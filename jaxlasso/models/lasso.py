@@ -96,7 +96,8 @@ def fit_path(batch: Batch, targets: Targets) -> Path:
         for i in np.flatnonzero(solved.converged[0] & (solved.t[0] > 1.001 * bounds + 1e-9 * solved.t.max())):
             raise ValueError(
                 f"{targets.kind} = {targets.values[i]:g} cannot be met: unpenalised columns, or bounds that "
-                f"exclude zero, keep t at {solved.t[0, i]:.6g} or more. Give a larger bound."
+                f"exclude zero, keep the whole path above it. It starts at t = {solved.t[0, i]:.6g}."
+                " Give a larger bound."
             )
     coef = np.zeros((len(targets.values), len(batch.scale)))
     coef[:, solved.columns] = solved.coef[0]

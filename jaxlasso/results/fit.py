@@ -105,6 +105,8 @@ class Path(Estimate):
         return len(self.lambdas)
 
     def __getitem__(self, index: int) -> Fit:
+        if isinstance(index, slice):
+            raise TypeError("A path gives one fit at a time. Slice its fields instead, as in path.coef[2:5].")
         i = operator.index(index)
         return Fit(
             lam=float(self.lambdas[i]),

@@ -73,6 +73,8 @@ class Curve(Summarised):
         marks = [", ".join(name for name, i in self.choices.items() if i == row) for row in rows]
         cells = {"": rows} | {name: values[rows] for name, values in columns.items()} | {"choice": marks}
         context = self.path.context
+        if len(self.grid) > 1 and 0 < self.lam_min == self.lambdas.min():
+            notes = [*notes, "The least error is at the grid's end; a smaller penalty may do better."]
         return Table.of(f"{context.model} on {context.shape}, {title}", cells, notes + context.notes())
 
 

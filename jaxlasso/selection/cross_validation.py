@@ -78,6 +78,11 @@ def choose_grid(
     if over is None or over == "lam":
         return grid
     t = batch.solve(grid).t[0]
+    if t[0] > t[-1] * (1 + 1e-9):
+        raise ValueError(
+            f"With these unpenalised columns, t falls from {t[0]:.4g} to {t[-1]:.4g} along the path, so it "
+            'does not order the models. Use over="lam".'
+        )
     least, most = (t[0], t[-1]) if over == "t" else (np.nan_to_num(t[0] / (batch.t_ols() or 1)), 1)
     return Targets(over, np.linspace(least, most, size))
 
