@@ -8,8 +8,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.has-base
 	$(BIN)/jaxlasso demo
 
+# The two workers may share a GPU, so neither takes its memory in advance.
 test: $(VENV)/.has-dev
-	$(BIN)/python -m pytest -q
+	XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

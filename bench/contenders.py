@@ -117,8 +117,10 @@ def lasso_cv_runner() -> Runner:
     from sklearn.model_selection import PredefinedSplit
 
     def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
-        def solve(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, n_jobs: int) -> np.ndarray:
-            model = LassoCV(alphas=lambdas, cv=PredefinedSplit(job.folds), n_jobs=n_jobs, copy_X=False)
+        def solve(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, gram: bool, n_jobs: int) -> np.ndarray:
+            model = LassoCV(
+                alphas=lambdas, cv=PredefinedSplit(job.folds), precompute=gram, n_jobs=n_jobs, copy_X=False
+            )
             return np.nan * model.fit(Z, y).coef_
 
         coef, seconds = python_runner(solve)(job, setting)
@@ -192,7 +194,7 @@ PEERS = {
 }
 # These run at their default tolerances, accurate or not.
 CV_PEERS = {
-    "LassoCV": Contender(lasso_cv_runner, (), "F", False, importable("sklearn"), n_jobs=(1, -1)),
+    "LassoCV": Contender(lasso_cv_runner, (), "F", True, importable("sklearn"), n_jobs=(1, -1)),
     "cv.glmnet": Contender(Glmnet, (), "", True, has_glmnet),
 }
 CONTENDERS = OURS | PEERS | CV_PEERS

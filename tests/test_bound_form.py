@@ -60,7 +60,13 @@ def test_the_elastic_net_passes_the_norm_of_the_lassos_interpolant(l1_ratio, rng
     fit = jl.lasso(*data, 0.002, l1_ratio=l1_ratio)
     assert fit.t > jl.lasso(*data, 0).t
     assert_allclose(jl.lasso(*data, t=fit.t, l1_ratio=l1_ratio).coef, fit.coef, atol=1e-7)
-    assert jl.cross_validate(*data, folds=3, over="t", l1_ratio=l1_ratio, n_lambdas=8).converged.all()
+
+
+@pytest.mark.parametrize("p", [30, 70])
+def test_elastic_net_bounds_that_some_folds_never_reach(p, rng):
+    assert jl.cross_validate(
+        *correlated(10, p, rng), folds=5, over="t", l1_ratio=0.5, n_lambdas=30
+    ).converged.all()
 
 
 def test_a_norm_that_falls_along_the_path(rng):

@@ -5,11 +5,14 @@ one piece, interpolating between them is exact. Each pass solves a few probes pe
 and narrows the brackets. That needs nothing special of a solver or a penalty.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.engine.grid import lambda_max
 from jaxlasso.engine.solve import Solved, solve
+from jaxlasso.engine.solvers import choose_solvers
 from jaxlasso.engine.standardize import Problems
 
 # How near to its bound a norm must be on each pass. Later passes make room for rounding error.
@@ -32,7 +35,7 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
     own = np.broadcast_to(np.arange(probes * L), (L, probes * L))
     known = np.zeros((2, B, L, 0))  # the λ, and the norm less the bound, of the probes nearest to each answer
 
-    solved = solve(problems, lambdas, width)
+    solved = probe(problems, lambdas, width)
     # Unpenalised columns can start the path above a bound. Then the answer is where it first falls to it.
     side = np.where(solved.t[:, :1] > bounds, -1, 1)[:, :, None]
     tolerance = np.maximum(bounds, 1e-3 * solved.t.max(axis=1, keepdims=True))
@@ -51,11 +54,20 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
 
         closer = np.where(never, top[:, None], next_probes(known[0], known[1], top[:, None], probes))
         lambdas = np.where(met[:, :, None], lambdas[members, best][:, :, None], closer).reshape(B, -1)
-        solved, own = solve(problems, lambdas, width), np.arange(probes * L).reshape(L, probes)
+        solved, own = probe(problems, lambdas, width), np.arange(probes * L).reshape(L, probes)
 
     names = "coef", "intercept", "lambdas", "t", "gap", "converged", "n_iter"
     solved = solved._replace(**{name: getattr(solved, name)[members, best] for name in names})
     return solved._replace(converged=solved.converged & met)
+
+
+def probe(problems: Problems, lambdas: Floats, width: int) -> Solved:
+    """Solve exactly if λ = 0 is probed, since first-order steps may stop at a fit of any norm there."""
+    if problems.model.settings.solver == "auto" and not lambdas.all():
+        first = choose_solvers(problems.model.settings, *problems.model.X.shape)[0]
+        if not first.exact:
+            problems = replace(problems, model=problems.model.with_settings(solver="homotopy"))
+    return solve(problems, lambdas, width)
 
 
 def neighbours(lambdas: Floats, miss: Floats) -> Floats:

@@ -54,9 +54,9 @@ class Trail:
         rows = self.sources(at)
         return self.coef[self.members, rows[:, : 1 + (rows[:, -1] - rows[:, 0]).max()]].any(axis=1)
 
-    def starts(self, at: Ints, columns: Ints | None) -> tuple[Floats, Floats]:
-        """The coefficients to start from, and the λ at which they were found."""
-        rows = self.sources(at)
+    def starts(self, at: Ints, columns: Ints | None, cold: Any) -> tuple[Floats, Floats]:
+        """The coefficients to start from, and the λ at which they were found; zero where `cold`."""
+        rows = np.where(cold, -1, self.sources(at))
         if columns is None:
             return self.coef[self.members, rows], self.lambdas[self.members, rows]
         return self.coef[self.members[:, None], rows[:, :, None], columns[:, None]], self.lambdas[
@@ -126,8 +126,10 @@ def walk(
 
         K, columns = solver.block_size(L, size, p), None if size == p else screen.choose(needed, size)
         at = trail.ahead(K)
+        # Where λ = 0 leaves a choice, only the path from zero ends at the fit of least norm.
+        cold = solver.first and solver.exact and not solver.follows_path and lambdas[trail.members, at] == 0
         block = Block(
-            lambdas[trail.members, at], *trail.starts(at[:, :1] if solver.follows_path else at, columns)
+            lambdas[trail.members, at], *trail.starts(at[:, :1] if solver.follows_path else at, columns, cold)
         )
         part = penalty if columns is None else ElasticNet(*(f[trail.members, columns] for f in penalty))
         solution: Any = run(solver, settings, width, storage.restrict(columns, solver.exact), part, block)
