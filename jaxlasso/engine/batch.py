@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.backend import choose_device, engine_settings, on_host, to_device
-from jaxlasso.engine.bounds import solve_at_bounds
+from jaxlasso.engine.bound_form import solve_at_bounds
 from jaxlasso.engine.chunks import plan_chunks
 from jaxlasso.engine.grid import automatic_grid
 from jaxlasso.engine.inputs import Model

@@ -109,6 +109,7 @@ def walk(
         return run(solver, settings, width, storage.restrict(None, solver.exact), penalty, block)
 
     trail, screen = Trail(lambdas, p, guess), Screen(storage, penalty)
+    # The columns that answers past a violation used, and each member's rounds without progress.
     beyond, failures = np.zeros((B, p), bool), np.zeros(B, int)
     while trail.passed.min() < L:
         if size < p:
@@ -128,9 +129,8 @@ def walk(
         at = trail.ahead(K)
         # Where λ = 0 leaves a choice, only the path from zero ends at the fit of least norm.
         cold = solver.first and solver.exact and not solver.follows_path and lambdas[trail.members, at] == 0
-        block = Block(
-            lambdas[trail.members, at], *trail.starts(at[:, :1] if solver.follows_path else at, columns, cold)
-        )
+        starts = trail.starts(at[:, :1] if solver.follows_path else at, columns, cold)
+        block = Block(lambdas[trail.members, at], *starts)
         part = penalty if columns is None else ElasticNet(*(f[trail.members, columns] for f in penalty))
         solution: Any = run(solver, settings, width, storage.restrict(columns, solver.exact), part, block)
 
@@ -138,10 +138,8 @@ def walk(
         if columns is not None:
             good = screen.check(columns, block.lambdas, solution.coef)
             failures = np.where((good == 0) & (trail.passed < L), failures + 1, 0)
-            beyond = np.zeros((B, p), bool)
-            beyond[trail.members, columns] = (
-                solution.coef * (np.arange(K) >= good[:, None])[:, :, None]
-            ).any(1)
+            beyond, failed = np.zeros((B, p), bool), np.arange(K) >= good[:, None]
+            beyond[trail.members, columns] = solution.coef.any(axis=1, where=failed[:, :, None])
         # What an exact solver finds past a violation is off the path, and of no use as a start.
         trail.record(columns, solution, good if solver.exact else np.full(B, K), good)
         report(int(trail.passed.min()))

@@ -1,6 +1,6 @@
 """Tibshirani's view of a lasso fit as a ridge fit, with the penalty λ β² / |β̂| for λ |β|."""
 
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Any, Literal, NamedTuple, Unpack, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,7 +43,7 @@ def ridge_approximation(
     """
     model = check_model(X, y, options)
     targets = check_one_target(lam=lam, t=t, s=s)
-    check_choice("form", form, ["active_set", "moore_penrose"])
+    check_choice("form", form, get_args(Form))
     fit = fit_path(Batch(model), targets)[0]
     warn_unless_converged(model.settings.tol, model.settings.solver, fit)
 

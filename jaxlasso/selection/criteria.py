@@ -1,7 +1,7 @@
 """Choosing the penalty without refitting: GCV, AIC, BIC and Cp."""
 
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,7 +48,7 @@ def tune(
     0.7
     """
     check_choice("criterion", criterion, list(NAMES))
-    check_choice("form", form, ["active_set", "moore_penrose"])
+    check_choice("form", form, get_args(Form))
     model, given = check_model(X, y, options), check_targets(lambdas=lambdas, t=t, s=s)
     if sigma2 is not None and not 0 < as_number("sigma2", sigma2) < np.inf:
         raise ValueError(f"sigma2 is {sigma2}, but a variance must be positive and finite.")
