@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
+from jaxlasso.engine.factors import resolved
 from jaxlasso.engine.solve import solve
 from jaxlasso.engine.standardize import Problems
 from jaxlasso.engine.storage import Moments, Storage
@@ -17,7 +18,7 @@ def unique_sizes(storage: Storage, empty: Bools, origin: Floats, unit: Floats, s
     storage = jax.tree.map(np.asarray, storage)
     xx = storage.xx if isinstance(storage, Moments) else storage.Z.mT @ storage.Z
     values, vectors = np.linalg.eigh(xx + empty[:, None] * np.eye(xx.shape[1]))
-    unique = values[:, :1] > 16 * np.finfo(float).eps * values[:, -1:]
+    unique = resolved(values)[:, :1]
     coef = vectors @ ((storage.xy[:, None] @ vectors)[:, 0] / np.where(unique, values, np.nan))[:, :, None]
     return (np.abs(origin + unit * coef[:, :, 0]) * scale).sum(axis=1)
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.factors import RESOLUTION
+from jaxlasso.engine.factors import RESOLUTION, optimality_residual
 from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.options import DataOptions, RidgeOptions, as_number, check_count
 from jaxlasso.engine.targets import check_targets
@@ -167,7 +167,7 @@ def ridge_path(
         gcv = np.nan_to_num(mean_square / (residual_df / n) ** 2, nan=np.inf, posinf=np.inf)
 
     pull = residual @ storage.Z[0] - lambdas[:, None] * ridge_weights(whole)[0] * standardised
-    gap, units = np.abs(pull).max(axis=1) / max(np.abs(storage.xy).max(), 1e-8), whole.y_length[0] ** 2
+    gap, units = optimality_residual(storage, pull), whole.y_length[0] ** 2
     rss = n * units * mean_square
     return RidgePath(
         lambdas=lambdas,

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.factors import RESOLUTION, square_root
+from jaxlasso.engine.factors import RESOLUTION, optimality_residual, square_root
 from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.options import DataOptions, check_count
 from jaxlasso.engine.standardize import Estimates, Problems
@@ -65,7 +65,7 @@ def fit_subsets(batch: Batch, sizes: Ints) -> Subsets:
     chosen, standardised = select(whole, sizes)
     _, coef, intercept = whole.in_user_units(np.arange(p), standardised)
     residual = storage.y - standardised[0] @ storage.Z[0].T
-    gap = np.abs(residual @ storage.Z[0] * chosen[0]).max(axis=1) / max(np.abs(storage.xy).max(), 1e-8)
+    gap = optimality_residual(storage, residual @ storage.Z[0] * chosen[0])
     return Subsets(
         lambdas=np.zeros(len(sizes)),
         coef=coef[0],

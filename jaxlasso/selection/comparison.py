@@ -12,7 +12,6 @@ from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import DataOptions
-from jaxlasso.engine.solve import Evidence
 from jaxlasso.engine.standardize import Estimates, Problems
 from jaxlasso.engine.targets import Targets
 from jaxlasso.inference.bootstrap import resample
@@ -23,6 +22,7 @@ from jaxlasso.models.subset import MOST_COLUMNS, fit_subsets, subset_members
 from jaxlasso.results import Comparison
 from jaxlasso.results.comparison import Entry
 from jaxlasso.results.convergence import warn_unless_converged
+from jaxlasso.selection.cross_validation import held_out
 from jaxlasso.selection.folds import Folds, check_folds
 
 
@@ -144,14 +144,11 @@ def tuned_subset(whole: Batch, nested: Nested, resamples: Members) -> Entry:
 def tuned_lasso(model: Model, nested: Nested, resamples: Members) -> tuple[Entry, list[Any]]:
     batch = Batch(model, nested.members())
     grid = batch.grid(100, None)
-    chunks = batch.solve_members(
-        grid, lambda solved, chunk: (nested.errors(solved, chunk), Evidence.of(solved))
-    )
-    errors, evidence = zip(*chunks, strict=True)
-    best, *error_and_se = nested.choose(np.concatenate(errors))
+    errors, evidence = held_out(batch, nested.errors, grid)
+    best, *error_and_se = nested.choose(errors)
     boot = resample(
         Batch(model, resamples), Targets("lam", grid.values[best : best + 1], single=True), "pairs"
     )
     fit: Any = boot.estimate
     entry = Entry(fit, f"lam = {fit.lam:.3g}", boot.se, float(boot.intercept_se), "bootstrap", *error_and_se)
-    return entry, [*evidence, boot, fit]
+    return entry, [evidence, boot, fit]

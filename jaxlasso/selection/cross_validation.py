@@ -1,5 +1,6 @@
 """Cross-validation of the lasso and the elastic net."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
@@ -87,17 +88,18 @@ def choose_grid(
     return Targets(over, np.linspace(least, most, size))
 
 
-def held_out(batch: Batch, folds: Folds, targets: Targets) -> tuple[Floats, Evidence]:
-    chunks = batch.solve_members(
-        targets, lambda solved, chunk: (folds.errors(solved, chunk), Evidence.of(solved))
-    )
+def held_out(
+    batch: Batch, score: Callable[[Any, range], Floats], targets: Targets
+) -> tuple[Floats, Evidence]:
+    """Solve the members, and keep the errors that `score` gives each chunk."""
+    chunks = batch.solve_members(targets, lambda solved, chunk: (score(solved, chunk), Evidence.of(solved)))
     errors, evidence = zip(*chunks, strict=True)
     return np.concatenate(errors), Evidence.join(evidence)
 
 
 def validate(batch: Batch, folds: Folds, targets: Targets) -> CrossValidation:
     path = fit_path(batch, targets)
-    errors, evidence = held_out(batch, folds, targets)
+    errors, evidence = held_out(batch, folds.errors, targets)
     mean, se = folds.average(errors)
     return CrossValidation(
         path=path,
