@@ -5,6 +5,7 @@ from types import ModuleType
 
 from jaxlasso import core, datasets
 from jaxlasso.inference.bootstrap import bootstrap
+from jaxlasso.inference.debiased import debiased_lasso
 from jaxlasso.inference.ridge_approximation import ridge_approximation
 from jaxlasso.models.lasso import lasso, lasso_knots, lasso_path
 from jaxlasso.models.linear import ols, ridge
@@ -13,6 +14,8 @@ from jaxlasso.results import Bootstrap, ConvergenceWarning, CrossValidation, Fit
 from jaxlasso.selection.comparison import compare
 from jaxlasso.selection.criteria import tune
 from jaxlasso.selection.cross_validation import cross_validate
+from jaxlasso.selection.stability import stability_selection
+from jaxlasso.simulation.study import simulate
 
 __version__ = "0.1.0"
 
@@ -28,12 +31,15 @@ __all__ = [
     "core",
     "cross_validate",
     "datasets",
+    "debiased_lasso",
     "lasso",
     "lasso_knots",
     "lasso_path",
     "ols",
     "ridge",
     "ridge_approximation",
+    "simulate",
+    "stability_selection",
     "tune",
 ]
 

@@ -91,3 +91,20 @@ def as_vector(name: str, value: Any, size: int, unit: str = "row", broadcast: bo
     if len(array) != size:
         raise ValueError(f"X has {size} {unit}s but {name} has {len(array)} values; it needs one per {unit}.")
     return array
+
+
+def number_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The distinct labels in order, and each row's number among them."""
+    if labels.dtype.kind == "O":
+        for i, label in enumerate(labels):
+            if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
+                raise ValueError(f"{name}, row {i} is {label}. Give every row a label.")
+        labels = np.array(labels.tolist())
+    for row in np.flatnonzero(labels != labels):
+        raise ValueError(f"{name}, row {row} is {labels[row]}. Give every row a label.")
+    return np.unique(labels, return_inverse=True)
+
+
+def check_level(level: Any, name: str = "level", example: float = 0.95) -> None:
+    if np.ndim(level) or not is_number(level) or isinstance(level, str) or not 0 < level < 1:
+        raise ValueError(f"{name} is {level!r}, but must lie between 0 and 1, such as {example}.")

@@ -6,8 +6,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
 from jaxlasso.engine import chunks
-from jaxlasso.inference.resampling import draw_pairs
+from jaxlasso.inference.units import uniforms
 from tests.designs import correlated, degenerate, random_options
+
+
+def draw_pairs(n, seed, resamples):
+    return (uniforms(seed, resamples, n) * n).astype(int)
 
 
 def assert_equals_a_loop(X, y, indices, atol=1e-8, n_lambdas=8, **options):

@@ -1,6 +1,8 @@
 """The engine's front door: one model, solved on its own data and under many rows of weights."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +18,8 @@ from jaxlasso.engine.least_squares import LeastSquaresSize, least_sizes
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.solve import Solved, solve
-from jaxlasso.engine.standardize import Problems, standardize
+from jaxlasso.engine.standardize import Draw, Problems, standardize, with_responses
+from jaxlasso.engine.storage import Columns
 from jaxlasso.engine.targets import Targets
 from jaxlasso.engine.threads import in_threads
 
@@ -35,11 +38,25 @@ class Batch:
         self.device: Any = "cpu" if in_numpy else choose_device(model.X.size, members.size)
         with engine_settings(self.device):
             self.X, self.on_host = to_device(model.X), on_host()
-            self.whole = standardize(
-                model, self.X, model.weights[None], keep_rows=in_numpy and not members.size
-            )
+            self.whole = self._standardize_whole(keep_rows=in_numpy and not members.size)
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
         self.t_ols = LeastSquaresSize(self.whole)
+
+    def _standardize_whole(self, keep_rows: bool) -> Problems:
+        return standardize(self.model, self.X, Draw(np.ones((1, len(self.model.y)))), keep_rows)
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The standardised columns themselves."""
+        storage: Any = self.whole.storage
+        with engine_settings(self.device):
+            return storage if isinstance(storage, Columns) else self._standardize_whole(True).storage  # type: ignore[return-value]
+
+    def with_members(self, members: Members) -> "Batch":
+        """Other members for the same model, without another pass over X."""
+        batch = copy(self)
+        batch.members = members
+        return batch
 
     def grid(self, n_lambdas: int, min_ratio: float | None) -> Targets:
         with engine_settings(self.device):
@@ -70,7 +87,7 @@ class Batch:
     def solve_members(self, targets: Targets, digest: Callable[[Solved, range], T]) -> Iterator[T]:
         """Solve the members, each standardised afresh, and yield a digest of each chunk in order."""
         return self.map_members(
-            len(targets.values) * (1 if targets.kind == "lam" else 4),
+            targets.n_fits,
             lambda problems, width, chunk: digest(solve_at(problems, targets, width).head(len(chunk)), chunk),
         )
 
@@ -81,8 +98,9 @@ class Batch:
         `width` with copies of its last member, so that it needs no programs of its own.
         """
         model, members = self.model, self.members
-        X = np.ascontiguousarray(self.X) if self.on_host else self.X  # members pick rows
         with engine_settings(self.device):
+            X = self.X if members.table is None else to_device(members.table)
+            X = np.ascontiguousarray(X) if self.on_host else X  # members pick rows
             width, in_flight = plan_chunks(model, settings, members.size)
 
         def prepare(chunk: range) -> Problems:
@@ -92,9 +110,11 @@ class Batch:
                 and (problems := leave_out(self.whole, *members.left_out(chunk)))
             ):
                 return problems
-            counts = members.counts(chunk)
-            counts = counts if self.on_host else np.pad(counts, ((0, width - len(chunk)), (0, 0)), "edge")
-            return standardize(model, X, counts * model.weights)
+            draw = members.draw(chunk)
+            draw = draw if self.on_host else draw.take(np.minimum(np.arange(width), len(chunk) - 1))
+            if draw.y is not None and draw.counts is None and draw.rows is None:
+                return with_responses(self.whole, self.columns, draw.y)
+            return standardize(model, X, draw)
 
         def run(chunk: range) -> T:
             with engine_settings(self.device):

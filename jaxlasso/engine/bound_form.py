@@ -56,8 +56,7 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
         lambdas = np.where(met[:, :, None], lambdas[members, best][:, :, None], closer).reshape(B, -1)
         solved, own = probe(problems, lambdas, width), np.arange(probes * L).reshape(L, probes)
 
-    names = "coef", "intercept", "lambdas", "t", "gap", "converged", "n_iter"
-    solved = solved._replace(**{name: getattr(solved, name)[members, best] for name in names})
+    solved = solved.pick(best)
     return solved._replace(converged=solved.converged & met)
 
 

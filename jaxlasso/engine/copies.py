@@ -42,7 +42,7 @@ def find_copies(storage: Storage, penalty: Any) -> Copies | None:
     if not (key[:, 1:] - key[:, :-1] <= SAME).any():
         return None
 
-    first, second = storage.fingerprints().swapaxes(0, 1)
+    first, second = storage.fingerprints().swapaxes(0, 1) + np.zeros(usable.shape)
     sign = np.where(first < 0, -1.0, 1.0)
     below, above = np.where(sign > 0, [-penalty.lower, penalty.upper], [penalty.upper, -penalty.lower])
     sizes = [np.log(np.clip(size, 1e-300, 1e300)) for size in (penalty.l1, penalty.l2, below, above)]

@@ -15,6 +15,7 @@ from jaxlasso.arrays import (
     check_finite,
     check_not_negative,
     column_names,
+    number_labels,
 )
 from jaxlasso.engine.options import ModelOptions, Settings
 
@@ -83,7 +84,7 @@ def check_labels(X: Any, given: Mapping[str, Any]) -> None:
     """Values are matched by position, so refuse a pandas series that has X's labels in another order."""
     if not hasattr(X, "index") or not hasattr(X, "columns"):
         return
-    by_row = [(name, given.get(name), X.index) for name in ("y", "weights", "offset")]
+    by_row = [(name, given.get(name), X.index) for name in ("y", "weights", "offset", "clusters", "strata")]
     bounds = given["bounds"] if isinstance(given.get("bounds"), tuple | list) else ()
     by_column = [("penalty_factor", given.get("penalty_factor")), *(("bounds", bound) for bound in bounds)]
     for name, value, labels in by_row + [(*pair, X.columns) for pair in by_column]:
@@ -95,6 +96,16 @@ def check_labels(X: Any, given: Mapping[str, Any]) -> None:
             and set(index) == set(labels)
         ):
             raise ValueError(f"{name} has the labels of X in another order. Put it in X's order, with .loc.")
+
+
+def check_groups(model: Model, name: str, given: Any) -> Ints:
+    """A label for each row, as numbers from 0 for the model's rows."""
+    labels = np.asarray(given)
+    if labels.shape != (model.n_given,):
+        raise ValueError(
+            f"{name} has shape {labels.shape}, but X has {model.n_given} rows. Give each row one label."
+        )
+    return np.unique(number_labels(name, labels)[1][model.rows], return_inverse=True)[1]
 
 
 def check_design(given: Any, feature_names: Any) -> tuple[Floats, tuple[str, ...] | None]:

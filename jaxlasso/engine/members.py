@@ -1,4 +1,4 @@
-"""The members of a batch, as multipliers of the model's weights."""
+"""The members of a batch, such as folds and resamples."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.standardize import Problems
+from jaxlasso.engine.standardize import Draw, Problems
 from jaxlasso.engine.storage import Moments
 
 LEAST_LEFT = 1e-2  # of the weight and of each variance; with less, subtracting would lose digits
@@ -17,12 +17,13 @@ class Members(NamedTuple):
     """Both functions take a range of members, and are called from several threads."""
 
     size: int
-    counts: Callable[[range], Floats]  # (B, n)
+    draw: Callable[[range], Draw]
     # For members that only leave rows out: those rows (B, m), and their weights, zero for padding.
     left_out: Callable[[range], tuple[Ints, Floats]] | None = None
+    table: Floats | None = None  # for members that are data sets of their own: all of their rows
 
 
-NO_MEMBERS = Members(0, lambda chunk: np.zeros((0, 0)))
+NO_MEMBERS = Members(0, lambda chunk: Draw())
 
 
 def leave_out(whole: Problems, rows: Ints, weights: Floats) -> Problems | None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
@@ -13,7 +12,7 @@ from jaxlasso.engine.copies import Copies, find_copies
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.solvers import choose_solvers
 from jaxlasso.engine.standardize import Problems
-from jaxlasso.engine.storage import Moments
+from jaxlasso.engine.storage import Moments, take_members
 from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.working_set import walk
 
@@ -33,8 +32,24 @@ class Solved(NamedTuple):
     lost_rank: Bools  # (B,): least squares was needed, for `s`, and was not unique
     copies: Copies | None
 
+    @property
+    def nonzero(self) -> Bools:
+        return self.coef != 0
+
+    @property
+    def missed(self) -> int:
+        return int((~self.converged).sum())
+
     def head(self, members: int) -> "Solved":
         return Solved(self.columns, *(field[:members] for field in self[1:-1]), None)  # type: ignore[call-arg,arg-type]
+
+    def pick(self, settings: Ints) -> "Solved":
+        """Each member's own `settings` (B, L')."""
+        names, members = (
+            ("coef", "intercept", "lambdas", "t", "gap", "converged", "n_iter"),
+            np.arange(len(settings)),
+        )
+        return self._replace(**{name: getattr(self, name)[members[:, None], settings] for name in names})
 
 
 class Evidence(NamedTuple):
@@ -48,6 +63,11 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, solved: Solved) -> "Evidence":
         return cls(solved.gap, solved.converged, solved.empty.sum(axis=0), int(solved.lost_rank.sum()))
+
+    @classmethod
+    def exact(cls, members: int) -> "Evidence":
+        """For what was found by a factorisation."""
+        return cls(np.zeros((members, 1)), np.ones((members, 1), bool), np.zeros(members, int), 0)
 
     @classmethod
     def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
@@ -120,7 +140,7 @@ def solve_in_turn(
     for solver in others:
         for b in np.flatnonzero(~best.converged.all(axis=1)):
             left = np.flatnonzero(~best.converged[b])
-            alone, own = jax.tree.map(lambda field, b=b: field[b : b + 1], (storage, penalty))
+            alone, own = take_members((storage, penalty), slice(b, b + 1))
             guess = None if solver.follows_path else best.coef[None, b, left]
             new: Any = walk(
                 alone, own, lambdas[None, b, left], solver._replace(first=False), settings, guess=guess

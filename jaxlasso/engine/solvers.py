@@ -13,6 +13,7 @@ from jaxlasso import core
 from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
 from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.options import Settings
+from jaxlasso.engine.storage import take_members
 
 LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
 
@@ -87,8 +88,10 @@ def run(
     """Solve each member's block. The batch is padded to `width`, so that one program serves all."""
     members = len(block.lambdas)
     batch = (fit, penalty, block)
-    if members < width:
-        batch = jax.tree.map(lambda field: field[np.minimum(np.arange(width), members - 1)], batch)
+    if 1 < members < width:
+        batch = take_members(batch, np.minimum(np.arange(width), members - 1))
+    elif members < width:
+        batch = jax.tree.map(lambda field: field.repeat(width, axis=0), batch)
     solution = _run(solver.kernel, batch, float(settings.tol), int(min(settings.max_iter, solver.budget)))
     return Solution(*(np.asarray(field)[:members] for field in solution))  # type: ignore[arg-type]
 
@@ -96,11 +99,11 @@ def run(
 @partial(jax.jit, static_argnums=0)
 def _run(kernel: Callable[..., Solution], batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
     solve = partial(kernel, tol=tol, max_iter=max_iter)
+    axes = jax.tree.map(lambda field: None if len(field) == 1 else 0, batch)
+    unstacked = jax.tree.map(lambda field: field[0] if len(field) == 1 else field, batch)
     if len(batch[2].lambdas) > 1:
-        solution = jax.vmap(solve)(*batch)
+        solution = jax.vmap(solve, axes)(*unstacked)
     else:  # a vmapped loop masks all of its state on every turn, which a batch of one can do without
-        solution = jax.tree.map(
-            lambda field: field[None], solve(*jax.tree.map(lambda field: field[0], batch))
-        )
+        solution = jax.tree.map(lambda field: field[None], solve(*unstacked))
     # A breakdown shows in the gap, and must not spoil the next start.
     return solution._replace(coef=jnp.where(jnp.isfinite(solution.coef), solution.coef, 0))

@@ -5,7 +5,7 @@ user asked to standardise shows in the penalty alone.
 """
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -29,6 +29,25 @@ class Estimates(NamedTuple):
     columns: Ints  # (u,): the others are zero
     coef: Floats  # (B, L, u)
     intercept: Floats  # (B, L)
+
+    @property
+    def missed(self) -> int:
+        """These come from factorisations, which cannot fail to converge."""
+        return 0
+
+    def head(self, members: int) -> "Estimates":
+        return Estimates(self.columns, self.coef[:members], self.intercept[:members])
+
+
+class Draw(NamedTuple):
+    """How B members differ from the model's own data. Each field is (B, n), or None for no difference."""
+
+    counts: Floats | None = None  # multiply the weights
+    y: Floats | None = None
+    rows: Ints | None = None  # of another table, which take the place of X
+
+    def take(self, members: Ints) -> "Draw":
+        return Draw(*(None if field is None else field[members] for field in self))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -89,33 +108,27 @@ def holds_moments(n: int, p: int) -> bool:
     return p <= 448 or (p <= 2.5 * n and p <= 1536)
 
 
-def standardize(model: Model, X: Any, weights: Floats, keep_rows: bool = False) -> Problems:
-    """One problem for each row of `weights` (B, n). `X` is the model's, on the device.
+def standardize(model: Model, X: Any, draw: Draw, keep_rows: bool = False) -> Problems:
+    """One problem for each member of `draw`. `X` is the model's, or the draw's table, on the device.
 
     With `keep_rows`, the storage is `Columns` whatever the shape.
     """
     n, p = model.X.shape
     intercept = float(model.settings.fit_intercept)
     origin = np.zeros(p) if model.bounds is None else np.clip(0, *model.bounds)
-    y = model.y - model.X @ origin if origin.any() else model.y
-    weights = weights / weights.sum(axis=1, keepdims=True)
-
-    # Measured from one of its own values, a constant response is exactly zero.
-    anchor = y[weights.argmax(axis=1), None]
-    y = y - anchor
-    shift = (weights * y).sum(axis=1, keepdims=True)
-    y -= shift
-    y_spread = spread(np, anchor + shift, (weights * y * y).sum(axis=1, keepdims=True), intercept)
-    y = (y + (1 - intercept) * y_spread.mean) * (~y_spread.empty / y_spread.length)
+    weights = model.weights * (np.ones_like(draw.y) if draw.counts is None else draw.counts)
+    weights /= weights.sum(axis=1, keepdims=True)
+    y, y_spread = scale_response(model, draw.y, weights, origin)
 
     convert = as_moments if holds_moments(n, p) and not keep_rows else as_columns
     with one_blas_thread if convert is as_moments and n * p > 4096 else nullcontext():
-        sample = Sample(None, weights, _product(weights, X))
+        rows = draw.rows
+        centre = _product(weights, X) if rows is None else _product(weights[:, None], X[rows])[:, 0]
         if on_host() and not weights.all():  # a pairs resample leaves out a third of the rows
-            rows = np.argsort(weights == 0, axis=1, kind="stable")[:, : (weights > 0).sum(axis=1).max()]
-            y, weights = np.take_along_axis(y, rows, 1), np.take_along_axis(weights, rows, 1)
-            sample = Sample(rows, weights, sample.centre)
-        storage, x = convert(X, y, sample, intercept)
+            at = np.argsort(weights == 0, axis=1, kind="stable")[:, : (weights > 0).sum(axis=1).max()]
+            y, weights = np.take_along_axis(y, at, 1), np.take_along_axis(weights, at, 1)
+            rows = at if rows is None else np.take_along_axis(rows, at, 1)
+        storage, x = convert(X, y, Sample(rows, weights, centre), intercept)
     x = Spread(*map(np.asarray, x))
     return Problems(
         model=model,
@@ -127,6 +140,42 @@ def standardize(model: Model, X: Any, weights: Floats, keep_rows: bool = False) 
         origin=origin,
         scale=x.sd if model.settings.standardize else np.ones_like(x.sd),
         empty=x.empty,
+    )
+
+
+def scale_response(model: Model, y: Floats | None, weights: Floats, origin: Floats) -> tuple[Floats, Spread]:
+    """Each member's response (B, n), less the fit at `origin`, centred and of length one."""
+    intercept, y = float(model.settings.fit_intercept), model.y[None] if y is None else y
+    y = y - model.X @ origin if origin.any() else y
+    # Measured from one of its own values, a constant response is exactly zero.
+    anchor = np.take_along_axis(y, weights.argmax(axis=1, keepdims=True), 1)
+    y = y - anchor
+    shift = np.vecdot(weights, y)[:, None]
+    y -= shift
+    found = spread(np, anchor + shift, np.vecdot(weights * y, y)[:, None], intercept)
+    y += (1 - intercept) * found.mean
+    y *= ~found.empty / found.length
+    return y, found
+
+
+def with_responses(whole: Problems, columns: Columns, y: Floats) -> Problems:
+    """A problem for each row of `y`. All share the Gram matrix or the `columns` of `whole`."""
+    model, storage = whole.model, whole.storage
+    weights = model.weights[None] / model.weights.sum()
+    y, found = scale_response(model, y, weights, whole.origin)
+    y *= np.sqrt(weights)
+    xy = np.asarray(_product(y, columns.Z)[0])
+    return replace(
+        whole,
+        storage=Moments(storage.xx, xy, np.vecdot(y, y))
+        if isinstance(storage, Moments)
+        else Columns(storage.Z, y, xy),
+        x_mean=np.broadcast_to(whole.x_mean, xy.shape),
+        y_mean=model.settings.fit_intercept * found.mean[:, 0],
+        y_length=found.length[:, 0],
+        unit=found.length / whole.x_length,
+        scale=np.broadcast_to(whole.scale, xy.shape),
+        empty=np.broadcast_to(whole.empty, xy.shape),
     )
 
 

@@ -1,11 +1,12 @@
 """A batch of standardised least-squares problems, held as Gram matrices or as columns.
 
-Every array has a leading axis for the members of the batch. The weights are folded in, and each
-column and response has length one or is zero.
+Every array has a leading axis for the members of the batch, of length one if they all share it. The
+weights are folded in, and each column and response has length one or is zero.
 """
 
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
@@ -47,10 +48,12 @@ class Columns(NamedTuple):
         Z = self.Z if columns is None else _take(self.Z, columns)
         if gram or Z.shape[2] <= 2 * Z.shape[1]:
             return Gram(*_moments(Z, self.y))
-        return Dense(Z, Squared(self.y, np.ones(len(Z))))  # type: ignore[arg-type]
+        return Dense(Z, Squared(self.y, np.ones(len(self.y))))  # type: ignore[arg-type]
 
     def correlation(self, xp: Any, columns: Any, coef: Any, factor: Any) -> Any:
-        return ((self.y[:, None] - coef @ _rows(xp, self.Z.mT, columns)) * factor) @ self.Z
+        residual = (self.y[:, None] - coef @ _rows(xp, self.Z.mT, columns)) * factor
+        product = residual.reshape(len(self.Z), -1, residual.shape[-1]) @ self.Z
+        return product.reshape(*residual.shape[:-1], -1)
 
     def fingerprints(self) -> Floats:
         return np.asarray(_project(self.Z))
@@ -59,8 +62,13 @@ class Columns(NamedTuple):
 Storage = Moments | Columns
 
 
+def take_members(batch: Any, members: Any) -> Any:
+    """Some members of a tree of arrays. What all share stays shared."""
+    return jax.tree.map(lambda field: field if len(field) == 1 else field[members], batch)
+
+
 def _rows(xp: Any, matrices: Any, rows: Any) -> Any:
-    return matrices[xp.arange(len(rows))[:, None], rows]
+    return matrices[xp.arange(len(rows))[:, None] % len(matrices), rows]
 
 
 @portable
@@ -70,7 +78,7 @@ def _take(xp: Any, Z: Any, columns: Any) -> Any:
 
 @portable
 def _square(xp: Any, xx: Any, columns: Any) -> Any:
-    return xx[xp.arange(len(xx))[:, None, None], columns[:, :, None], columns[:, None, :]]
+    return xx[xp.arange(len(columns))[:, None, None] % len(xx), columns[:, :, None], columns[:, None, :]]
 
 
 @portable

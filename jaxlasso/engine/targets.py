@@ -12,6 +12,16 @@ class Targets(NamedTuple):
     values: Floats  # (L,)
     single: bool = False  # the caller gave one number, not a list
 
+    @property
+    def n_fits(self) -> int:
+        """About how many fits are held at once; a bound is found from several."""
+        return len(self.values) * (1 if self.kind == "lam" else 4)
+
+    @property
+    def simplicity(self) -> Floats:
+        """Larger for the simpler of two fits."""
+        return self.values if self.kind == "lam" else -self.values
+
 
 def check_targets(**given: Any) -> Targets | None:
     """The one of `lam`, `lambdas`, `t` and `s` that is not None."""

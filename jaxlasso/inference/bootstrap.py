@@ -1,22 +1,30 @@
 """The bootstrap of a fit, or of a whole path."""
 
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.options import ModelOptions, check_choice
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.batch import Batch, solve_at
+from jaxlasso.engine.inputs import Model, check_labels, check_model
+from jaxlasso.engine.options import ModelOptions, as_number, check_choice, check_count
 from jaxlasso.engine.solve import Evidence, Solved
 from jaxlasso.engine.targets import Targets, check_targets
 from jaxlasso.inference.moments import ChunkMoments, RunningMoments
-from jaxlasso.inference.resampling import given_pairs, random_pairs
+from jaxlasso.inference.out_of_bag import out_of_bag
+from jaxlasso.inference.pilot import Pilot
+from jaxlasso.inference.resampling import Method, Scheme, check_scheme
+from jaxlasso.inference.units import check_units
 from jaxlasso.models.lasso import fit_path
-from jaxlasso.results import Bootstrap, Samples
+from jaxlasso.results import Bootstrap, CrossValidation, Fit, Samples
+from jaxlasso.results.bootstrap import Retuning
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.results.samples import Piece
+from jaxlasso.selection.cross_validation import validate
+from jaxlasso.selection.folds import check_folds, from_labels
+from jaxlasso.selection.retuning import InnerFolds
 
 
 def bootstrap(
@@ -24,22 +32,37 @@ def bootstrap(
     y: ArrayLike,
     lambdas: ArrayLike | None = None,
     n_resamples: int = 1000,
-    method: Literal["pairs"] = "pairs",
+    method: Method = "pairs",
     seed: int = 0,
     *,
     lam: float | None = None,
     t: ArrayLike | None = None,
     s: ArrayLike | None = None,
+    retune: bool | Literal["min", "1se"] = False,
+    folds: int | None = None,
+    clusters: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    block_length: int | None = None,
     indices: ArrayLike | None = None,
+    subsample_size: int | None = None,
+    replace: bool | None = None,
+    pilot: float | None = None,
+    threshold: float | None = None,
     n_lambdas: int = 100,
     lambda_min_ratio: float | None = None,
     **options: Unpack[ModelOptions],
 ) -> Bootstrap:
     """Standard errors along the path of `lasso_path`, or at one penalty `lam`, or at bounds `t` or `s`.
 
-    Each resample draws rows with replacement, with their weights and offsets, and is standardised
-    and solved exactly as a data set of its own would be. Resample b depends on `seed` and b alone.
-    `indices`, a (B, n) array of row numbers, takes the place of `n_resamples` and `seed`.
+    Each resample is standardised and solved exactly as a data set of its own would be. Resample b
+    depends on `seed` and b alone. `docs/standard-errors.md` says which method answers which question.
+
+    - `method` is "pairs", "bayesian" or "subsample" (with `subsample_size` and `replace`), which
+      reweight the rows; or "residual", "thresholded" (with `threshold`) or "wild", which keep X and
+      make new responses around the fit at the penalty `pilot`.
+    - `clusters` and `strata` give each row a label, and `block_length` draws moving blocks.
+    - With `retune`, each resample chooses among the penalties by its own cross-validation in `folds`.
+    - `indices`, a (B, n) array of row numbers, takes the place of `n_resamples` and `seed`.
 
     >>> from jaxlasso.datasets import prostate
     >>> X, y = prostate()
@@ -47,43 +70,132 @@ def bootstrap(
     >>> boot.se.shape, boot.samples.shape, bool(boot.converged.all())
     ((100, 8), (200, 100, 8), True)
     """
-    check_choice("method", method, ["pairs"])
     targets = check_targets(lambdas=lambdas, lam=lam, t=t, s=s)
     model = check_model(X, y, options)
-    resamples = random_pairs(model, n_resamples, seed) if indices is None else given_pairs(model, indices)
-    batch = Batch(model, resamples)
-    boot = resample(batch, targets or batch.grid(n_lambdas, lambda_min_ratio), method)
-    warn_unless_converged(model.settings.tol, model.settings.solver, boot, boot.estimate)
+    check_labels(X, {"clusters": clusters, "strata": strata})
+    units = check_units(model, clusters, strata, block_length)
+    scheme = check_scheme(model, method, n_resamples, seed, units, subsample_size, replace, indices)
+    check_choice("retune", retune, [False, True, "min", "1se"])
+    check_pilot(scheme, pilot, threshold)
+    if retune and targets and len(targets.values) == 1:
+        raise ValueError("retune chooses among several penalties. Pass lambdas, or none for the usual grid.")
+
+    batch = Batch(model, scheme.members())
+    targets = targets or batch.grid(n_lambdas, lambda_min_ratio)
+    cv = source = None
+    if retune or (scheme.keeps_design and pilot is None and len(targets.values) > 1):
+        cv = validate_by_units(batch, scheme, targets, folds)
+    elif folds is not None:
+        raise ValueError("folds is for choosing the penalty in each resample. Pass retune=True with it.")
+    if scheme.keeps_design:
+        at = targets if pilot is None else Targets("lam", np.array([float(pilot)]))
+        source, noise = make_pilot(
+            batch, cv.fit_min if cv and pilot is None else fit_path(batch, at)[0], method, threshold
+        )
+        batch = batch.with_members(scheme.members(noise))
+
+    if cv and retune:
+        boot = retuned(batch, targets, scheme, cv, "1se" if retune == "1se" else "min", source)
+    else:
+        boot = resample(batch, targets, scheme, source)
+    evidence = [result for result in (boot, boot.estimate, cv, source) if result is not None]
+    missed = boot.retuning.missed if boot.retuning else 0
+    warn_unless_converged(model.settings.tol, model.settings.solver, *evidence, more_missed=missed)
     return boot
 
 
-def resample(batch: Batch, targets: Targets, method: str) -> Bootstrap:
-    path = fit_path(batch, targets)
-    moments, records = RunningMoments(*path.coef.shape), []
-    for piece, chunk, *fields in batch.solve_members(targets, digest):
-        moments.add(chunk)
-        records.append((piece, *fields))
+def check_pilot(scheme: Scheme, pilot: Any, threshold: Any) -> None:
+    given = ("pilot", pilot, scheme.keeps_design), ("threshold", threshold, scheme.method == "thresholded")
+    for name, value, applies in given:
+        if value is not None and not applies:
+            raise ValueError(f"{name} has no meaning for method={scheme.method!r}. Leave it out.")
+        if value is not None and not 0 <= as_number(name, value) < np.inf:
+            raise ValueError(f"{name} is {value}, but must be finite, and zero or positive.")
 
-    at: Any = 0 if targets.single else slice(None)
-    mean, se, frequency = (field[at] for field in moments.finish())
-    pieces, intercept, evidence = zip(*records, strict=True)
-    total = Evidence.join(evidence)
-    return Bootstrap(
-        estimate=path[0] if targets.single else path,
-        method=method,
-        se=se,
+
+def validate_by_units(batch: Batch, scheme: Scheme, targets: Targets, K: int | None) -> CrossValidation:
+    """Cross-validation on the data themselves, in folds that keep each cluster or block whole."""
+    model, units = batch.model, scheme.units
+    K = min(10, units.size) if K is None else K
+    check_count("folds", K, least=2)
+    if units.size < K:
+        raise ValueError(f"folds is {K}, but there are only {units.size} {units.noun}s. Use fewer folds.")
+    if units.noun == "row":
+        split = check_folds(model, K, (), seed=scheme.seed)
+    else:
+        split = from_labels(
+            model, np.random.default_rng(scheme.seed).permutation(units.size)[units.of_row] % K
+        )
+    return validate(batch.with_members(split.members()), split, targets)
+
+
+def make_pilot(batch: Batch, fit: Fit, method: Method, threshold: float | None) -> tuple[Fit, Pilot]:
+    model: Model = batch.model
+    if fit.df + model.settings.fit_intercept >= len(model.y):
+        raise ValueError(
+            f"At lam = {fit.lam:.3g} the fit has {fit.df} nonzero coefficients for {len(model.y)} rows, so its "
+            'residuals say nothing of the noise. Pass a larger penalty as pilot, or use method="pairs".'
+        )
+    data = model, [model.X], model.y[None]
+    pilot = Pilot.of(*data, fit.coef[None])
+    if method == "thresholded":
+        pilot = Pilot.of(*data, pilot.thresholded(batch.whole.x_length, threshold))
+        coef = pilot.coef[0]
+        intercept = fit.intercept + float(batch.whole.x_mean[0] @ (fit.coef - coef))
+        fit = replace(fit, coef=coef, intercept=intercept, t=float(np.abs(coef) @ batch.scale))
+    return fit, pilot
+
+
+def retuned(
+    batch: Batch, targets: Targets, scheme: Scheme, cv: CrossValidation, rule: str, pilot: Fit | None
+) -> Bootstrap:
+    folds = InnerFolds(batch.model, batch.members, scheme.units.of_row, len(cv.fold_errors), scheme.seed)
+    chosen, missed = folds.choose(
+        lambda problems, width: solve_at(problems, targets, width), targets.simplicity, rule
+    )
+    boot, lambdas = collect(batch, targets, scheme, cv.path[cv.choices[rule]], chosen)
+    return replace(boot, pilot=pilot, retuning=Retuning(folds.K, rule, lambdas[:, 0], missed))
+
+
+def resample(batch: Batch, targets: Targets, scheme: Scheme, pilot: Fit | None = None) -> Bootstrap:
+    path = fit_path(batch, targets)
+    return replace(collect(batch, targets, scheme, path[0] if targets.single else path)[0], pilot=pilot)
+
+
+def collect(
+    batch: Batch, targets: Targets, scheme: Scheme, estimate: Any, chosen: Ints | None = None
+) -> tuple[Bootstrap, Floats]:
+    """Solve the resamples, and keep all settings or the `chosen` one of each. Also gives their penalties."""
+
+    def digest(solved: Solved, chunk: range) -> tuple[Any, ...]:
+        solved = solved if chosen is None else solved.pick(chosen[chunk, None])
+        coef = solved.columns, solved.coef
+        return ChunkMoments.of(*coef), Piece.of(*coef), solved.intercept, solved.lambdas, Evidence.of(solved)
+
+    at: Any = 0 if isinstance(estimate, Fit) else slice(None)
+    moments, records = RunningMoments(*np.atleast_2d(estimate.coef).shape), []
+    for chunk, *fields in batch.solve_members(targets, digest):
+        moments.add(chunk)
+        records.append(fields)
+
+    mean, sd, frequency = (field[at] for field in moments.finish())
+    pieces, intercept, lambdas, evidence = zip(*records, strict=True)
+    total, intercepts = Evidence.join(evidence), np.concatenate(intercept)
+    samples = Samples(pieces, (scheme.size, *sd.shape))
+    boot = Bootstrap(
+        estimate=estimate,
+        method=scheme.method,
+        se=scheme.rescaling * sd,
         mean=mean,
         selection_frequency=frequency,
-        samples=Samples(pieces, (batch.members.size, *se.shape)),
-        intercept_samples=np.concatenate(intercept)[:, at],
+        samples=samples,
+        intercept_samples=intercepts[:, at],
         gap=total.gap[:, at],
         converged=total.converged[:, at],
         lost=total.lost * ~batch.empty,
         lost_rank=total.lost_rank,
+        units=scheme.units.description,
+        rescaling=scheme.rescaling,
+        oob=out_of_bag(batch.model, scheme, samples, intercepts),
     )
-
-
-def digest(solved: Solved, chunk: range) -> tuple[Piece, ChunkMoments, Floats, Evidence]:
-    """What is kept of a chunk."""
-    coef = solved.columns, solved.coef
-    return Piece.of(*coef), ChunkMoments.of(*coef), solved.intercept, Evidence.of(solved)
+    return boot, np.concatenate(lambdas)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, Ints
 
 AXIS_LABELS = {"lam": "penalty λ", "t": "bound t", "s": "fraction s = t / t_OLS", "size": "number of columns"}
 
@@ -28,6 +29,14 @@ def legend(ax: Axes, handles: Sequence[Any]) -> None:
             handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False
         ).get_texts():
             text.set_parse_math(False)
+
+
+def grey_lines(ax: Axes, x: Floats, values: Floats, named: Ints) -> None:
+    """The columns of `values` that are not `named`, and not all zero."""
+    others = np.setdiff1d(np.flatnonzero(values.any(axis=0)), named)
+    if len(others):
+        thin: dict[str, Any] = {"colors": "0.75", "lw": 0.6, "rasterized": len(others) > 500}
+        ax.add_collection(LineCollection([np.c_[x, values[:, j]] for j in others], **thin))
 
 
 def tuning_axis(ax: Axes, kind: str, values: Floats) -> None:

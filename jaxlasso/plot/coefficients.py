@@ -3,15 +3,14 @@
 They are drawn as the penalty sees them, times `s_j`, so that columns in any units can be compared.
 """
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.plot.canvas import axes, legend, tuning_axis
-from jaxlasso.results import Bootstrap, Comparison, Fit, LinearFit, Path, Subsets
+from jaxlasso.plot.canvas import axes, grey_lines, legend, tuning_axis
+from jaxlasso.results import Bootstrap, Comparison, Debiased, Fit, LinearFit, Path, Subsets
 from jaxlasso.results.context import Context
 
 NAMED_LINES, NAMED_GROUPS, NAMED_POINTS = 10, 12, 30
@@ -34,19 +33,26 @@ def plot_coefficients(fit: Fit, ax: Axes | None = None) -> Axes:
 
 
 def plot_bootstrap(boot: Bootstrap, ax: Axes | None = None, level: float = 0.95) -> Axes:
-    if not 0 < level < 1:
-        raise ValueError(f"level is {level}, but must lie between 0 and 1, such as 0.95.")
     estimate = (
         boot.estimate[0] if isinstance(boot.estimate, Path) and len(boot.estimate) == 1 else boot.estimate
     )
     columns = shown_columns(estimate)
-    bands = np.quantile(boot.samples[..., columns], [(1 - level) / 2, (1 + level) / 2], axis=0)
-    bands *= estimate.context.scale[columns]
+    bands = boot.band(level, columns) * estimate.context.scale[columns]
     if isinstance(estimate, Path):
         ax = draw_lines(estimate, columns, bands, axes(ax))
     else:
         ax = draw_points(estimate, columns, bands.reshape(2, len(columns)), axes(ax))
     ax.set_title(f"{ax.get_title()}, with {100 * level:g}% bands from {boot.n_resamples} resamples")
+    return ax
+
+
+def plot_intervals(result: Debiased, ax: Axes | None = None) -> Axes:
+    context = result.fit.context
+    columns = context.leading(result.sizes, NAMED_POINTS)
+    bands = np.array([result.lower, result.upper])[:, columns]
+    bands = np.where(np.isfinite(bands), bands, np.nan) * context.scale[columns]
+    ax = draw_points(replace(result.fit, coef=result.coef), columns, bands, axes(ax))
+    ax.set_title(f"Debiased lasso, with {result.intervals}")
     return ax
 
 
@@ -85,10 +91,7 @@ def draw_lines(path: Path, columns: Ints, bands: Floats | None, ax: Axes, agains
     x = positions(path, against)
     order = np.argsort(x)
     x, coef = x[order], path.coef[order] * path.context.scale
-    others = np.setdiff1d(np.flatnonzero(coef.any(axis=0)), columns)
-    if len(others):
-        thin: dict[str, Any] = {"colors": "0.75", "lw": 0.6, "rasterized": len(others) > 500}
-        ax.add_collection(LineCollection([np.c_[x, coef[:, j]] for j in others], **thin))
+    grey_lines(ax, x, coef, columns)
     lines, ends = [], coef[0 if against == "lam" else -1, columns]
     for k in np.argsort(-ends, kind="stable"):  # the legend reads like the lines' ends
         j = columns[k]

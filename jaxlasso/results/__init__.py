@@ -3,9 +3,12 @@
 from jaxlasso.results.bootstrap import Bootstrap
 from jaxlasso.results.comparison import Comparison
 from jaxlasso.results.convergence import ConvergenceWarning
+from jaxlasso.results.debiased import Debiased
 from jaxlasso.results.fit import Fit, Path
 from jaxlasso.results.linear import LinearFit, OLSFit, RidgeFit, RidgePath
 from jaxlasso.results.samples import Samples
+from jaxlasso.results.simulation import Simulation
+from jaxlasso.results.stability import Stability
 from jaxlasso.results.supports import Knots, SubsetFit, Subsets
 from jaxlasso.results.table import Table
 from jaxlasso.results.tuning import Criterion, CrossValidation
@@ -16,6 +19,7 @@ __all__ = [
     "ConvergenceWarning",
     "Criterion",
     "CrossValidation",
+    "Debiased",
     "Fit",
     "Knots",
     "LinearFit",
@@ -24,6 +28,8 @@ __all__ = [
     "RidgeFit",
     "RidgePath",
     "Samples",
+    "Simulation",
+    "Stability",
     "SubsetFit",
     "Subsets",
     "Table",

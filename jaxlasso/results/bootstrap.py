@@ -1,28 +1,41 @@
 """The result of a bootstrap."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints, check_level
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
 from jaxlasso.results.samples import Samples
-from jaxlasso.results.table import Summarised, Table, rank_notes
+from jaxlasso.results.table import Summarised, Table, count, rank_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+SLAB = 2**23  # values of `samples` made dense at once
+
+
+class Retuning(NamedTuple):
+    """How each resample chose its own penalty."""
+
+    folds: int
+    rule: str
+    lambdas: Floats  # (B,)
+    missed: int  # fits on the resamples' folds that did not converge
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap(Summarised):
-    """B resamples at L penalties. With `lam=`, `t=` or `s=`, the L axis is absent from every field."""
+    """B resamples at L penalties. At one penalty or bound, or with `retune`, the L axis is absent."""
 
     estimate: Fit | Path  # on the data themselves
     method: str
-    se: Floats  # (L, p): the standard deviation over resamples, with divisor B - 1
+    se: Floats  # (L, p): the standard deviation over resamples, with divisor B - 1, times `rescaling`
     mean: Floats  # (L, p)
     selection_frequency: Floats  # (L, p)
     samples: Samples  # (B, L, p)
@@ -31,6 +44,11 @@ class Bootstrap(Summarised):
     converged: Bools  # (B, L)
     lost: Ints  # (p,): resamples in which the column was constant, though it is not in the data
     lost_rank: int  # with `s=`: resamples whose least-squares fit is not unique
+    units: str  # what was drawn, if not plain rows; for the title
+    rescaling: float  # of the spread of `samples`, to that of a sample of the full size
+    oob: Callable[[], Floats]
+    pilot: Fit | None = None  # what the new responses scatter around, for the methods that keep X
+    retuning: Retuning | None = None
 
     @property
     def n_resamples(self) -> int:
@@ -50,7 +68,35 @@ class Bootstrap(Summarised):
 
     @property
     def intercept_se(self) -> Any:
-        return self.intercept_samples.std(axis=0, ddof=1)
+        return self.rescaling * self.intercept_samples.std(axis=0, ddof=1)
+
+    @property
+    def se_error(self) -> Floats:
+        """The Monte Carlo error of `se`: how much it would vary with the seed."""
+        B, variance = self.n_resamples, (self.se / self.rescaling) ** 2
+        unit = np.where(variance > 0, variance, 1)
+        fourth = self._by_columns(lambda x, j: ((x - self.mean[..., j]) ** 2 / unit[..., j]) ** 2, np.mean)
+        return self.se / 2 * np.sqrt(np.maximum(fourth - (B - 3) / (B - 1), 0) / B)
+
+    @property
+    def bias(self) -> Floats:
+        """The mean of the resamples less what they were drawn from: `pilot`, or else `estimate`.
+
+        Around `estimate`, this leaves out the penalty's shrinkage, which both have alike.
+        """
+        return self.rescaling**2 * (self.mean - (self.coef if self.pilot is None else self.pilot.coef))
+
+    @property
+    def oob_error(self) -> Any:
+        """The mean error of each row under the resamples that left it out; NaN for methods that leave none."""
+        return self.oob() if isinstance(self.estimate, Path) else float(self.oob()[0])
+
+    @property
+    def lam_samples(self) -> Floats:
+        """(B,): the penalty that each resample chose."""
+        if self.retuning is None:
+            raise AttributeError("The resamples did not choose their penalties. Pass retune=True.")
+        return self.retuning.lambdas
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -59,6 +105,57 @@ class Bootstrap(Summarised):
     def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """The predictions of `estimate`."""
         return self.estimate.predict(X, offset)
+
+    def predict_se(self, X: ArrayLike) -> Floats:
+        """The standard errors of `predict(X)`, as estimates of the mean response."""
+        rows = self.estimate.context.check_rows(X)
+        centre = self.estimate.predict(X, 0).reshape(len(rows), -1)
+        intercepts, sums = self.intercept_samples.reshape(self.n_resamples, -1), np.zeros((2, *centre.shape))
+        for chunk, columns, coef in self.samples.chunks():
+            step = max(SLAB // (len(chunk) * centre.shape[1]), 1)
+            for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+                off = rows[part, columns] @ coef.mT + intercepts[chunk, None] - centre[part]
+                sums[:, part] += off.sum(axis=0), (off**2).sum(axis=0)
+        variance = np.maximum(sums[1] - sums[0] ** 2 / self.n_resamples, 0) / (self.n_resamples - 1)
+        return self.rescaling * np.sqrt(variance).reshape(len(rows), *np.shape(self.intercept))
+
+    def cov(self, columns: Any = None) -> Floats:
+        """The covariance (L, k, k) of k `columns`, given by number or by name; by default of all."""
+        chosen = self.estimate.context.find(columns)
+        if self.se[..., 0].size * len(chosen) ** 2 > 32 * SLAB:
+            raise ValueError(
+                f"The covariance of {len(chosen)} columns needs over 2 GiB. Choose some columns."
+            )
+        total, B = np.zeros((*self.se.shape[:-1], len(chosen), len(chosen))), self.n_resamples
+        step = max(SLAB // max(self.se[..., chosen].size, 1), 1)
+        for start in range(0, B, step):
+            off = np.moveaxis(self.samples[start : start + step, ..., chosen] - self.mean[..., chosen], 0, -1)
+            total += off @ off.mT
+        return self.rescaling**2 * total / (B - 1)
+
+    def quantile(self, q: ArrayLike, columns: Any = None) -> Floats:
+        """Quantiles of the resamples, with the axes of `q` first; of all `columns`, or of those given."""
+        levels = np.asarray(q, float)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"q is {q!r}, but quantiles go from 0 to 1.")
+        chosen = self.estimate.context.find(columns)
+        found = self._by_columns(lambda x, _: x, lambda x, axis: np.quantile(x, levels, axis), chosen)
+        return found + (self.rescaling - 1) * (found - self.coef[..., chosen])
+
+    def band(self, level: float = 0.95, columns: Any = None) -> Floats:
+        """The lower and upper edge of the central `level` of the resamples. It is no confidence interval."""
+        check_level(level)
+        return self.quantile([(1 - level) / 2, (1 + level) / 2], columns)
+
+    def _by_columns(self, transform: Any, reduce: Any, columns: Ints | None = None) -> Floats:
+        """`reduce(transform(samples, columns), axis=0)`, a few columns at a time; zero for unused ones."""
+        columns = np.arange(self.se.shape[-1]) if columns is None else columns
+        at = np.flatnonzero(np.isin(columns, self.samples.used_columns()))
+        result = reduce(np.zeros((1, *self.se.shape[:-1], len(columns))), axis=0)
+        step = max(SLAB // (self.n_resamples * self.se[..., 0].size), 1)
+        for part in (at[start : start + step] for start in range(0, len(at), step)):
+            result[..., part] = reduce(transform(self.samples[..., columns[part]], columns[part]), axis=0)
+        return result
 
     def summary(self, lam: float | None = None) -> Table:
         """Estimates and standard errors: at the penalty nearest to `lam`, or at five along the path."""
@@ -73,6 +170,25 @@ class Bootstrap(Summarised):
         from jaxlasso.plot.coefficients import plot_bootstrap
 
         return plot_bootstrap(self, ax, level)
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.retuning:
+            folds, rule, lambdas, missed = self.retuning
+            low, middle, high = np.quantile(lambdas, [0.25, 0.5, 0.75])
+            notes.append(
+                f"Each resample chose its penalty by {folds}-fold cross-validation ({rule}): "
+                f"median {middle:.3g}, quartiles {low:.3g} and {high:.3g}."
+                + f" {count(missed, 'fit')} on their folds did not converge."
+                * (missed > 0)
+            )
+        if self.pilot is not None:
+            notes.append(
+                f"Responses were drawn around {self.pilot.df} nonzero, from lam = {self.pilot.lam:.3g}."
+            )
+        if self.method == "subsample":
+            notes.append(f"The spread of the subsamples is rescaled by {self.rescaling:.3g}.")
+        return notes
 
     def _table(self, max_rows: int | None, lam: float | None = None) -> Table:
         context, lambdas = self.estimate.context, self.lambdas
@@ -96,9 +212,14 @@ class Bootstrap(Summarised):
             where, notes = "", [f"Estimate (standard error), at {len(at)} of {len(lambdas)} penalties."]
             for i, estimates, errors in zip(at, coef + 0.0, se, strict=True):
                 columns[f"[{i}] lam {lambdas[i]:.3g}"] = map("{:.3g} ({:.2g})".format, estimates, errors)
-        notes += hidden + context.lost_notes(self.lost, "Resamples") + rank_notes(self.lost_rank, "resample")
+        notes += (
+            hidden
+            + self._notes()
+            + context.lost_notes(self.lost, "Resamples")
+            + rank_notes(self.lost_rank, "resample")
+        )
         return Table.of(
-            f"{context.model} on {context.shape}{where}, {self.n_resamples} {self.method} resamples: "
+            f"{context.model} on {context.shape}{where}, {self.n_resamples} {self.method} resamples{self.units}: "
             + describe_convergence(self.gap, self.converged),
             columns,
             notes + context.notes(),

@@ -48,9 +48,6 @@ class Comparison(Summarised):
         """How much each column matters, for choosing which ones to show."""
         return np.sum([np.abs(entry.fit.coef) for entry in self.entries.values()], axis=0)
 
-    def summary(self) -> Table:
-        return self._table(max_rows=None)
-
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each method's estimates, plus and minus one standard error."""
         from jaxlasso.plot.coefficients import plot_comparison

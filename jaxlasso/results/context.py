@@ -49,16 +49,30 @@ class Context:
     def rows(self, size: Floats, most: int | None) -> tuple[list[str], Ints, list[str]]:
         """A table's row labels with the intercept first, its columns of X, and a note on the rest."""
         shown, names = self.leading(size, most), self.feature_names
-        hidden = len(names) - len(shown)
-        notes = [f"summary() has the other {count(hidden, 'column')}."] if hidden else []
-        return ["(intercept)", *(names[j] for j in shown)], shown, notes
+        return ["(intercept)", *(names[j] for j in shown)], shown, self.hidden_notes(len(shown))
+
+    def hidden_notes(self, shown: int) -> list[str]:
+        hidden = len(self.scale) - shown
+        return [f"summary() has the other {count(hidden, 'column')}."] if hidden else []
 
     def lost_notes(self, lost: Ints, members: str) -> list[str]:
         names = self.feature_names
         counts = [f"{names[j]} in {lost[j]}" for j in np.argsort(-lost, kind="stable") if lost[j]]
         return [f"{members} that lost a column (it was constant there): {listing(counts)}."] if counts else []
 
-    def predict(self, given: Any, offset: Any, coef: Floats, intercept: Any) -> Floats:
+    def find(self, columns: Any) -> Ints:
+        """The numbers of columns that are given by number or by name; of all for None."""
+        names, p = self.feature_names, len(self.scale)
+        if columns is None or isinstance(columns, slice) or np.asarray(columns).dtype == bool:
+            return np.arange(p)[slice(None) if columns is None else columns]
+        found = [columns] if np.ndim(columns) == 0 else list(columns)
+        for column in found:
+            if not (column in names if isinstance(column, str) else column in range(-p, p)):
+                raise ValueError(f"There is no column {column!r}. Give 0 to {p - 1}, or {listing(names)}.")
+        return np.array([names.index(c) if isinstance(c, str) else c % p for c in found], int)
+
+    def check_rows(self, given: Any) -> Floats:
+        """New rows to predict."""
         p, names = len(self.scale), column_names(given)
         X = as_floats("X", given, names)
         if X.ndim != 2 or X.shape[1] != p:
@@ -73,6 +87,10 @@ class Context:
                 f"X, column {j} is {names[j]!r}, but the model has {self.names[j]!r} there. "
                 "Pass the columns in the order of `feature_names`."
             )
+        return X
+
+    def predict(self, given: Any, offset: Any, coef: Floats, intercept: Any) -> Floats:
+        X = self.check_rows(given)
         if offset is None and self.has_offset:
             raise ValueError(
                 "The model was fitted with an offset. Pass the new rows' offset, or offset=0 to leave it out."

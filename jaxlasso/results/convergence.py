@@ -21,18 +21,23 @@ def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
     return f"all {missed.size} fits converged (worst gap {np.max(gap):.2g})"
 
 
-def warn_unless_converged(tol: float, solver: str, *results: Any) -> None:
-    """Warn once for all `results`, at the line that called the public function which calls this."""
-    if all(np.all(result.converged) for result in results):
+def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: int = 0) -> None:
+    """Warn once for all `results`, at the line that called the public function which calls this.
+
+    `more_missed` counts fits whose certificates were not kept.
+    """
+    if not more_missed and all(np.all(result.converged) for result in results):
         return
-    gap = np.concatenate([np.ravel(result.gap) for result in results])
-    converged = np.concatenate([np.ravel(result.converged) for result in results])
+    gap = np.concatenate([[], *(np.ravel(result.gap) for result in results)])
+    converged = np.concatenate([[], *(np.ravel(result.converged) for result in results)]) > 0
+    misses = [] if converged.all() else [describe_convergence(gap, converged)]
+    misses += [f"{more_missed} fits on folds or resamples did not converge"] * (more_missed > 0)
     remedy = "Raise max_iter or tol, or leave out the smallest penalties"
     if solver != "auto":
         remedy = 'Use solver="auto", or raise max_iter'
     warnings.warn(
-        f"jaxlasso: {describe_convergence(gap, converged)}. The gap is in the objective's units, and must be "
-        f"at most {tol:g} of the objective. {remedy}. `converged` says which fits missed.",
+        f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most {tol:g} "
+        f"of the objective. {remedy}. `converged` says which fits missed.",
         ConvergenceWarning,
         stacklevel=3,
     )

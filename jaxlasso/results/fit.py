@@ -47,10 +47,6 @@ class Estimate(Summarised):
         """`intercept + X @ coef + offset`: shape (rows,) for a fit, and (rows, L) for a path."""
         return self.context.predict(X, offset, self.coef, self.intercept)
 
-    def summary(self) -> Table:
-        """The whole table, of which `repr` shows a few rows."""
-        return self._table(max_rows=None)
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Estimate):

@@ -1,6 +1,6 @@
 """The coefficients of many resamples, kept sparse."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +47,15 @@ class Samples:
     @property
     def nbytes(self) -> int:
         return sum(piece.columns.nbytes + piece.bits.nbytes + piece.values.nbytes for piece in self.pieces)
+
+    def used_columns(self) -> Ints:
+        """All others are zero throughout."""
+        return np.unique(np.concatenate([piece.columns for piece in self.pieces]))
+
+    def chunks(self) -> Iterator[tuple[range, Ints, Floats]]:
+        """A few resamples at a time: their numbers, the columns in use, and the (b, L, columns) values."""
+        for start, piece in zip(self.starts, self.pieces, strict=False):
+            yield range(start, start + piece.shape[0]), piece.columns, piece.dense()
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -44,6 +44,10 @@ class Summarised:
     def _table(self, max_rows: int | None) -> Table:
         raise NotImplementedError
 
+    def summary(self) -> Table:
+        """The whole table, of which `repr` shows a few rows."""
+        return self._table(max_rows=None)
+
     def __repr__(self) -> str:
         return str(self._table(max_rows=12))
 

@@ -15,6 +15,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+def choose(errors: Floats, simplicity: Floats, se: Floats | None = None) -> Ints:
+    """Along the last axis, the simplest setting with the least error, or within one `se` of that."""
+    least = errors.min(axis=-1, keepdims=True)
+    best = np.where(errors <= least + 1e-12 * np.abs(least), simplicity, -np.inf).argmax(axis=-1)
+    if se is None:
+        return best
+    limit = np.take_along_axis(errors + se, best[..., None], -1)
+    return np.where(errors <= limit, simplicity, -np.inf).argmax(axis=-1)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Curve(Summarised):
     """A measure of error at each fit of a path, with the least marked."""
@@ -31,13 +41,12 @@ class Curve(Summarised):
     def lambdas(self) -> Floats:
         return self.path.lambdas
 
-    def _simplest(self, allowed: Bools) -> int:
-        """The index of the largest penalty, or the smallest bound, of those allowed."""
-        return int(np.where(allowed, self.grid if self.over == "lam" else -self.grid, -np.inf).argmax())
+    def _choose(self, se: Floats | None = None) -> int:
+        return int(choose(self.errors, self.grid if self.over == "lam" else -self.grid, se))
 
     @property
     def index_min(self) -> int:
-        return self._simplest(self.errors <= self.errors.min() + 1e-12 * abs(self.errors.min()))
+        return self._choose()
 
     @property
     def fit_min(self) -> Fit:
@@ -54,10 +63,6 @@ class Curve(Summarised):
     def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """The predictions of `fit_min`."""
         return self.fit_min.predict(X, offset)
-
-    def summary(self) -> Table:
-        """The whole curve, of which `repr` shows the chosen rows and a few others."""
-        return self._table(max_rows=None)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the curve, with the choices marked."""
@@ -99,7 +104,7 @@ class CrossValidation(Curve):
     @property
     def index_1se(self) -> int:
         """The simplest fit whose error is within one standard error of the least."""
-        return self._simplest(self.mean <= (self.mean + self.se)[self.index_min])
+        return self._choose(self.se)
 
     @property
     def fit_1se(self) -> Fit:

@@ -15,7 +15,7 @@ from jaxlasso.engine.options import DataOptions
 from jaxlasso.engine.standardize import Estimates, Problems
 from jaxlasso.engine.targets import Targets
 from jaxlasso.inference.bootstrap import resample
-from jaxlasso.inference.resampling import random_pairs
+from jaxlasso.inference.resampling import Scheme, check_scheme
 from jaxlasso.models.linear import fit_ols, ridge_grid, ridge_path, smoother_of
 from jaxlasso.models.smoother import ridge_members
 from jaxlasso.models.subset import MOST_COLUMNS, fit_subsets, subset_members
@@ -47,7 +47,7 @@ def compare(
     """
     model = check_model(X, y, options, DataOptions)
     nested = Nested.of(check_folds(model, folds, (X, y), seed=seed))
-    resamples, whole = random_pairs(model, n_resamples, seed), Batch(model, in_numpy=True)
+    resamples, whole = check_scheme(model, "pairs", n_resamples, seed), Batch(model, in_numpy=True)
     entries, skipped = {}, {}
 
     try:
@@ -109,7 +109,7 @@ class Nested(NamedTuple):
             inner[i] += weights[j] * on_j
             inner[j] += weights[i] * on_i
         mean, se = self.outer.average(errors[np.arange(K), 0, inner.argmin(axis=1)])
-        return int((weights @ errors[:K, 0]).argmin()), float(mean), float(se)
+        return int((weights @ errors[:K, 0]).argmin()), mean.item(), se.item()
 
     def score(self, estimator: Callable[[Problems], Estimates], settings: int) -> tuple[int, float, float]:
         batch = Batch(self.outer.model, self.members(), in_numpy=True)
@@ -127,11 +127,11 @@ def tuned_ridge(whole: Batch, nested: Nested) -> Entry:
     return Entry(fit, f"lam = {fit.lam:.3g}", fit.se, fit.intercept_se, "formula", *error_and_se)
 
 
-def tuned_subset(whole: Batch, nested: Nested, resamples: Members) -> Entry:
+def tuned_subset(whole: Batch, nested: Nested, resamples: Scheme) -> Entry:
     n, p = whole.model.X.shape
     sizes = np.arange(min(p, n // 2) + 1 if n <= p + 1 else p + 1)
     best, *error_and_se = nested.score(lambda problems: subset_members(problems, sizes), len(sizes))
-    size, batch = sizes[best : best + 1], Batch(whole.model, resamples, in_numpy=True)
+    size, batch = sizes[best : best + 1], Batch(whole.model, resamples.members(), in_numpy=True)
     _, coef, intercept = zip(
         *batch.map_members(1, lambda problems, *_: subset_members(problems, size)), strict=True
     )
@@ -141,14 +141,13 @@ def tuned_subset(whole: Batch, nested: Nested, resamples: Members) -> Entry:
     )
 
 
-def tuned_lasso(model: Model, nested: Nested, resamples: Members) -> tuple[Entry, list[Any]]:
+def tuned_lasso(model: Model, nested: Nested, resamples: Scheme) -> tuple[Entry, list[Any]]:
     batch = Batch(model, nested.members())
     grid = batch.grid(100, None)
     errors, evidence = held_out(batch, nested.errors, grid)
     best, *error_and_se = nested.choose(errors)
-    boot = resample(
-        Batch(model, resamples), Targets("lam", grid.values[best : best + 1], single=True), "pairs"
-    )
+    chosen = Targets("lam", grid.values[best : best + 1], single=True)
+    boot = resample(Batch(model, resamples.members()), chosen, resamples)
     fit: Any = boot.estimate
     entry = Entry(fit, f"lam = {fit.lam:.3g}", boot.se, float(boot.intercept_se), "bootstrap", *error_and_se)
     return entry, [evidence, boot, fit]

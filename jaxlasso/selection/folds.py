@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.inputs import Model, check_groups
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import check_count
+from jaxlasso.engine.standardize import Draw
+from jaxlasso.selection.scores import Tests
 
 
 class Folds(NamedTuple):
@@ -20,12 +22,12 @@ class Folds(NamedTuple):
     repeats: int = 1
 
     def members(self) -> Members:
-        return Members(len(self.tests), self._counts, self._padded if self.trains is None else None)
+        return Members(len(self.tests), self._draw, self._padded if self.trains is None else None)
 
-    def _counts(self, chunk: range) -> Floats:
+    def _draw(self, chunk: range) -> Draw:
         n, listed = len(self.model.y), self.tests if self.trains is None else self.trains
         counts = np.array([np.bincount(listed[k], minlength=n) for k in chunk], float)
-        return 1 - counts if self.trains is None else counts
+        return Draw(1 - counts if self.trains is None else counts)
 
     def _padded(self, chunk: range) -> tuple[Ints, Floats]:
         """The test rows and their weights, as rectangles."""
@@ -38,23 +40,22 @@ class Folds(NamedTuple):
 
     def errors(self, estimates: Any, chunk: range) -> Floats:
         """(folds, L): the weighted mean squared error of each fold's `estimates` on its test rows."""
-        (rows, weights), X = self._padded(chunk), self.model.X
-        held = X[rows] if len(estimates.columns) == X.shape[1] else X[rows[:, :, None], estimates.columns]
-        residual = held @ estimates.coef.mT
-        residual += estimates.intercept[:, None]
-        residual -= self.model.y[rows][:, :, None]
-        residual *= residual
-        return ((weights / weights.sum(axis=1, keepdims=True))[:, None] @ residual)[:, 0]
+        rows, weights = self._padded(chunk)
+        return Tests(self.model.X, rows, weights, self.model.y[rows]).errors(estimates)[0]
 
     def average(self, errors: Floats) -> tuple[Floats, Floats]:
-        """The mean over folds by their weight, and its standard error.
+        weights = np.array([self.model.weights[test].sum() for test in self.tests])
+        return average_over_folds(errors.reshape(len(errors), -1), weights, self.repeats)
 
-        Repeats steady both figures, but add no data, so the divisor counts the folds of one repeat.
-        """
-        shares = np.array([self.model.weights[test].sum() for test in self.tests])
-        shares /= shares.sum()
-        mean = shares @ errors
-        return mean, np.sqrt(shares @ (errors - mean) ** 2 / max(len(shares) / self.repeats - 1, 1))
+
+def average_over_folds(errors: Floats, weights: Floats, repeats: int = 1) -> tuple[Floats, Floats]:
+    """The mean of `errors` (..., K, L) by the folds' `weights` (..., K), and its standard error.
+
+    Repeats steady both figures, but add no data, so the divisor counts the folds of one repeat.
+    """
+    shares = (weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300))[..., None, :]
+    mean, divisor = shares @ errors, np.count_nonzero(shares, axis=-1) / repeats - 1
+    return mean[..., 0, :], np.sqrt((shares @ (errors - mean) ** 2)[..., 0, :] / np.maximum(divisor, 1))
 
 
 def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 1, seed: int = 0) -> Folds:
@@ -75,7 +76,7 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
     elif is_splitter:
         folds = from_splitter(model, given, data)
     elif np.ndim(given):
-        folds = from_labels(model, np.asarray(given))
+        folds = from_labels(model, check_groups(model, "folds", given))
     else:
         check_count("folds", given, least=2)
         if given > n:
@@ -92,15 +93,8 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
     return folds
 
 
-def from_labels(model: Model, labels: Any) -> Folds:
-    if labels.shape != (model.n_given,):
-        raise ValueError(
-            f"folds has shape {labels.shape}, but X has {model.n_given} rows. Give each row one label."
-        )
-    for i in np.flatnonzero((labels != labels) | np.equal(labels.astype(object), None)):  # type: ignore[call-overload]
-        raise ValueError(f"folds, row {i} is {labels[i]}. Give every row a label.")
-    _, fold, sizes = np.unique(labels[model.rows], return_inverse=True, return_counts=True)
-    return Folds(model, np.split(np.argsort(fold, kind="stable"), sizes.cumsum()[:-1]))
+def from_labels(model: Model, fold: Ints) -> Folds:
+    return Folds(model, np.split(np.argsort(fold, kind="stable"), np.bincount(fold).cumsum()[:-1]))
 
 
 def from_splitter(model: Model, splitter: Any, data: tuple[Any, ...]) -> Folds:

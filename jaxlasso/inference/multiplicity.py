@@ -1,0 +1,43 @@
+"""Many tests at once: adjusted p-values, and the multiplier bootstrap of the largest statistic."""
+
+from typing import Literal
+
+import numpy as np
+
+from jaxlasso.arrays import Floats
+
+Adjustment = Literal["holm", "bonferroni", "bh", "by", "multiplier"]
+
+
+def adjust_p_values(p_values: Floats, method: Adjustment) -> Floats:
+    """Holm and Bonferroni bound the chance of any false rejection; "bh" and "by" the false discovery rate."""
+    m, order = len(p_values), np.argsort(p_values)
+    rising, ranks = p_values[order], np.arange(1, m + 1)
+    if method == "bonferroni":
+        adjusted = m * rising
+    elif method == "holm":
+        adjusted = np.maximum.accumulate((m + 1 - ranks) * rising)
+    else:
+        factor = (1 / ranks).sum() if method == "by" else 1
+        adjusted = np.minimum.accumulate((factor * m / ranks * rising)[::-1])[::-1]
+    return np.minimum(adjusted, 1)[np.argsort(order)]
+
+
+def multiplier_bootstrap(
+    influence: Floats, statistics: Floats, df: float, n_resamples: int, seed: int
+) -> tuple[Floats, Floats]:
+    """Draws of the largest |t| under the null, and Romano and Wolf's step-down p-values.
+
+    Column j of `influence` (n, p) has length one, and holds each row's share of statistic j.
+    """
+    rng, order = np.random.default_rng(seed), np.argsort(np.abs(statistics))
+    factor = influence[:, order]
+    factor = np.linalg.qr(factor, mode="r") if len(factor) > 2 * len(order) else factor
+    spreads, largest, exceeded = np.sqrt(rng.chisquare(df, n_resamples) / df), [], np.zeros(len(order))
+    for spread in np.array_split(spreads, 1 + n_resamples * max(factor.shape) // 2**22):
+        draws = np.abs(rng.standard_normal((len(spread), len(factor))) @ factor) / spread[:, None]
+        running = np.maximum.accumulate(draws, axis=1)
+        largest.append(running[:, -1].copy())
+        exceeded += (running >= np.abs(statistics[order])).sum(axis=0)
+    p_values = np.maximum.accumulate(((exceeded + 1) / (n_resamples + 1))[::-1])[::-1]
+    return np.concatenate(largest), p_values[np.argsort(order)]

@@ -1,0 +1,75 @@
+"""Cross-validation inside every member of a batch, as one batch of members × folds × settings."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.members import Members
+from jaxlasso.engine.standardize import Draw, Problems
+from jaxlasso.inference.units import uniforms
+from jaxlasso.results.tuning import choose
+from jaxlasso.selection.folds import average_over_folds
+from jaxlasso.selection.scores import Tests
+
+FOLDS = 1  # the random stream's purpose
+
+
+class InnerFolds(NamedTuple):
+    """Member b * K + k is fold k of `outer`'s member b.
+
+    Folds are made of the original units, so that no test row has a copy among the training rows.
+    """
+
+    model: Model
+    outer: Members
+    unit_of_row: Ints
+    K: int
+    seed: int
+
+    def members(self) -> Members:
+        return Members(self.outer.size * self.K, lambda chunk: self.split(chunk)[0], table=self.outer.table)
+
+    def assign(self, members: range, counts: Floats) -> Ints:
+        """(B, n): each row's fold. The units that a member holds are dealt out evenly, in random order."""
+        size = int(self.unit_of_row.max()) + 1
+        present, (member, row) = np.zeros((len(members), size)), counts.nonzero()
+        present[member, self.unit_of_row[row]] = 1
+        ranks = np.argsort(np.argsort(uniforms(self.seed, members, size, FOLDS) - present))
+        return (ranks % self.K)[:, self.unit_of_row]
+
+    def split(self, chunk: range) -> tuple[Draw, Floats]:
+        """The training rows, and the counts of the test rows."""
+        members = range(chunk.start // self.K, (chunk.stop - 1) // self.K + 1)
+        b, k = np.divmod(np.array(chunk) - members.start * self.K, self.K)
+        draw = self.outer.draw(members)
+        counts = np.ones((len(members), len(self.unit_of_row))) if draw.counts is None else draw.counts
+        tested = counts[b] * (self.assign(members, counts)[b] == k[:, None])
+        trained = counts[b] - tested
+        tested *= (enough := trained.any(axis=1, keepdims=True))  # a member of one unit has no test
+        return draw.take(b)._replace(counts=np.where(enough, trained, counts[b])), tested
+
+    def choose(
+        self,
+        estimator: Callable[[Problems, int], Any],
+        simplicity: Floats,
+        rule: str = "min",
+        in_numpy: bool = False,
+    ) -> tuple[Ints, int]:
+        """Each member's choice among the estimator's settings, and how many fits did not converge."""
+
+        def score(problems: Problems, width: int, chunk: range) -> tuple[Floats, Floats, int]:
+            estimates, (draw, tested) = estimator(problems, width).head(len(chunk)), self.split(chunk)
+            tests = Tests.counted(self.model, tested, draw, self.outer.table)
+            return *tests.errors(estimates), estimates.missed
+
+        batch = Batch(self.model, self.members(), in_numpy)
+        errors, weights, missed = zip(*batch.map_members(len(simplicity), score), strict=True)
+        mean, se = average_over_folds(
+            np.concatenate(errors).reshape(self.outer.size, self.K, -1),
+            np.concatenate(weights).reshape(-1, self.K),
+        )
+        return choose(mean, simplicity, se if rule == "1se" else None), sum(missed)

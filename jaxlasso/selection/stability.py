@@ -1,0 +1,150 @@
+"""Stability selection with complementary pairs (Meinshausen and Bühlmann 2010; Shah and Samworth 2013)."""
+
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.inputs import check_labels, check_model
+from jaxlasso.engine.members import Members
+from jaxlasso.engine.options import ModelOptions, as_number, check_choice, check_count
+from jaxlasso.engine.solve import Evidence, Solved
+from jaxlasso.engine.standardize import Draw
+from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.inference.units import Units, check_units, uniforms
+from jaxlasso.models.lasso import fit_path
+from jaxlasso.results import Stability
+from jaxlasso.results.convergence import warn_unless_converged
+
+Assumption = Literal["none", "unimodal"]
+
+
+def stability_selection(
+    X: ArrayLike,
+    y: ArrayLike,
+    lambdas: ArrayLike | None = None,
+    n_pairs: int = 50,
+    seed: int = 0,
+    *,
+    threshold: float = 0.75,
+    q: int | None = None,
+    false_selections: float | None = None,
+    assumption: Assumption = "unimodal",
+    clusters: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    **options: Unpack[ModelOptions],
+) -> Stability:
+    """Select the columns that at least `threshold` of all half-samples select, with a bound on the errors.
+
+    The rows are split in two `n_pairs` times. Each half selects the first `q` columns to enter its
+    path. By default `q` is the most that keeps the expected number of `false_selections` at 1.
+
+    >>> from jaxlasso.datasets import prostate
+    >>> stable = stability_selection(*prostate())
+    >>> stable.selected.tolist(), bool(stable.bound <= 1)
+    ([0], True)
+    """
+    model, given = check_model(X, y, options), check_targets(lambdas=lambdas)
+    check_labels(X, {"clusters": clusters, "strata": strata})
+    check_count("n_pairs", n_pairs, least=1)
+    check_count("seed", seed, least=0)
+    check_choice("assumption", assumption, ["none", "unimodal"])
+    if not 0.5 < as_number("threshold", threshold) <= 1:
+        raise ValueError(f"threshold is {threshold}, but the bound needs it above 0.5, and at most 1.")
+    if model.settings.l1_ratio == 0:
+        raise ValueError(
+            "With l1_ratio=0 no coefficient is ever zero, so nothing is selected. Raise l1_ratio."
+        )
+    units = check_units(model, clusters, strata)
+    if (units.peers // 2 * 2 / units.peers).sum() < 4:
+        raise ValueError(f"{units.size} {units.noun}s are too few to split in halves. At least 4 are needed.")
+
+    batch = Batch(model, Members(2 * int(n_pairs), lambda chunk: halves(units, int(seed), chunk)))
+    candidates = (model.penalty_factor > 0) & ~batch.empty
+    p = max(int(candidates.sum()), 1)
+    q = check_q(
+        q, false_selections, [error_bound(k, p, threshold, n_pairs, assumption) for k in range(1, p + 1)]
+    )
+    targets = Targets("lam", np.sort(given.values)[::-1]) if given else automatic_grid(batch, candidates, q)
+    path = fit_path(batch, targets)
+
+    def digest(solved: Solved, chunk: range) -> tuple[Ints, Ints, Ints, Evidence]:
+        entered = np.logical_or.accumulate(solved.nonzero, axis=1)
+        within = (entered & candidates[solved.columns]).sum(axis=2, keepdims=True) <= q
+        chosen = np.logical_or.accumulate(entered & within, axis=1)
+        return solved.columns, solved.nonzero.sum(axis=0), chosen[:, -1].sum(axis=0), Evidence.of(solved)
+
+    along, times, parts = np.zeros((len(path), len(candidates))), np.zeros(len(candidates)), []
+    for columns, nonzero, chosen, part in batch.solve_members(targets, digest):
+        along[:, columns] += nonzero
+        times[columns] += chosen
+        parts.append(part)
+    evidence = Evidence.join(parts)
+    warn_unless_converged(model.settings.tol, model.settings.solver, path, evidence)
+    return Stability(
+        path=path,
+        frequency=times / (2 * n_pairs),
+        path_frequency=along / (2 * n_pairs),
+        threshold=float(threshold),
+        q=q,
+        bound=error_bound(q, p, threshold, n_pairs, assumption),
+        assumption=assumption,
+        gap=evidence.gap,
+        converged=evidence.converged,
+        lost=evidence.lost * ~batch.empty,
+    )
+
+
+def halves(units: Units, seed: int, chunk: range) -> Draw:
+    """Members 2b and 2b + 1 are disjoint halves of each stratum."""
+    pairs = range(chunk.start // 2, (chunk.stop + 1) // 2)
+    pair, side = np.divmod(np.array(chunk) - 2 * pairs.start, 2)
+    place = np.argsort(units.shuffled(uniforms(seed, pairs, units.size))) - units.first
+    half = np.where(units.peers > 1, place // np.maximum(units.peers // 2, 1), 2)
+    return Draw((half[pair] == side[:, None]).astype(float)[:, units.of_row])
+
+
+def error_bound(q: int, p: int, threshold: float, n_pairs: int, assumption: Assumption) -> float:
+    """The expected number of selected columns that are no likelier to enter than the average column."""
+    worst, share, step = q**2 / p / (2 * threshold - 1), q / p, 1 / (2 * n_pairs)
+    threshold = np.ceil(threshold / step - 1e-9) * step  # frequencies are multiples of the step
+    least = 0.5 + min(share**2, step + 0.75 * share**2)
+    if assumption == "none" or share > 3**-0.5 or threshold <= least or threshold < 0.5 + 1.5 * step:
+        return float(worst)
+    if threshold <= 0.75 + 1e-9:
+        return float(min(worst, q**2 / p / (2 * (2 * threshold - 1 - step))))
+    return float(min(worst, q**2 / p * 4 * (1 - threshold + step) / (1 + 2 * step)))
+
+
+def check_q(q: Any, false_selections: Any, bounds: list[float]) -> int:
+    """`bounds` holds the bound for each q from 1 to p."""
+    if q is not None:
+        if false_selections is not None:
+            raise ValueError("Both q and false_selections were given, but each sets the other. Pass one.")
+        check_count("q", q, least=1)
+        if q > len(bounds):
+            raise ValueError(f"q is {q}, but there are only {len(bounds)} penalised columns. Choose fewer.")
+        return int(q)
+    allowed = int(
+        (
+            np.array(bounds)
+            <= (1 if false_selections is None else as_number("false_selections", false_selections))
+        ).sum()
+    )
+    if not allowed and false_selections is not None:
+        raise ValueError(
+            f"false_selections is {false_selections}, but even q = 1 gives {bounds[0]:.3g}. "
+            "Allow more, or raise the threshold."
+        )
+    return max(allowed, 1)
+
+
+def automatic_grid(batch: Batch, candidates: Any, q: int) -> Targets:
+    """From above the λ_max of most halves, to well past the point where the data themselves use q columns."""
+    grid: Floats = batch.grid(100, None).values
+    solved = batch.solve(Targets("lam", grid))
+    past = (solved.nonzero[0] & candidates[solved.columns]).sum(axis=1) > q
+    end = max(grid[past.argmax()] / 3, grid[-1]) if past.any() else grid[-1]
+    return Targets("lam", np.geomspace(2 * grid[0], end, 100))

@@ -1,0 +1,76 @@
+"""The populations that a study draws its data sets from."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats, as_floats, check_finite
+from jaxlasso.engine.options import as_number, check_choice, check_count
+
+Noise = Callable[[np.random.Generator, Floats], Floats]
+
+# Tibshirani (1996), section 7.
+EXAMPLES: dict[int, dict[str, Any]] = {
+    1: {"n": 20, "coef": [3, 1.5, 0, 0, 2, 0, 0, 0], "cov": 0.5, "noise": 3},
+    2: {"n": 20, "coef": [0.85] * 8, "cov": 0.5, "noise": 3},
+    3: {"n": 20, "coef": [5, 0, 0, 0, 0, 0, 0, 0], "cov": 0.5, "noise": 2},
+    4: {"n": 100, "coef": np.repeat([0, 2, 0, 2], 10), "cov": 1 + np.eye(40), "noise": 15},
+}
+
+
+class Design(NamedTuple):
+    """`y = X @ coef + noise`, where the rows of X are normal with mean zero and covariance `root.T @ root`."""
+
+    n: int
+    coef: Floats
+    root: Floats
+    noise: Noise
+
+    def draw(self, seed: int, replications: range) -> tuple[Floats, Floats]:
+        """X (R, n, p) and y (R, n). Replication r depends on the seed and r alone."""
+        streams = [np.random.default_rng([seed, r]) for r in replications]
+        X = np.array([rng.standard_normal((self.n, len(self.coef))) for rng in streams]) @ self.root
+        noise = [as_floats("noise", self.noise(rng, rows)) for rng, rows in zip(streams, X, strict=True)]
+        for values in noise:
+            if values.shape != (self.n,):
+                raise ValueError(
+                    f"noise gave shape {values.shape}. It must give one value per row: ({self.n},)."
+                )
+            check_finite("noise", values)
+        return X, X @ self.coef + noise
+
+
+def check_design(example: int | None, **given: Any) -> Design:
+    """An example, with whatever is `given` in place of its own n, coef, cov and noise."""
+    check_choice("example", example, [*EXAMPLES, None])
+    parts = {"cov": 0.0, "noise": 1.0} if example is None else EXAMPLES[example]
+    parts = parts | {name: value for name, value in given.items() if value is not None}
+    if not {"n", "coef"} <= parts.keys():
+        raise TypeError("Give one of Tibshirani's examples, 1 to 4, or a design of your own: n and coef.")
+    check_count("n", parts["n"], least=4)
+    coef, noise = as_floats("coef", parts["coef"]).copy(), parts["noise"]
+    if coef.ndim != 1 or not coef.size:
+        raise ValueError(f"coef has shape {coef.shape}. Give a flat list, with one value for each column.")
+    check_finite("coef", coef)
+    if not callable(noise) and not 0 < as_number("noise", noise) < np.inf:
+        raise ValueError(f"noise is {noise}. Give a positive standard deviation, or a function of (rng, X).")
+    draw = noise if callable(noise) else lambda rng, X: noise * rng.standard_normal(len(X))
+    return Design(int(parts["n"]), coef, covariance_root(parts["cov"], len(coef)), draw)
+
+
+def covariance_root(given: Any, p: int) -> Floats:
+    cov = as_floats("cov", given)
+    if cov.ndim == 0 and abs(cov) < 1:
+        cov = cov ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
+    if cov.shape != (p, p):
+        raise ValueError(
+            f"cov must be a {p} × {p} matrix, to match coef, or a number ρ between -1 and 1 for ρ^|i-j|. "
+            f"It {f'has shape {cov.shape}' if cov.ndim else f'is {cov}'}."
+        )
+    check_finite("cov", cov)
+    if not np.allclose(cov, cov.T, atol=0) or np.linalg.eigvalsh(cov)[0] <= 1e-14 * np.abs(cov).max():
+        raise ValueError(
+            "cov must be symmetric and positive definite. Check it, or add a little to its diagonal."
+        )
+    return np.linalg.cholesky(cov).T

@@ -1,0 +1,95 @@
+"""Many data sets of one shape as the members of a batch, with their folds and resamples."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jaxlasso.arrays import Floats
+from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.inputs import Model, check_model
+from jaxlasso.engine.members import Members
+from jaxlasso.engine.standardize import Draw, Problems
+from jaxlasso.inference.pilot import Pilot
+from jaxlasso.inference.resampling import Scheme, check_scheme
+from jaxlasso.selection.retuning import InnerFolds
+from jaxlasso.simulation.estimators import Estimator
+
+
+@dataclass
+class Replications:
+    """One estimator on R data sets, X (R, n, p) and y (R, n)."""
+
+    X: Floats
+    y: Floats
+    estimator: Estimator
+    grid: Floats  # the settings to choose from
+    folds: int
+    seed: int
+    missed: int = 0  # fits that did not converge
+    model: Model = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.model = check_model(
+            self.X[0], self.y[0], {"l1_ratio": self.estimator.l1_ratio, "progress": False}
+        )
+
+    def members(self, scheme: Scheme | None = None, pilot: Pilot | None = None) -> Members:
+        """The data sets themselves, or the resamples of each in turn."""
+        (R, n, p), each = self.X.shape, scheme.size if scheme else 1
+
+        def draw(chunk: range) -> Draw:
+            r = np.array(chunk) // each
+            change = scheme.draw(chunk, pilot and pilot.take(r)) if scheme else Draw()
+            return Draw(
+                change.counts, self.y[r] if change.y is None else change.y, r[:, None] * n + np.arange(n)
+            )
+
+        return Members(R * each, draw, table=self.X.reshape(-1, p))
+
+    def tune(self, members: Members) -> Floats:
+        """Each member's setting, by cross-validation."""
+        if len(self.grid) == 1:
+            return self.grid.repeat(members.size)
+        folds = InnerFolds(self.model, members, np.arange(self.y.shape[1]), self.folds, self.seed)
+        chosen, missed = folds.choose(
+            lambda problems, width: self.estimator.fit(problems, width, self.grid),
+            -np.arange(float(len(self.grid))),
+            in_numpy=self.estimator.in_numpy,
+        )
+        self.missed += missed
+        return self.grid[chosen]
+
+    def fit(self, members: Members, settings: Floats) -> Floats:
+        """Each member's coefficients at its own setting."""
+
+        def work(problems: Problems, width: int, chunk: range) -> tuple[Floats, int]:
+            own = settings[np.minimum(chunk.start + np.arange(len(problems.unit)), members.size - 1)]
+            found: Any = self.estimator.fit(problems, width, own[:, None]).head(len(chunk))
+            coef = np.zeros((len(chunk), self.X.shape[2]))
+            coef[:, found.columns] = found.coef[:, 0]
+            return coef, found.missed
+
+        coef, missed = zip(
+            *Batch(self.model, members, self.estimator.in_numpy).map_members(1, work), strict=True
+        )
+        self.missed += sum(missed)
+        return np.concatenate(coef)
+
+    def standard_errors(self, method: Any, coef: Floats, settings: Floats, n_resamples: int) -> Floats:
+        """(R, p), for the estimates `coef` that were found at `settings`."""
+        if formula := self.estimator.formulas.get(method):
+            return np.array([formula(*data).se for data in zip(self.X, self.y, settings, strict=True)])
+        scheme, pilot = (
+            check_scheme(self.model, "pairs" if method == "retuned" else method, n_resamples, self.seed),
+            None,
+        )
+        if scheme.keeps_design:
+            pilot = Pilot.of(self.model, self.X, self.y, coef)
+        if pilot and method == "thresholded":
+            pilot = Pilot.of(self.model, self.X, self.y, pilot.thresholded(self.X.std(axis=1), None))
+        members = self.members(scheme, pilot)
+        samples = self.fit(
+            members, self.tune(members) if method == "retuned" else settings.repeat(n_resamples)
+        )
+        return scheme.rescaling * samples.reshape(len(coef), n_resamples, -1).std(axis=1, ddof=1)
