@@ -15,6 +15,7 @@ from jaxlasso.core.penalties import Penalty
 
 STEPS_PER_CHECK = 10  # a fixed run of steps, so that a GPU waits for the host once per run
 STEP_GROWTH = 1.05  # sparse moves meet less curvature than the worst case, so try longer steps
+MOST_SHRINKAGE = 256  # of a refused step; a curvature that overflows would make it zero
 LARGE_DESIGN = 2**16  # values; from here on the product is most of a step
 
 
@@ -28,6 +29,26 @@ class State(NamedTuple):
     n_iter: Array
 
 
+class History(NamedTuple):
+    """Entry k of the first three describes the iterate after k steps, counting refused ones."""
+
+    objective: Array
+    gap: Array
+    support_size: Array
+    coef: Array  # the last iterate
+
+
+def at_rest(fit: DataFit, start: Array | None, step: ArrayLike) -> State:
+    coef = fit.zeros() if start is None else start
+    image, one = fit.image(coef), jnp.ones((), coef.dtype)
+    return State(coef, image, 0 * coef, 0 * image, one, one * step, jnp.int32(0))
+
+
+def next_t(t: Array) -> Array:
+    """The next term of Nesterov's sequence."""
+    return (1 + jnp.sqrt(1 + 4 * t**2)) / 2
+
+
 def advance(
     fit: DataFit,
     penalty: Penalty,
@@ -38,7 +59,7 @@ def advance(
     state: State,
 ) -> State:
     """Try one step. If the curvature along it is too high for its length, stay and shorten it."""
-    t = (1 + jnp.sqrt(1 + 4 * state.t**2)) / 2 if momentum else state.t
+    t = next_t(state.t) if momentum else state.t
     carry = (state.t - 1) / t
     image = state.image + carry * state.velocity_image
     point = state.coef + carry * state.velocity
@@ -51,7 +72,7 @@ def advance(
     length = jnp.sum(move**2)
     curvature = 2 * fit.excess(image, move, velocity_image - carry * state.velocity_image)
     safe = state.step * curvature <= length * (1 + jnp.sqrt(jnp.finfo(coef.dtype).eps))
-    safe |= length == 0
+    safe = (safe & jnp.isfinite(curvature)) | (length == 0)
 
     step = state.step
     if adaptive:
@@ -59,7 +80,8 @@ def advance(
         step = jnp.where(curvature > 0, jnp.minimum(step * STEP_GROWTH, length / curvature), step)
     running = state.n_iter < max_iter
     taken = State(coef, state.image + velocity_image, velocity, velocity_image, t, step, state.n_iter + 1)
-    refused = state._replace(step=jnp.fmin(state.step / 2, length / curvature), n_iter=state.n_iter + running)
+    shorter = jnp.maximum(jnp.fmin(state.step / 2, length / curvature), state.step / MOST_SHRINKAGE)
+    refused = state._replace(step=shorter, n_iter=state.n_iter + running)
     return jax.tree.map(partial(jnp.where, safe & running), taken, refused)
 
 
@@ -74,6 +96,12 @@ def cheap_image(fit: DataFit) -> Callable[[Array], Array]:
     return lambda change: single.image(change.astype(jnp.float32)).astype(change.dtype)
 
 
+def checked(fit: DataFit, penalty: Penalty, tol: ArrayLike, state: State) -> tuple[State, Certificate]:
+    """The state with an exact image, and its certificate."""
+    image = fit.image(state.coef)
+    return state._replace(image=image), certify(fit, penalty, state.coef, image, tol)
+
+
 def descend(
     fit: DataFit,
     penalty: Penalty,
@@ -85,11 +113,6 @@ def descend(
     adaptive: bool,
 ) -> Solution:
     """Run steps until the certificate holds."""
-    coef = fit.zeros() if start is None else start
-
-    def checked(state: State) -> tuple[State, Certificate]:
-        image = fit.image(state.coef)
-        return state._replace(image=image), certify(fit, penalty, state.coef, image, tol)
 
     def unfinished(loop: tuple[State, Certificate]) -> Array:
         state, proof = loop
@@ -98,12 +121,33 @@ def descend(
     try_step = partial(advance, fit, penalty, cheap_image(fit), max_iter, momentum, adaptive)
 
     def run(loop: tuple[State, Certificate]) -> tuple[State, Certificate]:
-        return checked(lax.fori_loop(0, STEPS_PER_CHECK, lambda _, state: try_step(state), loop[0]))
+        state = lax.fori_loop(0, STEPS_PER_CHECK, lambda _, state: try_step(state), loop[0])
+        return checked(fit, penalty, tol, state)
 
-    image, one, no = fit.image(coef), jnp.ones((), coef.dtype), jnp.bool(False)
-    state = State(coef, image, 0 * coef, 0 * image, one, one * step, jnp.int32(0))
-    state, proof = lax.while_loop(unfinished, run, (state, Certificate(one, no, no)))
+    state, no = at_rest(fit, start, step), jnp.bool(False)
+    state, proof = lax.while_loop(unfinished, run, (state, Certificate(jnp.ones_like(state.t), no, no)))
     return Solution(state.coef, proof.gap, proof.converged, state.n_iter)
+
+
+def record(
+    fit: DataFit,
+    penalty: Penalty,
+    start: Array | None,
+    n_steps: int,
+    step: ArrayLike,
+    momentum: bool,
+    adaptive: bool,
+) -> History:
+    """Run `n_steps` steps, with a check before each and after the last."""
+    try_step = partial(advance, fit, penalty, cheap_image(fit), n_steps, momentum, adaptive)
+
+    def note(state: State, _: None) -> tuple[State, tuple[Array, Array, Array]]:
+        state, proof = checked(fit, penalty, 0.0, state)
+        objective = fit.value(state.coef, state.image) + penalty.value(state.coef)
+        return try_step(state), (objective, proof.gap, jnp.count_nonzero(state.coef))
+
+    state, notes = lax.scan(note, at_rest(fit, start, step), length=n_steps + 1)
+    return History(*notes, state.coef)
 
 
 @jax.jit
@@ -148,3 +192,31 @@ def fista(
     [[2.0, 0.0], [2.75, 0.25]]
     """
     return descend(fit, penalty, start, tol, max_iter, step, momentum=True, adaptive=restart)
+
+
+@partial(jax.jit, static_argnames="n_steps")
+def ista_history(
+    fit: DataFit, penalty: Penalty, start: Array | None = None, *, n_steps: int, step: ArrayLike = 1.0
+) -> History:
+    """The first `n_steps` steps of `ista`, whether or not it would have stopped.
+
+    >>> from jaxlasso.core import ElasticNet, Gram
+    >>> fit = Gram(xx=jnp.eye(2), xy=jnp.array([3.0, 0.5]), yy=jnp.array(10.0))
+    >>> ista_history(fit, ElasticNet(1.0), n_steps=2, step=0.5).objective.tolist()
+    [5.0, 3.5, 3.125]
+    """
+    return record(fit, penalty, start, n_steps, step, momentum=False, adaptive=False)
+
+
+@partial(jax.jit, static_argnames=("n_steps", "restart"))
+def fista_history(
+    fit: DataFit,
+    penalty: Penalty,
+    start: Array | None = None,
+    *,
+    n_steps: int,
+    step: ArrayLike = 1.0,
+    restart: bool = True,
+) -> History:
+    """The first `n_steps` steps of `fista`, whether or not it would have stopped."""
+    return record(fit, penalty, start, n_steps, step, momentum=True, adaptive=restart)
