@@ -110,9 +110,9 @@ def fista(
     output is `optax.tree.get(state, "iterate")`. With `restart`, momentum is dropped when it points uphill.
 
     >>> from jaxlasso.core import ElasticNet
-    >>> optimiser, params = fista(1.0, ElasticNet(1.0)), jnp.ones(2)
-    >>> updates, _ = optimiser.update(params - jnp.array([3.0, 0.5]), optimiser.init(params), params)
-    >>> optax.apply_updates(params, updates).tolist()
+    >>> optimiser, params = fista(1.0, ElasticNet(1.0)), jnp.zeros(2)
+    >>> updates, state = optimiser.update(params - jnp.array([3.0, 0.5]), optimiser.init(params), params)
+    >>> optax.tree.get(state, "iterate").tolist()
     [2.0, 0.0]
     """
     plain = proximal_gradient(learning_rate, penalty)

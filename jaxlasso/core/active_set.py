@@ -82,14 +82,16 @@ def correct(Z: Array, y: Array, tie_break: Array, at: Search) -> Search:
     # exact, however small the penalty.
     inside, rest = support.split(y)
     pull = solve_triangular(support.R, (l1 * jnp.sign(at.coef))[support.columns], trans="T")
-    solved = support.spread(solve_triangular(support.R, above(inside, NOISE * eps) - pull), at.coef)
+    fitted = above(above(inside, NOISE * eps) - pull, NOISE * eps * jnp.abs(pull))
+    solved = support.spread(solve_triangular(support.R, fitted), at.coef)
     partway, flipped = first_zero(at.coef, solved - at.coef, jnp.ones((), y.dtype), l1)
 
     unexplained = above(jnp.linalg.norm(rest), NOISE * eps * (1 + jnp.linalg.norm(solved)))
     plain, pulled = dot(jnp.stack([rest * (unexplained > 0), dot(support.Q, pull)]), Z)
     noise = NOISE * eps * at.doubt
-    correlation = above(plain, noise * unexplained) + pulled
-    excess = jnp.where(at.member, 0, jnp.abs(correlation) - l1 - noise * jnp.linalg.norm(pull))
+    plain = above(plain, noise * unexplained)
+    correlation, margin = plain + pulled, noise * (jnp.linalg.norm(pull) + jnp.abs(plain))
+    excess = jnp.where(at.member, 0, jnp.abs(correlation) - l1 - margin)
     j = jnp.argmax(excess)
     chosen, optimal = jnp.arange(len(l1)) == j, ~(excess[j] > 0)
 
@@ -101,7 +103,7 @@ def correct(Z: Array, y: Array, tie_break: Array, at: Search) -> Search:
     gain = jnp.abs(drive) - l1[j]
     direction = jnp.sign(drive) * (chosen - above(mix, NOISE * eps * jnp.linalg.norm(mix)))
     grown, replaced = first_zero(solved, direction, gain / distance**2, l1)
-    enters = ~optimal & (gain > noise[j] * jnp.linalg.norm(pull)) & jnp.isfinite(grown).all()
+    enters = ~optimal & (gain > margin[j]) & jnp.isfinite(grown).all()
 
     after = Search(
         l1=l1,

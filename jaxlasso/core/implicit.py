@@ -28,6 +28,7 @@ class Face(NamedTuple):
     values: Array
     slot: Array
     share: Array
+    sign: Array  # of each coefficient, even one too small to keep
     support: Support  # of columns of unit length
 
 
@@ -74,7 +75,8 @@ def find_face(X: Array, y: Array, lam: Array, factor: Array) -> Face:
     coef = share * values[slot]
     violation = ElasticNet(lam * factor).violation(coef, dot(y - dot(coef, Z.T), Z))
     valid &= found.optimal & (jnp.max(jnp.abs(violation)) <= ROUNDING * eps * (1 + jnp.linalg.norm(values)))
-    return Face(values * size, slot, jnp.where(valid, share / length, jnp.nan), found.support)
+    sign = jnp.sign(share * found.coef[found.support.columns][slot])
+    return Face(values * size, slot, jnp.where(valid, share / length, jnp.nan), sign, found.support)
 
 
 @jax.jit
@@ -111,8 +113,7 @@ def lasso(X: ArrayLike, y: ArrayLike, lam: ArrayLike, penalty_factor: ArrayLike 
         )
     out = jnp.broadcast_to(factor == jnp.inf, X.shape[1])
     X, factor = jnp.where(out, 0, X), jnp.where(out, 1, factor)
-    found, slot, share, support = find_face(*lax.stop_gradient((X, y, lam, factor)))
-    sign = jnp.sign(share * found[slot])
+    found, slot, share, sign, support = find_face(*lax.stop_gradient((X, y, lam, factor)))
 
     def conditions(values: Array) -> Array:
         """Zero at the optimum. Its Jacobian is R'R."""
