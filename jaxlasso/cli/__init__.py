@@ -1,27 +1,30 @@
 """The `jaxlasso` command."""
 
-import argparse
+import os
+import sys
+import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
-import jaxlasso
-from jaxlasso.cli.demo import demo
+from jaxlasso.cli.arguments import build_parser
+from jaxlasso.cli.cache import keep_compilations
+from jaxlasso.cli.output import note
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="jaxlasso", description=jaxlasso.__doc__)
-    parser.add_argument("--version", action="version", version=f"jaxlasso {jaxlasso.__version__}")
-    commands = parser.add_subparsers(required=True, metavar="command")
-    about = "fit the prostate data's path and 2000 bootstrap paths; print two tables and save a figure"
-    command = commands.add_parser("demo", help=about, description=about)
-    command.add_argument(
-        "--output",
-        type=Path,
-        default=Path("jaxlasso-demo.png"),
-        help="the figure's file (default: %(default)s)",
-    )
+    """Without `argv` this is the whole program, and so may turn on JAX's global compilation cache."""
+    parser = build_parser()
     arguments = parser.parse_args(argv)
+    if argv is None:
+        keep_compilations()
     try:
-        demo(arguments.output)
-    except (OSError, ValueError) as error:
-        command.exit(1, f"jaxlasso: {error}. Choose another --output.\n")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(str(message).removeprefix("jaxlasso: "))
+            arguments.run(arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:  # as under `head`; Python would flush again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        parser.exit(141)
+    except KeyboardInterrupt:
+        parser.exit(130)
+    except (OSError, TypeError, ValueError) as error:
+        parser.exit(1, f"jaxlasso: {error}\n")

@@ -1,13 +1,13 @@
 """`jaxlasso demo`."""
 
 import time
-from pathlib import Path
+from argparse import Namespace
 
 import jaxlasso as jl
 from jaxlasso.lecture import lecture_table
 
 
-def demo(output: Path) -> None:
+def demo(arguments: Namespace) -> None:
     from matplotlib.figure import Figure
 
     data = jl.datasets.prostate()
@@ -20,5 +20,8 @@ def demo(output: Path) -> None:
 
     figure = Figure(figsize=(8, 5), layout="constrained")
     boot.plot(figure.add_subplot())
-    figure.savefig(output, dpi=150)
-    print(f"Saved the path with its bands to {output}")
+    try:
+        figure.savefig(arguments.output, dpi=150)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{error}. Choose another --output.") from error
+    print(f"Saved the path with its bands to {arguments.output}")

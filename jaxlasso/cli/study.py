@@ -1,0 +1,125 @@
+"""What `jaxlasso fit` found, in the forms that it prints."""
+
+from argparse import Namespace
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxlasso.cli.output import plain
+from jaxlasso.results import Bootstrap, CrossValidation, Fit, Table
+from jaxlasso.results.convergence import describe_convergence
+from jaxlasso.results.table import count, listing
+
+RULES = {"min": "the best", "1se": "the simplest model within one standard error of the best"}
+
+
+def output_names(fit: Any) -> list[str]:
+    """Of the responses or classes, if there are several."""
+    return list(map(str, fit.context.outputs)) if fit.coef.ndim == 2 else []
+
+
+@dataclass(frozen=True)
+class Study:
+    arguments: Namespace
+    dropped: int  # rows with a missing value
+    fit: Fit
+    cv: CrossValidation | None  # None with --lam
+    bootstrap: Bootstrap | None  # None with --resamples 0
+
+    def estimates(self) -> dict[str, Any]:
+        """A row for each term, and for each response or class."""
+        fit, boot, outputs = self.fit, self.bootstrap, output_names(self.fit)
+        first = int(self.arguments.family == "cox")  # which has no intercept
+        terms = ["(intercept)", *fit.feature_names][first:]
+
+        def column(intercept: Any, coef: Any) -> Any:
+            return np.insert(coef, 0, intercept, axis=0)[first:].ravel(order="F")
+
+        columns: dict[str, Any] = {"output": [name for name in outputs for _ in terms]} if outputs else {}
+        columns |= {"term": terms * (len(outputs) or 1), "coef": column(fit.intercept, fit.coef)}
+        if boot:
+            columns["se"] = column(boot.intercept_se, boot.se)
+            columns["selected"] = column(np.nan, boot.selection_frequency)
+        return columns
+
+    def stages(self) -> dict[str, Any]:
+        """The results that were solved for, each with its `gap` and `converged`."""
+        stages = {
+            "fit": self.fit,
+            "path": self.cv and self.cv.path,
+            "folds": self.cv,
+            "resamples": self.bootstrap,
+        }
+        return {name: result for name, result in stages.items() if result is not None}
+
+    def evidence(self) -> tuple[Any, Any]:
+        """The gaps of all fits, and whether each converged."""
+        stages = self.stages().values()
+        gap = np.concatenate([np.ravel(stage.gap) for stage in stages])
+        return gap, np.concatenate([np.ravel(stage.converged) for stage in stages])
+
+    def tuning(self) -> dict[str, Any] | None:
+        if (cv := self.cv) is None:
+            return None
+        rule, family = self.arguments.rule, self.arguments.family
+        measure, i = self.arguments.measure or "deviance", cv.choices[rule]
+        return {
+            "folds": len(cv.fold_errors),
+            "rule": rule,
+            "measure": "mean squared error" if (measure, family) == ("deviance", "gaussian") else measure,
+            "mean": plain(float(cv.mean[i])),
+            "se": plain(float(cv.se[i])),
+            "lam_min": cv.lam_min,
+            "lam_1se": cv.lam_1se,
+        }
+
+    def facts(self) -> dict[str, Any]:
+        gap, converged = self.evidence()
+        return {
+            **{
+                key: vars(self.arguments)[key]
+                for key in ("response", "family", "l1_ratio", "seed", "resamples")
+            },
+            "rows": self.fit.context.n,
+            "dropped_rows": self.dropped,
+            "lam": self.fit.lam,
+            "cross_validation": self.tuning(),
+            "converged": bool(converged.all()),
+            "worst_gap": plain(float(gap.max())),
+        }
+
+    def headline(self) -> str:
+        context, nonzero = self.fit.context, np.count_nonzero(self.fit.coef)
+        what = f"{context.model} of {listing(self.arguments.response)} on {context.shape}"
+        return f"{what} at lam = {self.fit.lam:.4g}: {nonzero} nonzero"
+
+    def notes(self) -> list[str]:
+        context, cv, boot, notes = self.fit.context, self.cv, self.bootstrap, []
+        if cv and (tuning := self.tuning()):
+            i = cv.choices[tuning["rule"]]
+            notes.append(
+                f"lam gives {RULES[tuning['rule']]} {tuning['measure']} over {tuning['folds']} folds: "
+                f"{cv.mean[i]:.4g} ± {cv.se[i]:.2g}."
+            )
+            if 0 < cv.lambdas[i] == cv.lambdas.min():
+                notes.append("That is the least penalty tried; a smaller one (--lam) may do better.")
+        if boot:
+            notes.append(
+                f"se and selected come from {boot.n_resamples} pairs resamples at that lam. "
+                "The lasso is biased, so coef ± 2 se is not a confidence interval."
+            )
+            notes += context.lost_notes(boot.lost, "Resamples")
+        if (encoding := context.encoding) and (
+            based := [c for c in encoding.levels if c not in encoding.complete]
+        ):
+            notes.append(f"Baseline levels: {listing([f'{c}={encoding.levels[c][0]}' for c in based], 20)}.")
+        if self.dropped:
+            notes.append(f"Left out {count(self.dropped, 'row')} with missing values.")
+        return [*notes, *context.notes()]
+
+    def table(self) -> Table:
+        columns = self.estimates()
+        if self.bootstrap:
+            columns["selected"] = ["" if np.isnan(share) else f"{share:.0%}" for share in columns["selected"]]
+        return Table.of(f"{self.headline()}, {describe_convergence(*self.evidence())}", columns, self.notes())
