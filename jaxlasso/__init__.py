@@ -3,7 +3,8 @@
 import importlib
 from types import ModuleType
 
-from jaxlasso import core, datasets
+from jaxlasso import core, datasets, families, penalties
+from jaxlasso.inference.bayesian import bayesian_lasso
 from jaxlasso.inference.bootstrap import bootstrap
 from jaxlasso.inference.debiased import debiased_lasso
 from jaxlasso.inference.ridge_approximation import ridge_approximation
@@ -11,6 +12,7 @@ from jaxlasso.models.lasso import lasso, lasso_knots, lasso_path
 from jaxlasso.models.linear import ols, ridge
 from jaxlasso.models.subset import best_subset
 from jaxlasso.results import Bootstrap, ConvergenceWarning, CrossValidation, Fit, Path
+from jaxlasso.results.saving import load
 from jaxlasso.selection.comparison import compare
 from jaxlasso.selection.criteria import tune
 from jaxlasso.selection.cross_validation import cross_validate
@@ -25,6 +27,7 @@ __all__ = [
     "CrossValidation",
     "Fit",
     "Path",
+    "bayesian_lasso",
     "best_subset",
     "bootstrap",
     "compare",
@@ -32,10 +35,13 @@ __all__ = [
     "cross_validate",
     "datasets",
     "debiased_lasso",
+    "families",
     "lasso",
     "lasso_knots",
     "lasso_path",
+    "load",
     "ols",
+    "penalties",
     "ridge",
     "ridge_approximation",
     "simulate",

@@ -28,7 +28,7 @@ def place(name: str, index: Sequence[Any], names: Sequence[str] | None = None, u
 def as_floats(name: str, value: Any, names: Sequence[str] | None = None) -> Floats:
     """A float64 view or copy of `value`. Never write to it: it may be the caller's memory."""
     if hasattr(value, "toarray"):
-        raise TypeError(f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray().")
+        raise TypeError(f"{name} is a sparse matrix, but only X may be. Pass {name}.toarray().")
     if np.ma.is_masked(value):
         first = np.argwhere(np.ma.getmaskarray(value))[0]
         raise ValueError(f"{place(name, first, names)} is masked. Drop or fill in the masked values.")
@@ -58,11 +58,14 @@ def is_number(cell: Any) -> bool:
     return True
 
 
-def check_finite(name: str, array: Floats, names: Sequence[str] | None = None) -> None:
-    flat = array.ravel(order="K")
+def check_finite(name: str, array: Any, names: Sequence[str] | None = None) -> None:
+    flat = array.data if is_sparse(array) else array.ravel(order="K")
     if np.einsum("i,i", flat, flat) <= LARGEST**2:  # one fast pass; false for NaN too
         return
-    bad = np.argwhere(~(np.abs(array) <= LARGEST))
+    if is_sparse(array):
+        bad = np.transpose(array.tocoo().coords)[~(np.abs(flat) <= LARGEST)]
+    else:
+        bad = np.argwhere(~(np.abs(array) <= LARGEST))
     if len(bad):
         value, more = array[tuple(bad[0])], f" ({len(bad)} values are like it)" if len(bad) > 1 else ""
         remedy = "Drop or fill in missing and infinite values."
@@ -108,3 +111,44 @@ def number_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 def check_level(level: Any, name: str = "level", example: float = 0.95) -> None:
     if np.ndim(level) or not is_number(level) or isinstance(level, str) or not 0 < level < 1:
         raise ValueError(f"{name} is {level!r}, but must lie between 0 and 1, such as {example}.")
+
+
+def as_number(name: str, value: Any) -> float:
+    if np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "iuf":
+        raise TypeError(f"{name} must be one real number, but is {value!r}.")
+    return float(value)
+
+
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def as_design(given: Any, names: Sequence[str] | None = None) -> Any:
+    """X as float64: a NumPy array, or a SciPy one of its own, in compressed rows."""
+    if not is_sparse(given):
+        return as_floats("X", given, names)
+    from scipy.sparse import csr_array
+
+    as_floats("X", np.zeros(0, given.dtype))
+    X = csr_array(given.astype(np.float64), copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    return X
+
+
+def as_offset(given: Any, n: int, outputs: Sequence[str] | None, family: Any) -> Floats:
+    """(n,), or (n, C) for C `outputs`."""
+    offset = as_floats("offset", 0 if given is None else given)
+    if (
+        outputs
+        and offset.shape != (n, len(outputs))
+        and (offset.size > n or (offset.ndim and family == "multinomial"))
+    ):
+        raise ValueError(
+            f"offset has shape {offset.shape}, but needs a column for each response or class: {(n, len(outputs))}."
+        )
+    if not outputs or offset.shape != (n, len(outputs)):
+        offset = as_vector("offset", offset, n, broadcast=True)
+        offset = offset[:, None].repeat(len(outputs), axis=1) if outputs else offset
+    check_finite("offset", offset)
+    return offset

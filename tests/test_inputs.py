@@ -106,8 +106,8 @@ def test_bad_rows_to_predict():
         fit.predict(X[0])
     with pytest.raises(ValueError, match="X, row 5, column 1 is nan"):
         fit.predict(changed(X, (5, 1), np.nan))
-    with pytest.raises(ValueError, match="column 0 is 'c', but the model has 'a'"):
-        fit.predict(pd.DataFrame(X[:, [2, 0, 1]], columns=list("cab")))
+    with pytest.raises(ValueError, match=r"lacks 1 of the model's columns: \['b'\]"):
+        fit.predict(pd.DataFrame(X[:, [2, 0, 1]], columns=list("cad")))
     with pytest.raises(ValueError, match="fitted with an offset"):
         jl.lasso(X, y, 0.1, offset=y / 2).predict(X)
 

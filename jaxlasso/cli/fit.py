@@ -14,7 +14,6 @@ from jaxlasso.cli import output, reading
 from jaxlasso.cli.study import Study
 from jaxlasso.columns import ColumnError, label
 from jaxlasso.files import check_writable, replacing
-from jaxlasso.results.saving import save
 
 PASSED_ON = "family", "l1_ratio", "standardize", "fit_intercept", "solver", "tol", "max_iter"
 
@@ -34,7 +33,7 @@ def fit(arguments: Namespace) -> None:
         study = run(X, y, options, arguments, len(whole) - len(frame))
 
     if arguments.save:
-        save(study.bootstrap or study.fit, arguments.save)
+        (study.bootstrap or study.fit).save(arguments.save)
         output.note(f"Saved the model to {arguments.save}")
     if arguments.report:
         from jaxlasso.cli.report import page

@@ -25,7 +25,7 @@ class Solution(NamedTuple):
 class Certificate(NamedTuple):
     """How near to the optimum some coefficients are.
 
-    `gap` bounds the objective's distance from its minimum. If nothing is penalised, it is the largest
+    `gap` bounds the objective's distance from its minimum. Without a useful dual, it is the largest
     violation of the optimality conditions over the null model's largest gradient.
 
     A small gap can leave coefficients loose near λ_max, and zeros inexact at a tiny λ. `settled` adds
@@ -37,14 +37,29 @@ class Certificate(NamedTuple):
     settled: Array
 
 
-def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
+class Null(NamedTuple):
+    """The null model's objective and largest gradient, which say what counts as small."""
+
+    value: Array
+    gradient: Array
+
+    @classmethod
+    def of(cls, fit: DataFit) -> "Null":
+        zeros = fit.zeros()
+        image = jnp.zeros_like(jax.eval_shape(fit.image, zeros))
+        value = jnp.maximum(fit.value(zeros, image), 0)
+        gradient = jnp.maximum(
+            jnp.max(jnp.abs(fit.correlation(image))), jnp.sqrt(jnp.finfo(zeros.dtype).eps * 2 * value)
+        )
+        return cls(value, jnp.where(gradient > 0, gradient, 1))
+
+
+def certify(
+    fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike, known: Null | None = None
+) -> Certificate:
     """Judge `coef`, given its image under `fit`."""
-    eps = jnp.finfo(coef.dtype).eps
-    null_image = jnp.zeros_like(image)
-    null = fit.value(fit.zeros(), null_image)
+    eps, (null, null_gradient) = jnp.finfo(coef.dtype).eps, known or Null.of(fit)
     unit = jnp.sqrt(2 * null)
-    null_gradient = jnp.maximum(jnp.max(jnp.abs(fit.correlation(null_image))), jnp.sqrt(eps) * unit)
-    null_gradient = jnp.where(null_gradient > 0, null_gradient, 1)
 
     correlation = fit.correlation(image)
     residual = jnp.max(jnp.abs(penalty.violation(coef, correlation))) / null_gradient

@@ -4,10 +4,12 @@ A solver sees coefficients only through their `image`, which is linear in them. 
 extrapolate images along with coefficients, and pay for one product with the design per step.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.losses import Loss
@@ -33,6 +35,16 @@ class DataFit(Protocol):
         """The fit's share of the duality gap, when the residual is multiplied by `scale`."""
 
 
+def curvature_of(loss: Loss, eta: Array) -> Callable[[Array], Array]:
+    """The product with the loss's Hessian at `eta`."""
+    return jax.linearize(lambda at: -loss.residual(at), eta)[1]
+
+
+def output_shape(loss: Loss) -> tuple[int, ...]:
+    """(C,) for several responses or classes, each of which has a row of y and of the coefficients."""
+    return jnp.shape(getattr(loss, "y", 0))[:-1]
+
+
 class Dense(NamedTuple):
     """`loss(X @ coef)`."""
 
@@ -40,7 +52,7 @@ class Dense(NamedTuple):
     loss: Loss
 
     def zeros(self) -> Array:
-        return jnp.zeros(self.X.shape[1], jnp.result_type(self.X, float))
+        return jnp.zeros((*output_shape(self.loss), self.X.shape[1]), jnp.result_type(self.X, float))
 
     def image(self, coef: Array) -> Array:
         return dot(coef, self.X.T)
@@ -56,6 +68,17 @@ class Dense(NamedTuple):
 
     def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
         return self.loss.dual_gap(image, scale)
+
+    def hessian(self, image: Array) -> Array:
+        """In the flattened coefficients."""
+        curve = curvature_of(self.loss, image)
+        if image.ndim == 1:
+            return dot(self.X.T, jax.vmap(curve, 1, 1)(self.X))
+
+        def rows(output: Array) -> Array:
+            return dot(jax.vmap(lambda column: curve(output[:, None] * column), 1)(self.X), self.X)
+
+        return lax.map(rows, jnp.eye(len(image), dtype=image.dtype)).reshape(self.zeros().size, -1)
 
 
 class Gram(NamedTuple):
@@ -88,3 +111,6 @@ class Gram(NamedTuple):
 
     def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
         return (1 - scale) ** 2 * self.value(coef, image)
+
+    def hessian(self, image: Array) -> Array:
+        return self.xx if image.ndim == 1 else jnp.kron(jnp.eye(len(image), dtype=image.dtype), self.xx)

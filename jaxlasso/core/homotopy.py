@@ -260,7 +260,7 @@ def homotopy(
     """
     zeros = fit.zeros()
     lambdas, start_lam = lambdas.astype(zeros.dtype), jnp.asarray(start_lam, zeros.dtype)
-    problem, length = on_unit_columns(fit, penalty, jnp.min(lambdas), max_iter)
+    problem, length = on_unit_columns(fit, penalty, jnp.maximum(jnp.min(lambdas), 0), max_iter)
     if len(lambdas) == 1:  # leave room for the start's error to fade
         least = jnp.finfo(zeros.dtype).eps
         start_lam = jnp.maximum(start_lam, jnp.where(lambdas[0] > 0, 1.1 * lambdas[0], least))

@@ -1,7 +1,10 @@
 """Losses, as functions of the linear predictor `eta`."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -38,3 +41,58 @@ class Squared(NamedTuple):
 
     def dual_gap(self, eta: Array, scale: Array) -> Array:
         return (1 - scale) ** 2 * self.value(eta)
+
+
+class Convex:
+    """Gives a `Loss` that has only its `value` the other three methods."""
+
+    def value(self, eta: Array) -> Array:
+        raise NotImplementedError
+
+    def residual(self, eta: Array) -> Array:
+        return -jax.grad(self.value)(eta)
+
+    def excess(self, eta: Array, change: Array) -> Array:
+        # By the trapezoid rule, since a difference of values is lost in rounding as the change vanishes.
+        return jnp.sum((self.residual(eta) - self.residual(eta + change)) * change) / 2
+
+    def dual_gap(self, eta: Array, scale: Array) -> Array:
+        # The conjugate is convex, and not positive at zero. So this bound needs no formula for it.
+        return (1 - scale) * self.value(eta)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class RowLoss(Convex):
+    """`sum(weights * terms(y, eta + offset))`. With several classes, `y` and `eta` have a row for each."""
+
+    terms: Callable[[Array, Array], Array] = field(metadata={"static": True})
+    y: Array
+    weights: Array | float = 1.0
+    offset: Array | float = 0.0
+
+    def value(self, eta: Array) -> Array:
+        eta = jnp.where(jnp.greater(self.weights, 0), eta + self.offset, 0)  # a left-out row may overflow
+        return jnp.sum(self.weights * self.terms(self.y, eta))
+
+
+@jax.custom_jvp
+def logistic(y: Array, eta: Array) -> Array:
+    """Half the binomial deviance of y, which is 0 or 1."""
+    return jnp.log1p(jnp.exp(-jnp.abs(eta))) + eta * ((eta > 0) - y)
+
+
+logistic.defjvps(
+    lambda dy, _, y, eta: -eta * dy, lambda change, _, y, eta: (jax.nn.sigmoid(eta) - y) * change
+)
+
+
+def poisson(y: Array, eta: Array) -> Array:
+    """Half the Poisson deviance, in a form that keeps its digits for large counts."""
+    off = eta - jnp.log(jnp.where(y > 0, y, 1))
+    return jnp.where(y > 0, y, 1) * jnp.exp(off) - y * (1 + off)
+
+
+def multinomial(y: Array, eta: Array) -> Array:
+    """Half the multinomial deviance of the indicators y (classes, n)."""
+    return -jnp.sum(y * jax.nn.log_softmax(eta, axis=0), axis=0)

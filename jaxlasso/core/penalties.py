@@ -10,12 +10,12 @@ from jaxlasso.core.shrinkage import shrink_proportionally, soft_threshold
 
 
 class Penalty(Protocol):
-    """A convex function of the coefficients with a cheap proximal operator."""
+    """A function of the coefficients with a cheap proximal operator."""
 
     def times(self, lam: ArrayLike) -> Self: ...
 
     def vanishes(self) -> Array:
-        """Whether nothing is penalised, so that the problem has no useful dual."""
+        """Whether the problem has no useful dual: nothing is penalised, or the penalty is not convex."""
 
     def value(self, coef: Array) -> Array: ...
 
@@ -30,6 +30,16 @@ class Penalty(Protocol):
 
         `unit` is the size of the response, which says what counts as small.
         """
+
+
+def scalable(threshold: ArrayLike, unit: Array) -> Array:
+    """No scaling of the residual makes a column feasible whose threshold is lost in rounding."""
+    return jnp.greater(threshold, jnp.sqrt(jnp.finfo(unit.dtype).eps) * unit)
+
+
+def charge(violation: Array, coef: Array, unit: Array) -> Array:
+    """Such a column's share of the gap: its violation times the distance that it might still have to go."""
+    return jnp.abs(violation) * (jnp.abs(coef) + unit)
 
 
 class ElasticNet(NamedTuple):
@@ -67,14 +77,12 @@ class ElasticNet(NamedTuple):
         # The ridge term counts as extra rows of least squares. That keeps the gap linear in the
         # coefficients' error, where the smooth conjugate would let them be off by its square root.
         pull, blocked = self._pull(coef, correlation)
-        # No scaling makes a column feasible whose threshold is lost in rounding. Such a column is
-        # charged its violation times the distance that its coefficient might still have to go.
-        scalable = self.l1 > jnp.sqrt(jnp.finfo(coef.dtype).eps) * unit
-        scale = 1 / jnp.max(jnp.where(scalable & ~blocked, jnp.abs(pull) / self.l1, 1), initial=1)
+        large = scalable(self.l1, unit)
+        scale = 1 / jnp.max(jnp.where(large & ~blocked, jnp.abs(pull) / self.l1, 1), initial=1)
         slack = jnp.where(
-            scalable,
+            large,
             jnp.maximum(self.l1 * jnp.abs(coef) - scale * pull * coef, 0),
-            jnp.abs(self.violation(coef, correlation)) * (jnp.abs(coef) + unit),
+            charge(self.violation(coef, correlation), coef, unit),
         )
         return scale, jnp.sum(slack + (1 - scale) ** 2 * self.l2 * coef**2 / 2)
 

@@ -92,7 +92,9 @@ def cheap_image(fit: DataFit) -> Callable[[Array], Array]:
     """
     if max(jnp.size(field) for field in jax.tree.leaves(fit)) < LARGE_DESIGN:
         return fit.image
-    single = jax.tree.map(lambda field: jnp.asarray(field, jnp.float32), fit)
+    single = jax.tree.map(
+        lambda field: jnp.asarray(field, jnp.float32) if jnp.result_type(field).kind == "f" else field, fit
+    )
     return lambda change: single.image(change.astype(jnp.float32)).astype(change.dtype)
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, is_sparse
 from jaxlasso.engine.backend import choose_device, engine_settings, on_host, to_device
 from jaxlasso.engine.bound_form import solve_at_bounds
 from jaxlasso.engine.chunks import plan_chunks
@@ -16,12 +16,16 @@ from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.knots import find_knots
 from jaxlasso.engine.least_squares import LeastSquaresSize, least_sizes
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
+from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.solve import Solved, solve
-from jaxlasso.engine.standardize import Draw, Problems, standardize, with_responses
+from jaxlasso.engine.sparse import SparseTable
+from jaxlasso.engine.standardize import standardize, with_responses
 from jaxlasso.engine.storage import Columns
 from jaxlasso.engine.targets import Targets
 from jaxlasso.engine.threads import in_threads
+from jaxlasso.engine.two_stage import adapt
+from jaxlasso.penalties import Relaxed
 
 T = TypeVar("T")
 
@@ -35,10 +39,13 @@ class Batch:
 
     def __init__(self, model: Model, members: Members = NO_MEMBERS, in_numpy: bool = False) -> None:
         self.model, self.members = model, members
-        self.device: Any = "cpu" if in_numpy else choose_device(model.X.size, members.size)
+        self.device: Any = (
+            "cpu" if in_numpy or is_sparse(model.X) else choose_device(model.X.size, members.size)
+        )
         with engine_settings(self.device):
-            self.X, self.on_host = to_device(model.X), on_host()
-            self.whole = self._standardize_whole(keep_rows=in_numpy and not members.size)
+            self.X = SparseTable.of(model.X) if is_sparse(model.X) else to_device(model.X)
+            self.on_host = on_host()
+            self.whole = adapt(self._standardize_whole(keep_rows=in_numpy and not members.size))
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
         self.t_ols = LeastSquaresSize(self.whole)
 
@@ -50,7 +57,7 @@ class Batch:
         """The standardised columns themselves."""
         storage: Any = self.whole.storage
         with engine_settings(self.device):
-            return storage if isinstance(storage, Columns) else self._standardize_whole(True).storage  # type: ignore[return-value]
+            return storage if isinstance(storage, Columns) else self._standardize_whole(True).storage
 
     def with_members(self, members: Members) -> "Batch":
         """Other members for the same model, without another pass over X."""
@@ -68,20 +75,32 @@ class Batch:
 
     def solve(self, targets: Targets) -> Solved:
         """Solve on the data themselves, with the compiled program that the members will use."""
-        if targets.kind != "lam" and self.model.settings.l1_ratio == 0:
-            raise ValueError(
-                f"{targets.kind} bounds the L1 norm, which l1_ratio=0 ignores. Use ridge(X, y, t=...)."
-            )
-        if targets.kind == "s" and np.isnan(self.t_ols()):
-            raise ValueError(
-                "s is a fraction of the least-squares fit's norm, and that fit is not unique here: X has too "
-                "few rows, or dependent columns (ols names them). Give the bound as t, or a penalty as lam."
-            )
+        if targets.kind != "lam":
+            self._check_bounds(targets.kind)
         L, members = len(targets.values), self.members.size
         show = False if members else self.model.settings.progress
         with engine_settings(self.device), progress_bar(show, L, "penalties") as report:
             return solve_at(
                 self.whole, targets, plan_chunks(self.model, L, members).width if members else 1, report
+            )
+
+    def _check_bounds(self, kind: str) -> None:
+        model, settings = self.model, self.model.settings
+        if settings.l1_ratio == 0:
+            raise ValueError(f"{kind} bounds the L1 norm, which l1_ratio=0 ignores. Use ridge(X, y, t=...).")
+        if model.outputs or settings.natural_units or isinstance(settings.penalty, Relaxed):
+            raise ValueError(
+                f"{kind} bounds the L1 norm of one response's lasso, and does not order these fits. "
+                "Give the penalty as lam or lambdas."
+            )
+        if kind == "s" and settings.family != "gaussian":
+            raise ValueError(
+                f"s refers to least squares, not to the {settings.family} family. Give t or lam."
+            )
+        if kind == "s" and np.isnan(self.t_ols()):
+            raise ValueError(
+                "s is a fraction of the least-squares fit's norm, and that fit is not unique here: X has too "
+                "few rows, or dependent columns (ols names them). Give the bound as t, or a penalty as lam."
             )
 
     def solve_members(self, targets: Targets, digest: Callable[[Solved, range], T]) -> Iterator[T]:
@@ -100,7 +119,7 @@ class Batch:
         model, members = self.model, self.members
         with engine_settings(self.device):
             X = self.X if members.table is None else to_device(members.table)
-            X = np.ascontiguousarray(X) if self.on_host else X  # members pick rows
+            X = np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X  # members pick rows
             width, in_flight = plan_chunks(model, settings, members.size)
 
         def prepare(chunk: range) -> Problems:
@@ -112,13 +131,13 @@ class Batch:
                 return problems
             draw = members.draw(chunk)
             draw = draw if self.on_host else draw.take(np.minimum(np.arange(width), len(chunk) - 1))
-            if draw.y is not None and draw.counts is None and draw.rows is None:
+            if draw.y is not None and draw.counts is None and draw.rows is None and not is_sparse(model.X):
                 return with_responses(self.whole, self.columns, draw.y)
             return standardize(model, X, draw)
 
         def run(chunk: range) -> T:
             with engine_settings(self.device):
-                return work(prepare(chunk), width, chunk)
+                return work(adapt(prepare(chunk), width), width, chunk)
 
         chunks = [range(start, min(start + width, members.size)) for start in range(0, members.size, width)]
         with progress_bar(model.settings.progress, members.size, "data sets") as report:

@@ -11,9 +11,9 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.engine.grid import lambda_max
+from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.solve import Solved, solve
 from jaxlasso.engine.solvers import choose_solvers
-from jaxlasso.engine.standardize import Problems
 
 # How near to its bound a norm must be on each pass. Later passes make room for rounding error.
 PRECISION = (1e-13,) * 3 + (1e-11,) * 2 + (1e-9,) * 3 + (1.0,) * 30
@@ -62,8 +62,9 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
 
 def probe(problems: Problems, lambdas: Floats, width: int) -> Solved:
     """Solve exactly if λ = 0 is probed, since first-order steps may stop at a fit of any norm there."""
-    if problems.model.settings.solver == "auto" and not lambdas.all():
-        first = choose_solvers(problems.model.settings, *problems.model.X.shape)[0]
+    settings = problems.model.settings
+    if settings.solver == "auto" and settings.piecewise_linear and not lambdas.all():
+        first = choose_solvers(settings, *problems.model.X.shape)[0]
         if not first.exact:
             problems = replace(problems, model=problems.model.with_settings(solver="homotopy"))
     return solve(problems, lambdas, width)

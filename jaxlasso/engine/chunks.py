@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from jaxlasso.arrays import is_sparse
 from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.solvers import choose_solvers
+from jaxlasso.engine.solvers import LARGEST_NEWTON, choose_solvers
 from jaxlasso.engine.standardize import holds_moments
 from jaxlasso.engine.threads import available_threads
 
@@ -18,6 +19,14 @@ def member_bytes(model: Model, n_lambdas: int) -> int:
     """Roughly the memory that one member needs while it is solved."""
     n, p = model.X.shape
     solver = choose_solvers(model.settings, n, p)[0]
+    C = len(model.outputs or [None])
+    if is_sparse(model.X):
+        return 64 * model.X.nnz + 8 * (
+            40 * n * C + 6 * min(p * C, n, LARGEST_NEWTON) ** 2 + 2 * n_lambdas * p * C
+        )
+    if not model.settings.piecewise_linear or model.outputs:
+        rows = n * (p + (min(p, 2 * n) + 20) * C)
+        return 8 * (rows + 6 * min(min(p, 2 * n) * C, LARGEST_NEWTON) ** 2 + 3 * n_lambdas * p * C)
     matrices = 3 * (solver.block_size(n_lambdas, p, p) if solver.exact and not solver.follows_path else 1)
     if holds_moments(n, p):
         return 8 * (6 * n + min(n, 4096) * p + matrices * p * p + 4 * n_lambdas * p)
@@ -36,4 +45,5 @@ def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
     per_thread = 1 << (-(-members // available_threads()) - 1).bit_length()
     few = 1 if on_host() and model.X.shape[1] > 32 else FEW  # there, vmap saves less than padding costs
     width = min(1 << (fitting.bit_length() - 1), most, few if members <= 4 * FEW else max(per_thread, 16))
+    width = 1 if is_sparse(model.X) else width  # the members' entries differ in number
     return Chunks(width, MEMORY_BUDGET // (width * each))

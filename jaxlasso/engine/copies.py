@@ -30,15 +30,20 @@ class Copies(NamedTuple):
     def share(self, coef: Floats) -> None:
         """Average `coef` (B, L, p) within each group, in place."""
         sizes = np.diff(self.starts, append=len(self.column))[:, None]
-        signed = coef[self.member, :, self.column] * self.sign[:, None]
+        coef = coef[:, :, None] if coef.ndim == 3 else coef
+        signed = coef[self.member, ..., self.column].reshape(len(self.sign), -1) * self.sign[:, None]
         means = np.add.reduceat(signed, self.starts) / sizes
-        coef[self.member, :, self.column] = means.repeat(sizes[:, 0], axis=0) * self.sign[:, None] + 0.0
+        shared = means.repeat(sizes[:, 0], axis=0) * self.sign[:, None] + 0.0
+        coef[self.member, ..., self.column] = shared.reshape(-1, *coef.shape[1:-1])
 
 
 def find_copies(storage: Storage, penalty: Any) -> Copies | None:
     """Columns that are equal up to sign, with the same penalty and bounds; None if there are none."""
-    usable = penalty.lower < penalty.upper
-    key = np.sort(np.where(usable, np.abs(storage.xy), np.nan), axis=1)
+    usable, xy = (
+        np.less(penalty.lower, penalty.upper),
+        storage.xy if storage.xy.ndim == 2 else storage.xy[:, 0],
+    )
+    key = np.sort(np.where(usable, np.abs(xy), np.nan), axis=1)
     if not (key[:, 1:] - key[:, :-1] <= SAME).any():
         return None
 
@@ -48,7 +53,7 @@ def find_copies(storage: Storage, penalty: Any) -> Copies | None:
     sizes = [np.log(np.clip(size, 1e-300, 1e300)) for size in (penalty.l1, penalty.l2, below, above)]
     member, column = np.nonzero(usable)
     group = member
-    for key in (sign * first, sign * second, sign * storage.xy, *sizes):
+    for key in (sign * first, sign * second, sign * xy, *sizes):
         values = key[member, column]
         order = np.lexsort((values, group))
         begins = np.ones(len(order) + 1, bool)

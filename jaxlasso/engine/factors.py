@@ -1,11 +1,11 @@
 """Least squares in square-root form, for the estimators that factorise rather than iterate."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.engine.storage import Moments, Storage
+from jaxlasso.engine.storage import Columns, Storage
 
 RESOLUTION = 1e-10  # a singular value below this share of the largest is rounding error
 
@@ -27,9 +27,9 @@ def optimality_residual(storage: Storage, gradients: Floats) -> Floats:
     return np.abs(gradients).max(axis=1) / max(np.abs(storage.xy).max(), 1e-8)
 
 
-def square_root(storage: Storage) -> Root:
+def square_root(storage: Any) -> Root:
     """The columns themselves where they were kept. A Gram matrix has lost half of the digits."""
-    if not isinstance(storage, Moments):
+    if isinstance(storage, Columns):
         return Root(storage.Z, storage.y)
     values, vectors = np.linalg.eigh(storage.xx)
     kept = resolved(values)

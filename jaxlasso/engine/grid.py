@@ -2,37 +2,63 @@
 
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, as_number
 from jaxlasso.engine.backend import portable
-from jaxlasso.engine.options import as_number, check_count
-from jaxlasso.engine.screening import inverse_thresholds
-from jaxlasso.engine.solve import solve_in_turn
-from jaxlasso.engine.standardize import Problems
-from jaxlasso.engine.storage import Storage
+from jaxlasso.engine.options import check_count
+from jaxlasso.engine.penalties import penalty_of, unpenalised
+from jaxlasso.engine.problems import Problems
+from jaxlasso.engine.screening import inverse_thresholds, urgency
+from jaxlasso.engine.storage import Storage, over_members
+from jaxlasso.engine.turns import solve_in_turn
 
 LEAST_L1_RATIO = 1e-3  # ridge never reaches zero, so its grid starts where this mix would
 NOTHING = 1e-13  # a smaller correlation with the residual is rounding error
 
 
-def lambda_max(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
-    """The least λ at which each member has no penalised coefficient; 0 if it never has one."""
-    settings = problems.model.settings
-    penalty: Any = problems.penalty(l1_ratio)
-    correlation = problems.storage.xy
-    unpenalised = (penalty.l1 == 0) & ~problems.empty
-    if unpenalised.any():
-        alone = penalty._replace(
-            lower=np.where(unpenalised, penalty.lower, 0), upper=np.where(unpenalised, penalty.upper, 0)
+def null_correlation(problems: Problems, free: Any, width: int) -> Floats:
+    """Each column's product with the residuals that the `free` columns (B, p) leave."""
+    correlation: Any = problems.storage.xy[:, None]
+    noise = NOTHING * (np.abs(correlation).max() if problems.model.settings.natural_units else 1)
+    if (free & (np.abs(correlation) > noise).reshape(len(free), -1, free.shape[1]).any(axis=1)).any():
+        settings, columns = problems.model.settings.exactly(), np.flatnonzero(free.any(axis=0))
+        coef = solve_in_turn(
+            problems, problems.free_within(free), np.ones((len(free), 1)), settings, width
+        ).coef
+        correlation = np.asarray(
+            _correlation(problems.storage, np.tile(columns, (len(free), 1)), coef[..., columns])
         )
-        coef = solve_in_turn(problems, alone, np.ones((len(correlation), 1)), settings.exactly(), width).coef
-        columns = np.flatnonzero(unpenalised.any(axis=0))
-        chosen = np.tile(columns, (len(coef), 1))
-        correlation = np.asarray(_correlation(problems.storage, chosen, coef[:, :, columns]))
-    correlation = correlation * (np.abs(correlation) > NOTHING)
-    up, down = inverse_thresholds(penalty)
-    return np.maximum(correlation * up, -correlation * down).max(axis=1)
+    return (
+        correlation
+        * (np.abs(correlation) > noise)
+        * np.expand_dims(~free, tuple(range(1, correlation.ndim - 1)))
+    )
+
+
+def landmarks(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
+    """(2, B): where each member's path starts, and where it may end if it has no such rule as the lasso's.
+
+    It starts at the least λ with no penalised coefficient, which is 0 if there never is one.
+    """
+    if problems.apart:
+        return np.max([landmarks(part, l1_ratio, width) for part in problems.apart], axis=0)
+    penalty = penalty_of(problems, l1_ratio)
+    correlation = null_correlation(problems, unpenalised(penalty), width)
+    if not problems.model.settings.natural_units:
+        top = urgency(np, inverse_thresholds(penalty), correlation, np.ones((len(correlation), 1))).max(
+            axis=(1, 2)
+        )
+        return np.array([top, top])
+    vanishing, small, whole = np.asarray(_shrinking(penalty, correlation[:, 0])).T * correlation.any()
+    return np.where(vanishing <= 10 * small, vanishing * (1 + 1e-11), [small, whole])
+
+
+def lambda_max(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
+    return landmarks(problems, l1_ratio, width)[0]
 
 
 def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) -> Floats:
@@ -41,15 +67,31 @@ def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) 
     if min_ratio is not None and not 0 < as_number("lambda_min_ratio", min_ratio) < 1:
         raise ValueError(f"lambda_min_ratio is {min_ratio}, but must lie between 0 and 1, such as 1e-3.")
     (n, p), l1_ratio = problems.model.X.shape, problems.model.settings.l1_ratio
-    # Where every penalty gives the same fit, any grid will do.
-    top = lambda_max(problems, max(l1_ratio, LEAST_L1_RATIO))[0] or problems.y_length[0]
+    top, end = landmarks(problems, max(l1_ratio, LEAST_L1_RATIO))[:, 0]
+    if not top:  # every penalty gives the same fit, so any grid will do
+        top = end = problems.y_length[0]
     if min_ratio is None:
-        min_ratio = 1e-2 if p > n else 1e-3
+        min_ratio = min(1e-2 if p > n else 1e-3, end / top)
         if l1_ratio <= LEAST_L1_RATIO:  # go on until the ridge term is that share of a column's own square
-            min_ratio /= max(top * float(np.median(problems.penalty(0.0).l2)), 1)
+            min_ratio /= max(top * float(np.median(penalty_of(problems, 0.0).l2)), 1)
     return top * float(min_ratio) ** (np.arange(n_lambdas) / max(n_lambdas - 1, 1))
 
 
 @portable
 def _correlation(xp: Any, storage: Storage, columns: Any, coef: Any) -> Any:
-    return storage.correlation(xp, columns, coef, 1.0)[:, 0]
+    return storage.correlation(xp, columns, coef)
+
+
+@jax.jit
+def _shrinking(penalties: Any, correlations: Array) -> Array:
+    """(B, 3): the least λ at which a prox leaves nothing, 1% and 99.9% of the correlations."""
+
+    def least(penalty: Any, correlation: Array, share: Array) -> Array:
+        def halve(k: Array, log: Array) -> Array:
+            left = jnp.max(jnp.abs(penalty.times(jnp.exp(log)).prox(correlation, 1.0)))
+            return log + 256 * 0.5**k * jnp.where(left > share * jnp.max(jnp.abs(correlation)), 1, -1)
+
+        return jnp.exp(lax.fori_loop(0, 56, halve, 0.0))
+
+    shares = jnp.array([0, 0.01, 0.999])
+    return over_members(lambda *own: jax.vmap(least, (None, None, 0))(*own, shares), penalties, correlations)

@@ -6,26 +6,33 @@ from typing import Any
 
 import numpy as np
 
+from jaxlasso import frames
 from jaxlasso.arrays import (
     LARGEST,
     Floats,
     Ints,
-    as_floats,
+    as_design,
+    as_offset,
     as_vector,
     check_finite,
     check_not_negative,
     column_names,
+    is_sparse,
     number_labels,
 )
+from jaxlasso.engine.combinations import Grouping, check_combination, check_grouping
 from jaxlasso.engine.options import ModelOptions, Settings
+from jaxlasso.engine.responses import check_response
+from jaxlasso.penalties import Group
 
 
 @dataclass(frozen=True)
 class Model:
     """Everything that the problems of a batch share. Rows of zero weight are already gone."""
 
-    X: Floats
-    y: Floats  # less the offset
+    X: Any  # a NumPy array, or a SciPy one in compressed rows
+    y: Floats  # as in `Response`; for least squares, less the offset
+    offset: Floats  # (n,) or (n, C): what is not in y
     weights: Floats  # the largest is 1
     rows: Ints  # the rows of the caller's X that are left
     n_given: int  # how many it had
@@ -34,6 +41,35 @@ class Model:
     names: tuple[str, ...] | None
     has_offset: bool
     settings: Settings
+    outputs: tuple[str, ...] | None  # the names of several responses or classes
+    classes: Any
+    groups: Grouping | None
+    encoding: frames.Encoding | None  # if X came as a data frame
+
+    @property
+    def has_intercept(self) -> bool:
+        """Cox's baseline hazard takes the intercept's place."""
+        return self.settings.fit_intercept and self.settings.family != "cox"
+
+    def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> "Model":
+        """For what is defined for one gaussian response alone, and for `sparse` X or a `penalty` if it says so."""
+        settings = self.settings
+        if settings.family != "gaussian":
+            raise ValueError(
+                f"{what} is for least squares, and family is {str(settings.family)!r}. Paths, cross_validate, "
+                "the pairs bootstrap and stability_selection take any family."
+            )
+        if self.outputs:
+            raise ValueError(
+                f"y has {len(self.outputs)} columns, but {what} takes one response. Fit each y[:, k] in turn."
+            )
+        if is_sparse(self.X) and not sparse:
+            raise TypeError(f"X is a sparse matrix, but {what} works on dense columns. Pass X.toarray().")
+        if settings.penalty is not None and not penalty:
+            raise ValueError(
+                f"{what} rests on the lasso's own penalty, not on {settings.penalty}. Leave penalty out."
+            )
+        return self
 
     def with_settings(self, **changes: Any) -> "Model":
         return replace(self, settings=replace(self.settings, **changes))
@@ -49,22 +85,18 @@ def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = Mod
     """`declared` is the class that lists the options which the caller takes."""
     settings = Settings.of(options, declared)
     check_labels(X, {"y": y} | dict(options))
+    encoding = None
+    if frames.is_frame(X):
+        X, encoding = frames.encode(X, settings.fit_intercept or settings.family == "cox")
+        options = {**options, **encoding.column_options(options)}
     X, names = check_design(X, options.get("feature_names"))
     n, p = X.shape
-    y = check_response(y, X.shape)
-    if (offset := options.get("offset")) is not None:
-        y = y - row_vector("offset", offset, n)
-
-    weights, rows = np.ones(n), np.arange(n)
-    if (given := options.get("weights")) is not None:
-        weights = row_vector("weights", given, n)
-        check_not_negative("weights", weights, "row")
-        if not weights.any():
-            raise ValueError("All weights are zero. Give at least one row a positive weight.")
-        weights = weights / weights.max()
-        if not weights.all():
-            rows = np.flatnonzero(weights)
-            X, y, weights = X[rows], y[rows], weights[rows]
+    weights, rows = check_weights(options.get("weights"), n)
+    y, outputs, classes = check_response(y, settings.family, X.shape, rows)
+    offset = as_offset(options.get("offset"), n, outputs, settings.family)[rows]
+    if settings.family == "gaussian" and options.get("offset") is not None:
+        y, offset = y - offset, 0 * offset
+    X = X[rows] if len(rows) < n else X
     check_not_tiny(X, y, names)
 
     factor = np.ones(p)
@@ -77,7 +109,39 @@ def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = Mod
             )
         check_not_negative("penalty_factor", factor, "column")
     bounds = check_bounds(options.get("bounds"), p)
-    return Model(X, y, weights, rows, n, factor, bounds, names, offset is not None, settings)
+    if outputs and isinstance(settings.penalty, Group):
+        settings = replace(settings, grouped=True)
+    check_combination(settings, bool(outputs), bounds is not None)
+    return Model(
+        X=X,
+        y=y,
+        offset=offset,
+        weights=weights,
+        rows=rows,
+        n_given=n,
+        penalty_factor=factor,
+        bounds=bounds,
+        names=names,
+        has_offset=options.get("offset") is not None,
+        settings=settings,
+        outputs=outputs,
+        classes=classes,
+        groups=check_grouping(settings, factor, encoding),
+        encoding=encoding,
+    )
+
+
+def check_weights(given: Any, n: int) -> tuple[Floats, Ints]:
+    """The positive weights, of which the largest is 1, and their rows."""
+    if given is None:
+        return np.ones(n), np.arange(n)
+    weights = as_vector("weights", given, n, broadcast=True)
+    check_finite("weights", weights)
+    check_not_negative("weights", weights, "row")
+    if not weights.any():
+        raise ValueError("All weights are zero. Give at least one row a positive weight.")
+    weights = weights / weights.max()
+    return weights[weights > 0], np.flatnonzero(weights)
 
 
 def check_labels(X: Any, given: Mapping[str, Any]) -> None:
@@ -108,15 +172,15 @@ def check_groups(model: Model, name: str, given: Any) -> Ints:
     return np.unique(number_labels(name, labels)[1][model.rows], return_inverse=True)[1]
 
 
-def check_design(given: Any, feature_names: Any) -> tuple[Floats, tuple[str, ...] | None]:
+def check_design(given: Any, feature_names: Any) -> tuple[Any, tuple[str, ...] | None]:
     names = column_names(given)
-    X = as_floats("X", given, names)
+    X = as_design(given, names)
     if X.ndim != 2:
         raise ValueError(
             f"X has shape {X.shape}, but needs two axes: a row per sample and a column per predictor. "
             "For one predictor, pass X.reshape(-1, 1)."
         )
-    if X.size == 0:
+    if 0 in X.shape:
         raise ValueError(f"X has {X.shape[0]} rows and {X.shape[1]} columns, but needs at least one of each.")
     if feature_names is not None:
         if np.shape(feature_names) != X.shape[1:]:
@@ -125,40 +189,21 @@ def check_design(given: Any, feature_names: Any) -> tuple[Floats, tuple[str, ...
                 "pass a list with one name per column."
             )
         names = tuple(map(str, feature_names))
-    X = X if X.flags.forc else np.ascontiguousarray(X)
+    X = X if is_sparse(X) or X.flags.forc else np.ascontiguousarray(X)
     check_finite("X", X, names)
     return X, names
 
 
-def check_response(given: Any, shape: tuple[int, ...]) -> Floats:
-    y, (n, p) = as_floats("y", given), shape
-    if y.ndim == 2 and len(y) == n and y.shape[1] > 1:
-        raise ValueError(
-            f"y has {y.shape[1]} columns, but a fit takes one response. Fit each y[:, k] in turn."
-        )
-    if y.ndim == 1 and n != len(y) == p:
-        raise ValueError(
-            f"X has {n} rows but y has {p} values; it needs one per row. "
-            "If your samples are the columns of X, pass X.T."
-        )
-    y = as_vector("y", y, n)
-    check_finite("y", y)
-    return y
-
-
-def row_vector(name: str, value: Any, n: int) -> Floats:
-    vector = as_vector(name, value, n, broadcast=True)
-    check_finite(name, vector)
-    return vector
-
-
-def check_not_tiny(X: Floats, y: Floats, names: tuple[str, ...] | None) -> None:
+def check_not_tiny(X: Any, y: Floats, names: tuple[str, ...] | None) -> None:
     """Refuse columns whose squares would underflow, since they would pass for constant."""
     remedy = f"has no value larger than {1 / LARGEST:g} in size, which is the limit: change its units."
     if 0 < np.abs(y).max() < 1 / LARGEST:
         raise ValueError(f"y {remedy}")
-    first = np.abs(X[0])
-    if first.min() < 1 / LARGEST:
+    if is_sparse(X):
+        small = np.unique(X.indices[np.abs(X.data) < 1 / LARGEST])
+        if len(small) and (abs(X[:, small]).max(axis=0).toarray() < 1 / LARGEST).any():
+            raise ValueError(f"X, one of the columns {small[:5].tolist()} {remedy}")
+    elif (first := np.abs(X[0])).min() < 1 / LARGEST:
         sums = np.abs(np.einsum("i,ij", np.sqrt(np.arange(1.0, len(X) + 1)), X))  # a cheap first test
         for j in np.flatnonzero((first < 1 / LARGEST) & (sums > 0) & (sums < len(X) ** 2 / LARGEST)):
             if np.abs(X[:, j]).max() < 1 / LARGEST:

@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
+from jaxlasso.engine.backend import engine_settings
 from jaxlasso.engine.factors import resolved
+from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.solve import solve
-from jaxlasso.engine.standardize import Problems
-from jaxlasso.engine.storage import Moments, Storage
 
 
-def unique_sizes(storage: Storage, empty: Bools, origin: Floats, unit: Floats, scale: Floats) -> Floats:
+def unique_sizes(storage: Any, empty: Bools, origin: Floats, unit: Floats, scale: Floats) -> Floats:
     """Each member's `t_OLS`, leaving constant columns out; NaN where least squares is not unique."""
     storage = jax.tree.map(np.asarray, storage)
-    xx = storage.xx if isinstance(storage, Moments) else storage.Z.mT @ storage.Z
+    with engine_settings("cpu"):
+        xx = storage.restrict(None, gram=True).xx
     values, vectors = np.linalg.eigh(xx + empty[:, None] * np.eye(xx.shape[1]))
     unique = resolved(values)[:, :1]
     coef = vectors @ ((storage.xy[:, None] @ vectors)[:, 0] / np.where(unique, values, np.nan))[:, :, None]
@@ -35,7 +37,7 @@ def least_sizes(problems: Problems, width: int) -> tuple[Floats, Bools]:
             penalty_factor=np.ones_like(model.penalty_factor),
             settings=model.settings.exactly(),
         )
-        least = solve(replace(problems, model=plain), np.zeros(1), width)
+        least = solve(replace(problems, model=plain, adaptation=1.0), np.zeros(1), width)
         coef = np.zeros_like(problems.unit)
         coef[:, least.columns] = least.coef[:, 0]
         sizes = np.where(lost_rank, (np.abs(coef + problems.origin) * problems.scale).sum(axis=1), sizes)
@@ -50,7 +52,8 @@ class LeastSquaresSize:
 
     def __init__(self, problems: Problems) -> None:
         model, self.parts = problems.model, None
-        if (~problems.empty[0]).sum() <= len(model.X) - model.settings.fit_intercept:
+        plain = model.settings.family == "gaussian" and not model.outputs
+        if plain and (~problems.empty[0]).sum() <= len(model.y) - model.settings.fit_intercept:
             storage = jax.tree.map(np.asarray, problems.storage)
             self.parts = storage, problems.empty, problems.origin, problems.unit, problems.scale
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.standardize import Draw, Problems
+from jaxlasso.arrays import Floats, Ints, is_sparse
+from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.storage import Moments
 
 LEAST_LEFT = 1e-2  # of the weight and of each variance; with less, subtracting would lose digits
@@ -33,6 +33,8 @@ def leave_out(whole: Problems, rows: Ints, weights: Floats) -> Problems | None:
     """
     model, storage = whole.model, whole.storage
     if not (isinstance(storage, Moments) and model.settings.fit_intercept) or whole.origin.any():
+        return None
+    if model.outputs or model.settings.natural_units or is_sparse(model.X):
         return None
     weights = weights / model.weights.sum()
     rest = 1 - weights.sum(axis=1, keepdims=True)
@@ -70,4 +72,6 @@ def leave_out(whole: Problems, rows: Ints, weights: Floats) -> Problems | None:
         unit=whole.unit * y_sd / sd,
         scale=whole.scale * (sd if model.settings.standardize else np.ones_like(sd)),
         empty=whole.empty.repeat(len(rows), axis=0),
+        lost_outcome=np.zeros(len(rows), bool),
+        adaptation=1.0,
     )

@@ -9,13 +9,17 @@ from typing import Any, Literal, TypedDict, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-SolverName = Literal["auto", "fista", "ista", "homotopy"]
+from jaxlasso import families, penalties
+from jaxlasso.arrays import as_number
+
+SolverName = Literal["auto", "fista", "ista", "homotopy", "newton"]
+Family = Literal["gaussian", "binomial", "poisson", "multinomial", "cox"]
 
 
 class DataOptions(TypedDict, total=False):
     """The keywords that every estimator takes. `docs/interface.md` describes them."""
 
-    family: Literal["gaussian"]
+    family: Family | families.Custom
     weights: ArrayLike | None
     offset: ArrayLike | None
     standardize: bool
@@ -33,6 +37,9 @@ class SolverOptions(RidgeOptions, total=False):
     solver: SolverName
     tol: float
     max_iter: int
+    penalty: str | penalties.Choice | None
+    grouped: bool
+    ties: Literal["breslow", "efron"]
 
 
 class ModelOptions(SolverOptions, total=False):
@@ -45,7 +52,10 @@ class ModelOptions(SolverOptions, total=False):
 class Settings:
     """The options that do not depend on the data's shape, checked, with their defaults."""
 
-    family: str = "gaussian"
+    family: Any = "gaussian"
+    penalty: Any = None
+    grouped: bool = False
+    ties: str = "breslow"
     l1_ratio: float = 1.0
     standardize: bool = True
     fit_intercept: bool = True
@@ -55,7 +65,10 @@ class Settings:
     progress: bool | None = None
 
     def __post_init__(self) -> None:
-        check_choice("family", self.family, ["gaussian"])
+        if not isinstance(self.family, families.Custom):
+            check_choice("family", self.family, get_args(Family))
+        check_choice("grouped", self.grouped, [True, False])
+        check_choice("ties", self.ties, ["breslow", "efron"])
         check_choice("solver", self.solver, get_args(SolverName))
         check_choice("standardize", self.standardize, [True, False])
         check_choice("fit_intercept", self.fit_intercept, [True, False])
@@ -65,17 +78,50 @@ class Settings:
             raise ValueError(f"l1_ratio is {self.l1_ratio}, but must be from 0 (ridge) to 1 (lasso).")
         if not 0 < as_number("tol", self.tol) < 1:
             raise ValueError(f"tol is {self.tol}, but must lie between 0 and 1. The default is 1e-6.")
+        if self.solver == "homotopy" and not self.piecewise_linear:
+            raise ValueError(
+                "The homotopy follows a piecewise-linear path, which only least squares with the lasso's "
+                'penalty has. Use solver="auto".'
+            )
+
+    @property
+    def natural_units(self) -> bool:
+        """Whether the penalty is one that cannot absorb the scales of the columns and of y."""
+        return self.grouped or not isinstance(self.penalty, penalties.Adaptive | penalties.Relaxed | None)
+
+    @property
+    def piecewise_linear(self) -> bool:
+        return self.family == "gaussian" and not self.natural_units
 
     def exactly(self) -> "Settings":
         """For a helper problem without a ridge term, which is solved exactly whatever the user chose."""
-        return replace(self, solver="homotopy", l1_ratio=1.0, max_iter=Settings.max_iter)
+        solver: SolverName = "homotopy" if self.family == "gaussian" and not self.grouped else "auto"
+        return replace(self, solver=solver, penalty=None, l1_ratio=1.0, max_iter=Settings.max_iter)
 
     @classmethod
     def of(cls, options: Mapping[str, Any], declared: type) -> "Settings":
         known = list(declared.__annotations__)
         for name in options.keys() - known:
             raise TypeError(f"This function has no option {name!r}. {suggest_option(name, known)}")
-        return cls(**{f.name: options[f.name] for f in fields(cls) if f.name in options})
+        given = {f.name: options[f.name] for f in fields(cls) if f.name in options}
+        given["penalty"] = check_penalty(given.get("penalty"))
+        settings = cls(**given)
+        if "ties" in given and settings.family != "cox":
+            raise ValueError(
+                f"ties is about event times, which the {settings.family} family has not. Leave it out."
+            )
+        return settings
+
+
+def check_penalty(given: Any) -> penalties.Choice | None:
+    if isinstance(given, str) and given in penalties.NAMED:
+        return penalties.NAMED[given]
+    if not isinstance(given, penalties.Choice | None):
+        raise ValueError(
+            f"penalty is {given!r}. Choose from {', '.join(map(repr, penalties.NAMED))}, or pass one from "
+            "jaxlasso.penalties, such as Lr(0.5) or Group(labels). For the elastic net and ridge, set l1_ratio."
+        )
+    return None if given == penalties.Lr(1) else given
 
 
 def suggest_option(name: str, known: list[str]) -> str:
@@ -95,9 +141,3 @@ def check_count(name: str, value: object, least: int) -> None:
         raise TypeError(f"{name} is {value!r}, but must be an integer of at least {least}.")
     if int(value) < least:
         raise ValueError(f"{name} is {value}, but must be at least {least}.")
-
-
-def as_number(name: str, value: Any) -> float:
-    if np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "iuf":
-        raise TypeError(f"{name} must be one real number, but is {value!r}.")
-    return float(value)

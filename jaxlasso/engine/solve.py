@@ -1,24 +1,28 @@
 """Solve a batch of standardised problems, and bring the answers back to the user's units."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.core import Solution
+from jaxlasso.core import ElasticNet, Solution
+from jaxlasso.engine.backend import current_device, engine_settings
 from jaxlasso.engine.copies import Copies, find_copies
-from jaxlasso.engine.options import Settings
-from jaxlasso.engine.solvers import choose_solvers
-from jaxlasso.engine.standardize import Problems
-from jaxlasso.engine.storage import Moments, take_members
-from jaxlasso.engine.threads import one_blas_thread
-from jaxlasso.engine.working_set import walk
+from jaxlasso.engine.penalties import penalty_of, strength
+from jaxlasso.engine.problems import Estimates, Problems
+from jaxlasso.engine.screening import in_use
+from jaxlasso.engine.threads import in_threads
+from jaxlasso.engine.turns import solve_in_turn
+from jaxlasso.engine.two_stage import relax
+from jaxlasso.penalties import Relaxed
 
 
 class Solved(NamedTuple):
-    """B members at L penalties. Columns that are zero throughout are left out of `coef`."""
+    """B members at L penalties. Columns that are zero throughout are left out of `coef`.
+
+    C outputs add a last axis to `coef` and `intercept`.
+    """
 
     columns: Ints  # (u,)
     coef: Floats  # (B, L, u)
@@ -30,11 +34,12 @@ class Solved(NamedTuple):
     n_iter: Ints
     empty: Bools  # (B, p)
     lost_rank: Bools  # (B,): least squares was needed, for `s`, and was not unique
+    lost_outcome: Bools  # (B,)
     copies: Copies | None
 
     @property
     def nonzero(self) -> Bools:
-        return self.coef != 0
+        return self.coef != 0 if self.coef.ndim == 3 else self.coef.any(axis=3)  # type: ignore[return-value]
 
     @property
     def missed(self) -> int:
@@ -59,28 +64,37 @@ class Evidence(NamedTuple):
     converged: Bools
     lost: Ints  # (p,): members in which the column is constant
     lost_rank: int
+    lost_outcome: int
 
     @classmethod
     def of(cls, solved: Solved) -> "Evidence":
-        return cls(solved.gap, solved.converged, solved.empty.sum(axis=0), int(solved.lost_rank.sum()))
+        return cls(
+            solved.gap,
+            solved.converged,
+            solved.empty.sum(axis=0),
+            int(solved.lost_rank.sum()),
+            int(solved.lost_outcome.sum()),
+        )
 
     @classmethod
     def exact(cls, members: int) -> "Evidence":
         """For what was found by a factorisation."""
-        return cls(np.zeros((members, 1)), np.ones((members, 1), bool), np.zeros(members, int), 0)
+        return cls(np.zeros((members, 1)), np.ones((members, 1), bool), np.zeros(members, int), 0, 0)
 
     @classmethod
     def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
-        gap, converged, lost, lost_rank = zip(*parts, strict=True)
-        return cls(np.concatenate(gap), np.concatenate(converged), np.sum(lost, axis=0), sum(lost_rank))
+        gap, converged, lost, *counts = zip(*parts, strict=True)
+        return cls(np.concatenate(gap), np.concatenate(converged), np.sum(lost, axis=0), *map(sum, counts))
 
 
 def solve(
     problems: Problems, lambdas: Floats, width: int = 1, report: Callable[[float], None] = lambda share: None
 ) -> Solved:
     """Solve at `lambdas`: (L,), or (B, L), in any order. `report` hears what share of the path is done."""
+    if problems.apart:
+        return solve_apart(problems, lambdas, width, report)
     settings, L = problems.model.settings, lambdas.shape[-1]
-    penalty: Any = problems.penalty(settings.l1_ratio)
+    penalty = penalty_of(problems, settings.l1_ratio)
     falling = lambdas = lambdas + np.zeros((len(problems.unit), 1))
     members = np.arange(len(lambdas))[:, None]
     if unsorted := (lambdas[:, 1:] > lambdas[:, :-1]).any():
@@ -91,62 +105,93 @@ def solve(
         back = np.argsort(order)
         solution = Solution(*(field[members, back] for field in solution))
 
-    coef = solution.coef
-    if copies := find_copies(problems.storage, penalty):
-        coef = np.require(coef, requirements="W")
-        copies.share(coef)
-    columns = np.arange(coef.shape[2])
-    if len(columns) > 128:
-        columns = np.flatnonzero(coef.any(axis=(0, 1)) | (problems.origin != 0))
-        coef = coef.take(columns, axis=2)
-    standardised, (_, coef, intercept) = coef, problems.in_user_units(columns, coef)
-    if problems.model.bounds is not None:  # a coefficient at its bound equals it, to the last digit
-        lower, upper = (bound[columns] for bound in problems.model.bounds)
-        coef = np.clip(coef + problems.origin[columns], lower, upper)
-        for bound, limit in ((lower, penalty.lower), (upper, penalty.upper)):
-            coef = np.where((standardised == limit[:, None, columns]) & (standardised != 0), bound, coef)
-
-    has_dual = lambdas * (penalty.l1 + penalty.l2).max(axis=1, keepdims=True) > 0
+    solution, copies = settle_choices(problems, penalty, lambdas, solution)
+    if isinstance(settings.penalty, Relaxed):
+        solution = relax(problems, solution, settings.penalty.gammas, width)
+        lambdas = np.tile(lambdas, len(settings.penalty.gammas))
+        if copies:
+            copies.share(solution.coef)
+    columns, coef, intercept = convert(problems, penalty, solution.coef)
+    sizes = np.abs(coef) if coef.ndim == 3 else np.abs(coef).sum(axis=3)
+    has_dual = lambdas * strength(penalty).max(axis=1, keepdims=True) > 0
     return Solved(
         columns=columns,
         coef=coef,
         intercept=intercept,
         lambdas=lambdas,
-        t=(np.abs(coef) @ problems.scale[:, columns, None])[:, :, 0],
+        t=(sizes @ problems.scale[:, columns, None])[:, :, 0],
         gap=solution.gap * np.where(has_dual, problems.y_length[:, None] ** 2, 1),
         converged=np.array(solution.converged),
         n_iter=np.array(solution.n_iter),
         empty=problems.empty,
         lost_rank=np.zeros(len(coef), bool),
+        lost_outcome=problems.lost_outcome,
         copies=copies,
     )
 
 
-def solve_in_turn(
-    problems: Problems,
-    penalty: Any,
-    lambdas: Floats,
-    settings: Settings,
-    width: int = 1,
-    report: Callable[[int], None] = lambda done: None,
-) -> Solution:
-    """Give the batch to the first solver, and what is left uncertified to the next ones."""
-    storage, (first, *others) = problems.storage, choose_solvers(settings, *problems.model.X.shape)
-    with one_blas_thread if isinstance(storage, Moments) and not first.exact else nullcontext():
-        best: Any = walk(storage, penalty, lambdas, first, settings, width, report=report)
-    if best.converged.all():
-        return best
-    best = Solution(*(np.require(field, requirements="W") for field in best))
-    for solver in others:
-        for b in np.flatnonzero(~best.converged.all(axis=1)):
-            left = np.flatnonzero(~best.converged[b])
-            alone, own = take_members((storage, penalty), slice(b, b + 1))
-            guess = None if solver.follows_path else best.coef[None, b, left]
-            new: Any = walk(
-                alone, own, lambdas[None, b, left], solver._replace(first=False), settings, guess=guess
-            )
-            best.n_iter[b, left] += new.n_iter[0]
-            better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
-            for field, update in zip(best[:3], new[:3], strict=True):
-                field[b, left[better]] = update[0, better]
-    return best
+def solve_apart(problems: Problems, lambdas: Floats, width: int, report: Callable[[float], None]) -> Solved:
+    """Each response on its own. The objective is the sum of theirs, and so is the gap."""
+    device, parts = current_device(), []
+
+    def one(part: Problems) -> Solved:
+        with engine_settings(device):
+            return solve(part, lambdas, width)
+
+    for part in in_threads(one, problems.apart):
+        parts.append(part)
+        report(len(parts) / len(problems.apart))
+    columns = np.unique(np.concatenate([part.columns for part in parts]))
+    coef = np.zeros((*parts[0].t.shape, len(columns), len(parts)))
+    for c, part in enumerate(parts):
+        coef[..., c][..., np.searchsorted(columns, part.columns)] = part.coef
+    totals: Any = {name: sum(getattr(part, name) for part in parts) for name in ("t", "gap", "n_iter")}
+    return parts[0]._replace(
+        columns=columns,
+        coef=coef,
+        intercept=np.stack([part.intercept for part in parts], axis=2),
+        converged=np.logical_and.reduce([part.converged for part in parts]),
+        **totals,
+    )
+
+
+def settle_choices(
+    problems: Problems, penalty: Any, lambdas: Floats, solution: Any
+) -> tuple[Any, Copies | None]:
+    """Where the problem leaves a choice, make the same one whatever the solver."""
+    coef, model = solution.coef, problems.model
+    # Under other penalties, sharing a coefficient may cost something.
+    if copies := find_copies(problems.storage, penalty) if isinstance(penalty, ElasticNet) else None:
+        coef = np.require(coef, requirements="W")
+        copies.share(coef)
+    if model.settings.family == "multinomial" and model.bounds is None:
+        # Adding one number to a column's coefficients changes no probability. Take those of least squares.
+        shift, free = coef.mean(axis=2), lambdas[:, :, None] * strength(penalty)[:, None] == 0
+        if isinstance(penalty, ElasticNet) and model.settings.l1_ratio == 1:
+            rising, C = np.sort(coef, axis=2), coef.shape[2]
+            shift = np.where(free, shift, np.clip(shift, rising[:, :, (C - 1) // 2], rising[:, :, C // 2]))
+        else:
+            shift = shift * free
+        coef = coef - shift[:, :, None]
+    return solution._replace(coef=coef), copies
+
+
+def convert(problems: Problems, penalty: Any, coef: Floats) -> Estimates:
+    """The solvers' coefficients in the user's units."""
+    model, columns = problems.model, np.arange(problems.unit.shape[1])
+    own_intercept = 0.0 if model.settings.family == "gaussian" else coef[..., -1] * model.has_intercept
+    coef = coef[..., : len(columns)]
+    if len(columns) > 128:
+        columns = np.flatnonzero(in_use(coef).any(axis=(0, 1)) | (problems.origin != 0))
+        coef = coef.take(columns, axis=-1)
+    standardised, (_, coef, intercept) = coef, problems.in_user_units(columns, coef, own_intercept)
+    if model.settings.family == "multinomial":
+        intercept -= intercept.mean(axis=2, keepdims=True)
+    if model.bounds is not None:  # a coefficient at its bound equals it, to the last digit
+        lower, upper = (bound[columns] for bound in model.bounds)
+        coef = np.clip(np.moveaxis(coef, 2, -1) + problems.origin[columns], lower, upper)
+        for bound, limit in ((lower, penalty.lower), (upper, penalty.upper)):
+            limit = np.expand_dims(limit[:, columns], tuple(range(1, coef.ndim - 1)))
+            coef = np.where((standardised == limit) & (standardised != 0), bound, coef)
+        coef = np.moveaxis(coef, -1, 2)
+    return Estimates(columns, coef, intercept)

@@ -13,9 +13,10 @@ from jaxlasso import core
 from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
 from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.options import Settings
-from jaxlasso.engine.storage import take_members
+from jaxlasso.engine.storage import over_members, take_members
 
 LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
+LARGEST_NEWTON = 4096  # coefficients in play; every step factorises a matrix of that order
 
 
 class Block(NamedTuple):
@@ -38,6 +39,10 @@ def each_exactly(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) 
     return jax.vmap(one)(*block)
 
 
+def by_newton(fit: DataFit, penalty: Any, block: Block, **limits: Array) -> Solution:
+    return core.newton(fit, penalty, block.lambdas, block.start[0], **limits)
+
+
 def each_by_steps(
     method: Callable[..., Solution], fit: DataFit, penalty: ElasticNet, block: Block, **limits: Array
 ) -> Solution:
@@ -53,10 +58,27 @@ class Solver(NamedTuple):
 
     @property
     def follows_path(self) -> bool:
-        return self.kernel is whole_path
+        return self.kernel in (whole_path, by_newton)
+
+    @property
+    def largest(self) -> float:
+        """The most coefficients that it can have in play."""
+        return LARGEST_NEWTON if self.kernel is by_newton else LARGEST_HOMOTOPY if self.exact else np.inf
+
+    @property
+    def least(self) -> int:
+        """The smallest working set worth compiling for."""
+        return 64 if self.kernel is by_newton else 128
+
+    @property
+    def needs_gram(self) -> bool:
+        """For least squares."""
+        return self.exact or self.follows_path
 
     def block_size(self, n_lambdas: int, size: int, p: int) -> int:
         """The penalties to solve together on a set of `size` of the p columns."""
+        if self.kernel is by_newton:  # padding costs it nothing
+            return 100 if size == p and n_lambdas > self.block else self.block
         if self.follows_path and size == p:  # there is no reason to stop for a check
             return min(n_lambdas, 1024)
         if not self.first:  # however many are left over, one program serves
@@ -66,6 +88,7 @@ class Solver(NamedTuple):
 
 PATH = Solver(whole_path, exact=True, block=25)
 EXACT = Solver(each_exactly, exact=True, block=8)
+NEWTON = Solver(by_newton, exact=False, block=10)
 FISTA = Solver(partial(each_by_steps, core.fista), exact=False, block=16)
 ISTA = Solver(partial(each_by_steps, core.ista), exact=False, block=16)
 
@@ -75,7 +98,9 @@ def choose_solvers(settings: Settings, n: int, p: int) -> list[Solver]:
     lasso = settings.l1_ratio == 1
     exact = [PATH, EXACT] if lasso else [EXACT]
     if settings.solver != "auto":
-        return {"homotopy": exact, "fista": [FISTA], "ista": [ISTA]}[settings.solver]
+        return {"homotopy": exact, "newton": [NEWTON], "fista": [FISTA], "ista": [ISTA]}[settings.solver]
+    if not settings.piecewise_linear:  # Newton's steps need a penalty that treats each coefficient alone
+        return [FISTA] if getattr(settings.penalty, "entry", True) is None else [NEWTON, FISTA]
     # With a ridge term the homotopy starts anew at each λ. On a GPU, it pays a launch for each knot.
     if p <= 64 or (lasso and (on_host() or min(n, p) < 1536)):
         return [*exact, FISTA]
@@ -98,12 +123,6 @@ def run(
 
 @partial(jax.jit, static_argnums=0)
 def _run(kernel: Callable[..., Solution], batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
-    solve = partial(kernel, tol=tol, max_iter=max_iter)
-    axes = jax.tree.map(lambda field: None if len(field) == 1 else 0, batch)
-    unstacked = jax.tree.map(lambda field: field[0] if len(field) == 1 else field, batch)
-    if len(batch[2].lambdas) > 1:
-        solution = jax.vmap(solve, axes)(*unstacked)
-    else:  # a vmapped loop masks all of its state on every turn, which a batch of one can do without
-        solution = jax.tree.map(lambda field: field[None], solve(*unstacked))
+    solution = over_members(partial(kernel, tol=tol, max_iter=max_iter), *batch)
     # A breakdown shows in the gap, and must not spoil the next start.
     return solution._replace(coef=jnp.where(jnp.isfinite(solution.coef), solution.coef, 0))

@@ -1,13 +1,16 @@
-"""A batch of standardised least-squares problems, held as Gram matrices or as columns.
+"""A batch of standardised problems over a dense X: as Gram matrices, as columns, or with a likelihood.
 
-Every array has a leading axis for the members of the batch, of length one if they all share it. The
-weights are folded in, and each column and response has length one or is zero.
+Every array has a leading axis for the members of the batch, of length one if they all share it. For
+least squares, the weights are folded in. C outputs that are fitted together add an axis just before
+that of the columns or rows. `xy` is each column's product with the null model's residuals.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax import Array
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import DataFit, Dense, Gram, Squared
@@ -21,19 +24,22 @@ class Moments(NamedTuple):
     xy: Floats  # (B, p)
     yy: Floats  # (B,)
 
+    def response(self, c: int) -> "Moments":
+        return Moments(self.xx, self.xy[:, c], self.yy[:, c])
+
     def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
         """The fit on some columns (B, m) of each member, or on all."""
         if columns is None:
             return Gram(*self)  # type: ignore[arg-type]
-        return Gram(_square(self.xx, columns), np.take_along_axis(self.xy, columns, 1), self.yy)  # type: ignore[arg-type]
+        return Gram(_square(self.xx, columns), take_columns(self.xy, columns), self.yy)  # type: ignore[arg-type]
 
-    def correlation(self, xp: Any, columns: Any, coef: Any, factor: Any) -> Any:
-        """Every column's product with the residuals of `coef` (B, K, m), times `factor` (B, K, 1)."""
-        return (self.xy[:, None] - coef @ _rows(xp, self.xx, columns)) * factor
+    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+        """Every column's product with the residuals of `coef` (B, K, m) on `columns`."""
+        return self.xy[:, None] - _times(coef, _rows(xp, self.xx, columns))
 
     def fingerprints(self) -> Floats:
         """Two numbers per column (B, 2, p) that are equal for copies, and otherwise almost surely not."""
-        return np.asarray(_project(self.xx))
+        return np.asarray(_project(self.xx, 1.0))
 
 
 class Columns(NamedTuple):
@@ -43,6 +49,9 @@ class Columns(NamedTuple):
     y: Floats  # (B, n)
     xy: Floats  # (B, p)
 
+    def response(self, c: int) -> "Columns":
+        return Columns(self.Z, self.y[:, c], self.xy[:, c])
+
     def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
         """As `Moments.restrict`; a `Gram` if that is asked for, or is cheaper to multiply by."""
         Z = self.Z if columns is None else _take(self.Z, columns)
@@ -50,21 +59,66 @@ class Columns(NamedTuple):
             return Gram(*_moments(Z, self.y))
         return Dense(Z, Squared(self.y, np.ones(len(self.y))))  # type: ignore[arg-type]
 
-    def correlation(self, xp: Any, columns: Any, coef: Any, factor: Any) -> Any:
-        residual = (self.y[:, None] - coef @ _rows(xp, self.Z.mT, columns)) * factor
-        product = residual.reshape(len(self.Z), -1, residual.shape[-1]) @ self.Z
-        return product.reshape(*residual.shape[:-1], -1)
+    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+        return _times(self.y[:, None] - _times(coef, _rows(xp, self.Z.mT, columns)), self.Z)
 
     def fingerprints(self) -> Floats:
-        return np.asarray(_project(self.Z))
+        return np.asarray(_project(self.Z, 1.0))
 
 
-Storage = Moments | Columns
+class Likelihood(NamedTuple):
+    """For any other loss, which holds the weights."""
+
+    Z: Any  # (B, n, p + 1), on the device; the last column is the intercept's
+    loss: Any
+    xy: Floats  # (B, p + 1)
+
+    def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
+        return Dense(self.Z if columns is None else _take(self.Z, columns), self.loss)
+
+    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+        return _times(xp.asarray(residuals(self.loss, _times(coef, _rows(xp, self.Z.mT, columns)))), self.Z)
+
+    def fingerprints(self) -> Floats:
+        return np.asarray(_project(self.Z, np.sqrt(self.loss.weights)[:, None]))
+
+
+Storage = Moments | Columns | Likelihood
 
 
 def take_members(batch: Any, members: Any) -> Any:
     """Some members of a tree of arrays. What all share stays shared."""
     return jax.tree.map(lambda field: field if len(field) == 1 else field[members], batch)
+
+
+def take_columns(values: Floats, columns: Ints) -> Floats:
+    """Each member's own columns (B, m) of `values` (B, ..., p)."""
+    return np.take_along_axis(values, np.expand_dims(columns, tuple(range(1, values.ndim - 1))), -1)
+
+
+def over_members(function: Callable[..., Any], *batch: Any) -> Any:
+    """`function` of each member's part of `batch`, under `jit`."""
+    axes = jax.tree.map(lambda field: None if len(field) == 1 else 0, batch)
+    unstacked = jax.tree.map(lambda field: field[0] if len(field) == 1 else field, batch)
+    if jax.tree.leaves(axes):
+        return jax.vmap(function, axes)(*unstacked)
+    # A vmapped loop masks all of its state on every turn, which a batch of one can do without.
+    return jax.tree.map(lambda field: field[None], function(*unstacked))
+
+
+@jax.jit
+def residuals(loss: Any, eta: Array) -> Array:
+    """Of linear predictors (B, K, n)."""
+    return over_members(lambda own, etas: jax.vmap(own.residual)(etas), loss, eta)
+
+
+def probes(size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((2, size)) / np.sqrt(size)
+
+
+def _times(vectors: Any, matrices: Any) -> Any:
+    """(B, ..., k) times (B, k, l); in one product if the matrix is shared."""
+    return (vectors.reshape(len(matrices), -1, vectors.shape[-1]) @ matrices).reshape(*vectors.shape[:-1], -1)
 
 
 def _rows(xp: Any, matrices: Any, rows: Any) -> Any:
@@ -83,10 +137,9 @@ def _square(xp: Any, xx: Any, columns: Any) -> Any:
 
 @portable
 def _moments(xp: Any, Z: Any, y: Any) -> tuple[Any, Any, Any]:
-    return Z.mT @ Z, (y[:, None] @ Z)[:, 0], xp.sum(y * y, axis=1)
+    return Z.mT @ Z, _times(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1)
 
 
 @portable
-def _project(xp: Any, matrices: Any) -> Any:
-    size = matrices.shape[1]
-    return np.random.default_rng(0).standard_normal((2, size)) / np.sqrt(size) @ matrices
+def _project(xp: Any, matrices: Any, root: Any) -> Any:
+    return probes(matrices.shape[1]) * root @ matrices

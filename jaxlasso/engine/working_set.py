@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.core import ElasticNet, Solution
+from jaxlasso.core import Solution
 from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.options import Settings
-from jaxlasso.engine.screening import Screen, set_size
-from jaxlasso.engine.solvers import LARGEST_HOMOTOPY, Block, Solver, run
-from jaxlasso.engine.storage import Moments, Storage
+from jaxlasso.engine.penalties import never_zero, restrict_penalty
+from jaxlasso.engine.screening import Screen, in_use, set_size
+from jaxlasso.engine.solvers import NEWTON, Block, Solver, run
+from jaxlasso.engine.storage import Columns, Moments, Storage, take_columns
 
 ROOM = 1.2  # a set holds at least this many times the columns known to be needed
 
@@ -25,12 +26,15 @@ ROOM = 1.2  # a set holds at least this many times the columns known to be neede
 class Trail:
     """The answers so far of B members at L falling penalties. Each member has its own frontier."""
 
-    def __init__(self, lambdas: Floats, p: int, guess: Floats | None) -> None:
+    def __init__(self, lambdas: Floats, coef_shape: tuple[int, ...], guess: Floats | None) -> None:
         shape: tuple[int, ...] = lambdas.shape
         members, L = shape
         self.members = np.arange(members)[:, None]
         # One more row, which index -1 reaches, holds the null model at λ = inf.
-        self.lambdas, self.coef = np.c_[lambdas, np.full(members, np.inf)], np.zeros((members, L + 1, p))
+        self.lambdas, self.coef = (
+            np.c_[lambdas, np.full(members, np.inf)],
+            np.zeros((members, L + 1, *coef_shape)),
+        )
         self.gap, self.converged, self.n_iter = (
             np.full(shape, np.inf),
             np.zeros(shape, bool),
@@ -52,16 +56,13 @@ class Trail:
     def support(self, at: Ints) -> Any:
         """The columns (B, p) that the starts for `at` use."""
         rows = self.sources(at)
-        return self.coef[self.members, rows[:, : 1 + (rows[:, -1] - rows[:, 0]).max()]].any(axis=1)
+        return in_use(self.coef[self.members, rows[:, : 1 + (rows[:, -1] - rows[:, 0]).max()]]).any(axis=1)
 
     def starts(self, at: Ints, columns: Ints | None, cold: Any) -> tuple[Floats, Floats]:
         """The coefficients to start from, and the λ at which they were found; zero where `cold`."""
         rows = np.where(cold, -1, self.sources(at))
-        if columns is None:
-            return self.coef[self.members, rows], self.lambdas[self.members, rows]
-        return self.coef[self.members[:, None], rows[:, :, None], columns[:, None]], self.lambdas[
-            self.members, rows
-        ]
+        coef = self.coef[self.members, rows]
+        return coef if columns is None else take_columns(coef, columns), self.lambdas[self.members, rows]
 
     def record(self, columns: Ints | None, solution: Any, keep: Ints, good: Ints) -> None:
         """Keep each member's first `keep` answers, of which the first `good` are final."""
@@ -70,7 +71,7 @@ class Trail:
             end = min(first + keep[b], L)
             rows, kept = slice(first, end), slice(end - first)
             self.coef[b, first : min(end, self.written[b])] = 0
-            self.coef[b, rows][:, slice(None) if columns is None else columns[b]] = solution.coef[b, kept]
+            self.coef[b, rows][..., slice(None) if columns is None else columns[b]] = solution.coef[b, kept]
             self.gap[b, rows], self.converged[b, rows] = solution.gap[b, kept], solution.converged[b, kept]
             self.n_iter[b, rows] += solution.n_iter[b, kept]
             self.written[b] = max(self.written[b], end)
@@ -81,10 +82,13 @@ class Trail:
 
 
 def first_size(storage: Storage, solver: Solver, n_lambdas: int) -> int:
-    p = storage.xy.shape[1]
-    if isinstance(storage, Moments):
-        return p if (solver.follows_path and n_lambdas > 1) or not on_host() else set_size(1, p)
-    return set_size(min(storage.y.shape[1], 256 if on_host() else 2048), p)
+    p = storage.xy.shape[-1]
+    if solver is NEWTON:
+        return p if p * np.prod(storage.xy.shape[1:-1]) <= 2 * solver.least + 2 else set_size(solver.least, p)
+    if isinstance(storage, Moments) and ((solver.follows_path and n_lambdas > 1) or not on_host()):
+        return p
+    rows = storage.y.shape[-1] if isinstance(storage, Columns) else 0
+    return set_size(np.clip(rows, solver.least, 256 if on_host() else 2048), p)
 
 
 def walk(
@@ -101,27 +105,29 @@ def walk(
 
     `guess` (B, L, p) holds starts, and `report` hears how many penalties all members have passed.
     """
-    (B, p), L = storage.xy.shape, lambdas.shape[1]
-    size = first_size(storage, solver, L)
-    if size == p <= LARGEST_HOMOTOPY and solver.block_size(L, size, p) == L and guess is None:
+    (B, L), shape = lambdas.shape, storage.xy.shape[1:]
+    p, outputs = shape[-1], int(np.prod(shape[:-1]))
+    size = p if never_zero(penalty) else first_size(storage, solver, L)
+    if size == p <= solver.largest / outputs and solver.block_size(L, size, p) == L and guess is None:
         starts = B, 1 if solver.follows_path else L
-        block = Block(lambdas, np.zeros((*starts, p)), np.full(starts, np.inf))
-        return run(solver, settings, width, storage.restrict(None, solver.exact), penalty, block)
+        block = Block(lambdas, np.zeros((*starts, *shape)), np.full(starts, np.inf))
+        return run(solver, settings, width, storage.restrict(None, solver.needs_gram), penalty, block)
 
-    trail, screen = Trail(lambdas, p, guess), Screen(storage, penalty)
+    trail, screen = Trail(lambdas, shape, guess), Screen(storage, penalty, lambdas)
     # The columns that answers past a violation used, and each member's rounds without progress.
     beyond, failures = np.zeros((B, p), bool), np.zeros(B, int)
     while trail.passed.min() < L:
         if size < p:
             needed = screen.unpenalised | beyond | trail.support(trail.ahead(solver.block_size(L, size, p)))
+            needed = screen.whole_groups(needed)
             # A member that keeps failing at one λ doubles the set, so every walk ends.
             wanted = max(ROOM * needed.sum(axis=1).max() + 16, size * (1 + (failures.max() > 1)))
             size = set_size(wanted, p)
-        if solver.exact and size > LARGEST_HOMOTOPY:
-            if settings.solver == "homotopy":
+        if size * outputs > solver.largest:
+            if settings.solver == ("newton" if solver is NEWTON else "homotopy"):
                 raise ValueError(
-                    f"At λ = {lambdas[0, trail.passed.min()]:.3g} the homotopy needs over {LARGEST_HOMOTOPY} "
-                    'columns at once, which is its limit. Use solver="auto", or larger penalties.'
+                    f"At λ = {lambdas[0, trail.passed.min()]:.3g} the {settings.solver} solver needs over "
+                    f'{solver.largest} coefficients at once, which is its limit. Use solver="auto", or larger penalties.'
                 )
             break
 
@@ -131,16 +137,16 @@ def walk(
         cold = solver.first and solver.exact and not solver.follows_path and lambdas[trail.members, at] == 0
         starts = trail.starts(at[:, :1] if solver.follows_path else at, columns, cold)
         block = Block(lambdas[trail.members, at], *starts)
-        part = penalty if columns is None else ElasticNet(*(f[trail.members, columns] for f in penalty))
-        solution: Any = run(solver, settings, width, storage.restrict(columns, solver.exact), part, block)
+        fit, part = storage.restrict(columns, solver.needs_gram), restrict_penalty(penalty, columns)
+        solution: Any = run(solver, settings, width, fit, part, block)
 
         good = np.full(B, K)
         if columns is not None:
             good = screen.check(columns, block.lambdas, solution.coef)
             failures = np.where((good == 0) & (trail.passed < L), failures + 1, 0)
             beyond, failed = np.zeros((B, p), bool), np.arange(K) >= good[:, None]
-            beyond[trail.members, columns] = solution.coef.any(axis=1, where=failed[:, :, None])
-        # What an exact solver finds past a violation is off the path, and of no use as a start.
-        trail.record(columns, solution, good if solver.exact else np.full(B, K), good)
+            beyond[trail.members, columns] = in_use(solution.coef).any(axis=1, where=failed[:, :, None])
+        # What a second-order solver finds past a violation is off the path, and of no use as a start.
+        trail.record(columns, solution, good if solver.needs_gram else np.full(B, K), good)
         report(int(trail.passed.min()))
     return trail.solution()

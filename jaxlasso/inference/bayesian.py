@@ -6,12 +6,12 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import as_floats
+from jaxlasso.arrays import as_floats, as_number, check_level
 from jaxlasso.core.gibbs import Hyperprior
 from jaxlasso.engine.backend import choose_device, engine_settings
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.options import DataOptions, as_number, check_count
+from jaxlasso.engine.options import DataOptions, check_count
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.inference.chains import FIXED, UNIFORM_SHARE, Chains, Plan, gamma_prior
@@ -53,11 +53,11 @@ def bayesian_lasso(
     >>> np.flatnonzero(posterior.lower > 0).tolist(), bool(posterior.ess.min() > 4000)
     ([2, 3, 8], True)
     """
-    check_supported(X, y, options.get("family", "gaussian"))
     check_count("seed", seed, least=0)
-    if not 0 < as_number("level", level) < 1:
-        raise ValueError(f"level is {level}, but must lie between 0 and 1, such as 0.95.")
-    batch = Batch(check_model(X, y, options, DataOptions), in_numpy=True)
+    check_level(level)
+    batch = Batch(
+        check_model(X, y, options, DataOptions).require_least_squares("bayesian_lasso"), in_numpy=True
+    )
     reduction, rng = Reduction.of(batch), np.random.default_rng(seed)
     data, unit = reduction.data, reduction.rate_unit
     plan = plan_chains(data.X.shape, n_chains, n_draws, n_warmup, thin)
@@ -95,22 +95,6 @@ def bayesian_lasso(
     )
     warn_of_doubts(posterior, peaked)
     return posterior
-
-
-def check_supported(X: Any, y: Any, family: Any) -> None:
-    if not isinstance(family, str) or family != "gaussian":
-        raise ValueError(
-            f"family is {family!r}, but the Bayesian lasso's sampler needs normal errors. "
-            "Leave family out, or use bootstrap for error bars in another family."
-        )
-    if hasattr(X, "toarray"):
-        raise TypeError(
-            "X is a sparse matrix, but the Bayesian lasso's sampler works on dense ones. Pass X.toarray()."
-        )
-    if len(shape := as_floats("y", y).shape) == 2 and min(shape) > 1:
-        raise ValueError(
-            f"y has {shape[1]} columns, but the Bayesian lasso takes one response. Fit each y[:, k] in turn."
-        )
 
 
 def plan_chains(

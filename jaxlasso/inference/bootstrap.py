@@ -6,10 +6,10 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, as_number
 from jaxlasso.engine.batch import Batch, solve_at
 from jaxlasso.engine.inputs import Model, check_labels, check_model
-from jaxlasso.engine.options import ModelOptions, as_number, check_choice, check_count
+from jaxlasso.engine.options import ModelOptions, check_choice, check_count
 from jaxlasso.engine.solve import Evidence, Solved
 from jaxlasso.engine.targets import Targets, check_targets
 from jaxlasso.inference.moments import ChunkMoments, RunningMoments
@@ -77,6 +77,8 @@ def bootstrap(
     scheme = check_scheme(model, method, n_resamples, seed, units, subsample_size, replace, indices)
     check_choice("retune", retune, [False, True, "min", "1se"])
     check_pilot(scheme, pilot, threshold)
+    if scheme.keeps_design:
+        model.require_least_squares(f"The {method} bootstrap", sparse=True, penalty=True)
     if retune and targets and len(targets.values) == 1:
         raise ValueError("retune chooses among several penalties. Pass lambdas, or none for the usual grid.")
 
@@ -126,7 +128,7 @@ def validate_by_units(batch: Batch, scheme: Scheme, targets: Targets, K: int | N
         split = from_labels(
             model, np.random.default_rng(scheme.seed).permutation(units.size)[units.of_row] % K
         )
-    return validate(batch.with_members(split.members()), split, targets)
+    return validate(batch.with_members(split.members()), split, targets)[0]
 
 
 def make_pilot(batch: Batch, fit: Fit, method: Method, threshold: float | None) -> tuple[Fit, Pilot]:
@@ -173,7 +175,10 @@ def collect(
         return ChunkMoments.of(*coef), Piece.of(*coef), solved.intercept, solved.lambdas, Evidence.of(solved)
 
     at: Any = 0 if isinstance(estimate, Fit) else slice(None)
-    moments, records = RunningMoments(*np.atleast_2d(estimate.coef).shape), []
+    moments, records = (
+        RunningMoments((estimate.coef[None] if isinstance(estimate, Fit) else estimate.coef).shape),
+        [],
+    )
     for chunk, *fields in batch.solve_members(targets, digest):
         moments.add(chunk)
         records.append(fields)
@@ -194,6 +199,7 @@ def collect(
         converged=total.converged[:, at],
         lost=total.lost * ~batch.empty,
         lost_rank=total.lost_rank,
+        lost_outcome=total.lost_outcome,
         units=scheme.units.description,
         rescaling=scheme.rescaling,
         oob=out_of_bag(batch.model, scheme, samples, intercepts),

@@ -12,8 +12,8 @@ from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import DataOptions, check_choice, check_count
+from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.solve import Evidence
-from jaxlasso.engine.standardize import Draw, Problems
 from jaxlasso.engine.targets import Targets, check_one_target
 from jaxlasso.inference.multiplicity import Adjustment, adjust_p_values, multiplier_bootstrap
 from jaxlasso.inference.scaled_lasso import PER_DECADE, noise_level, regress, scaled_lasso
@@ -51,7 +51,7 @@ def debiased_lasso(
     """
     from scipy.special import stdtr, stdtrit
 
-    model = check_model(X, y, options, DataOptions)
+    model = check_model(X, y, options, DataOptions).require_least_squares("debiased_lasso")
     check_level(level)
     check_choice("robust", robust, [True, False])
     check_choice("simultaneous", simultaneous, [True, False])
@@ -73,7 +73,7 @@ def debiased_lasso(
             f"At lam = {fit.lam:.3g} the lasso uses {rank} columns for {n} rows, which leaves nothing to "
             "estimate the noise from. Give a larger lam, or more rows."
         )
-    slope = np.vecdot(projected, Z, axis=0)
+    slope = np.vecdot(projected.T, Z.T)
     known = identified(batch, fit, slope, directions)
     slope = np.where(known, slope, np.inf) * length
     projected *= (residual[:, None] * np.sqrt(n) if robust else np.linalg.norm(residual)) / np.sqrt(df)
@@ -137,11 +137,10 @@ def nodewise(model: Model, Z: Floats, node_lam: float | None) -> tuple[Floats, E
     def work(problems: Problems, width: int, chunk: range) -> tuple[Floats, Evidence]:
         own = np.minimum(chunk.start + np.arange(len(problems.unit)), p - 1)
         others = replace(problems, empty=problems.empty | (own[:, None] == np.arange(p)))
-        data: Any = others, Z, Z.T[own]
         if node_lam is None:
-            found = scaled_lasso(*data, level, 3 * n // 4, width)
+            found = scaled_lasso(others, Z, Z.T[own], level, 3 * n // 4, width)
         else:
-            found = regress(*data, node_lam * problems.y_length, width)
+            found = regress(others, Z, Z.T[own], node_lam * problems.y_length, width)
         return found.residuals[: len(chunk)], Evidence.of(found.solved.head(len(chunk)))
 
     batch = Batch(model, Members(p, lambda chunk: Draw(y=model.X.T[chunk.start : chunk.stop])))
@@ -158,7 +157,7 @@ def project(Z: Floats, directions: Floats, selected: Bools) -> tuple[Floats, int
     projected = directions - U @ (U.T @ directions)
     own = U / d @ V.T  # what each selected column adds to the others; nothing, if it depends on them
     own *= ((V**2).sum(axis=1) > 1 - 1e-8) / np.maximum(np.linalg.norm(own, axis=0), 1e-300)
-    projected[:, selected] += own * np.vecdot(own, directions[:, selected], axis=0)
+    projected[:, selected] += own * np.vecdot(own.T, directions.T[selected])
     return projected, len(d)
 
 

@@ -1,6 +1,6 @@
 """Means, standard deviations and selection counts of sparse coefficients, a chunk at a time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from jaxlasso.arrays import Floats, Ints
 class ChunkMoments(NamedTuple):
     size: int
     columns: Ints
-    mean: Floats  # (L, columns), like the next two
+    mean: Floats  # (L, columns) or (L, columns, C), like the next two
     squares: Floats  # about that mean
     selected: Ints
 
@@ -18,7 +18,7 @@ class ChunkMoments(NamedTuple):
     def of(cls, columns: Ints, coef: Floats) -> "ChunkMoments":
         mean = coef.mean(axis=0)
         deviation = coef - mean
-        squares = np.einsum("blu,blu->lu", deviation, deviation)
+        squares = np.einsum("b...,b...->...", deviation, deviation)
         return cls(len(coef), columns, mean, squares, np.count_nonzero(coef, axis=0))
 
 
@@ -28,21 +28,26 @@ class RunningMoments:
     A chunk touches only its own columns. The zeros that it has elsewhere are merged in at the end.
     """
 
-    def __init__(self, n_lambdas: int, p: int) -> None:
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        """`shape` is (L, p) or (L, p, C)."""
+        n_lambdas, p, *outputs = shape
         self.total = 0
-        self.seen = np.zeros((p, 1))
-        self.mean, self.squares, self.selected = np.zeros((3, p, n_lambdas))
+        self.seen = np.zeros((p, 1, *[1] * len(outputs)))
+        self.mean, self.squares, self.selected = np.zeros((3, p, n_lambdas, *outputs))
 
     def add(self, chunk: ChunkMoments) -> None:
         self.total += chunk.size
-        self.selected[chunk.columns] += chunk.selected.T
-        self._merge(chunk.columns, chunk.size, chunk.mean.T, chunk.squares.T)
+        fields: Any = chunk[2:]
+        mean, squares, selected = (field.swapaxes(0, 1) for field in fields)
+        self.selected[chunk.columns] += selected
+        self._merge(chunk.columns, chunk.size, mean, squares)
 
     def finish(self) -> tuple[Floats, Floats, Floats]:
         """The mean, the standard deviation with divisor B - 1, and the share of nonzeros, each (L, p)."""
         used = np.flatnonzero(self.seen)
         self._merge(used, self.total - self.seen[used], 0.0, 0.0)
-        return self.mean.T.copy(), np.sqrt(self.squares.T / (self.total - 1)), self.selected.T / self.total
+        mean, squares, selected = (field.swapaxes(0, 1) for field in (self.mean, self.squares, self.selected))
+        return mean.copy(), np.sqrt(squares / (self.total - 1)), selected / self.total
 
     def _merge(
         self, columns: Ints, size: int | Floats, mean: float | Floats, squares: float | Floats

@@ -1,6 +1,6 @@
 """Many tests at once: adjusted p-values, and the multiplier bootstrap of the largest statistic."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def multiplier_bootstrap(
     Column j of `influence` (n, p) has length one, and holds each row's share of statistic j.
     """
     rng, order = np.random.default_rng(seed), np.argsort(np.abs(statistics))
-    factor = influence[:, order]
+    factor: Any = influence[:, order]
     factor = np.linalg.qr(factor, mode="r") if len(factor) > 2 * len(order) else factor
     spreads, largest, exceeded = np.sqrt(rng.chisquare(df, n_resamples) / df), [], np.zeros(len(order))
     for spread in np.array_split(spreads, 1 + n_resamples * max(factor.shape) // 2**22):

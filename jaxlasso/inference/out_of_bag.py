@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.standardize import Draw, Estimates
+from jaxlasso.engine.problems import Draw, Estimates
 from jaxlasso.inference.resampling import Scheme
 from jaxlasso.results import Samples
 from jaxlasso.results.lazy import Lazy
@@ -16,10 +16,10 @@ from jaxlasso.selection.scores import Tests
 
 def out_of_bag(model: Model, scheme: Scheme, samples: Samples, intercepts: Floats) -> Lazy[Floats]:
     """(L,), on request. It keeps its own copy of the columns in use, since the caller's may change."""
-    if scheme.method not in ("pairs", "subsample"):
+    if scheme.method not in ("pairs", "subsample") or model.settings.family == "cox":
         return Lazy(partial(np.full, intercepts.shape[1], np.nan))
     used = samples.used_columns()
-    kept = replace(model, X=model.X.take(used, axis=1), y=model.y.copy())
+    kept = replace(model, X=model.X[:, used], y=model.y.copy())
     return Lazy(partial(mean_error, kept, used, scheme, samples, intercepts))
 
 

@@ -9,7 +9,7 @@ from scipy.linalg import qr
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core.gibbs import Regression
 from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.standardize import Problems
+from jaxlasso.engine.problems import Problems
 
 LEAST_RSS = 1e-28  # for y of length one: rounding error, which keeps σ² from zero when the fit is exact
 
@@ -30,7 +30,7 @@ class Reduction:
         flat = (batch.scale == 0) & ~batch.empty
         if flat.any():
             batch = Batch(batch.model.with_settings(fit_intercept=True), in_numpy=True)
-        whole, n, columns = batch.whole, len(batch.model.X), np.flatnonzero(~batch.empty)
+        whole, n, columns = batch.whole, len(batch.model.y), np.flatnonzero(~batch.empty)
         storage: Any = whole.storage
         y = storage.y[0]
         if not y.any():

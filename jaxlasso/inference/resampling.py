@@ -9,7 +9,7 @@ from jaxlasso.arrays import Floats, Ints
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import check_choice, check_count
-from jaxlasso.engine.standardize import Draw
+from jaxlasso.engine.problems import Draw
 from jaxlasso.inference.pilot import Pilot
 from jaxlasso.inference.units import Units, check_units, uniforms
 

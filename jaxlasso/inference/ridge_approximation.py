@@ -41,7 +41,7 @@ def ridge_approximation(
     >>> ridge_approximation(*prostate(), s=0.44).se.round(2).tolist()
     [0.05, 0.05, 0.0, 0.0, 0.08, 0.0, 0.0, 0.0]
     """
-    model = check_model(X, y, options)
+    model = check_model(X, y, options).require_least_squares("ridge_approximation")
     targets = check_one_target(lam=lam, t=t, s=s)
     check_choice("form", form, get_args(Form))
     fit = fit_path(Batch(model), targets)[0]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats
+from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.solve import Solved, solve
-from jaxlasso.engine.standardize import Problems
 
 PER_DECADE, DECADES = 25, 8
 

@@ -1,9 +1,33 @@
 """What a result keeps of its model."""
 
 from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.options import Settings
 from jaxlasso.results.context import Context
 
 
 def context_of(batch: Batch, name: str, copies: tuple[tuple[int, ...], ...] = ()) -> Context:
     model = batch.model
-    return Context(name, len(model.X), model.names, batch.scale, model.has_offset, copies, batch.t_ols)
+    return Context(
+        model=name,
+        n=len(model.y),
+        names=model.names,
+        scale=batch.scale,
+        has_offset=model.has_offset,
+        copies=copies,
+        t_ols=batch.t_ols,
+        encoding=model.encoding,
+        family=model.settings.family if isinstance(model.settings.family, str) else "custom",
+        outputs=model.outputs,
+        classes=model.classes,
+        convex=getattr(model.settings.penalty, "convex", True),
+    )
+
+
+def name_of(settings: Settings) -> str:
+    """Such as "Elastic net (l1_ratio 0.5, binomial)"."""
+    ratio = settings.l1_ratio
+    plain = "Lasso" if ratio == 1 else "Elastic net" if ratio else "Ridge"
+    name, _, own = str(settings.penalty or plain).partition(" (")
+    details = [own.removesuffix(")"), f"l1_ratio {ratio:g}" * (0 < ratio < 1), "grouped" * settings.grouped]
+    details.append(str(settings.family) * (settings.family != "gaussian"))
+    return f"{name} ({', '.join(filter(None, details))})" if any(details) else name

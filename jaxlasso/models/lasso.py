@@ -9,7 +9,7 @@ from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.options import ModelOptions, SolverOptions
 from jaxlasso.engine.targets import Targets, check_one_target, check_targets
-from jaxlasso.models.context import context_of
+from jaxlasso.models.context import context_of, name_of
 from jaxlasso.results import Fit, Knots, Path
 from jaxlasso.results.convergence import warn_unless_converged
 
@@ -26,8 +26,9 @@ def lasso(
     """Minimise `mean((y - b0 - X @ b)**2) / 2 + lam * sum(|s_j * b_j|)`.
 
     `s_j` is column j's standard deviation, or 1 with `standardize=False`. The coefficients are in
-    the units of X. The options are `l1_ratio`, `penalty_factor`, `bounds`, `weights`, `offset`,
-    `standardize`, `fit_intercept`, `feature_names`, `solver`, `tol`, `max_iter` and `progress`.
+    the units of X. The options are `family`, `penalty`, `l1_ratio`, `penalty_factor`, `bounds`,
+    `weights`, `offset`, `standardize`, `fit_intercept`, `grouped`, `ties`, `feature_names`, `solver`,
+    `tol`, `max_iter` and `progress`. X may be sparse, or a data frame.
 
     In place of `lam`, give the bound `t` on `sum(|s_j * b_j|)`, or `s`, that bound as a fraction of
     the least-squares fit's. The result has the matching `lam`.
@@ -79,6 +80,7 @@ def lasso_knots(X: ArrayLike, y: ArrayLike, **options: Unpack[SolverOptions]) ->
     (0, 4, 1, 3, 7, 2, 6, 5)
     """
     model = check_model(X, y, options, SolverOptions)
+    model.require_least_squares("lasso_knots", sparse=True)
     batch = Batch(model)
     path = fit_path(batch, batch.knots())
     warn_unless_converged(model.settings.tol, model.settings.solver, path)
@@ -90,7 +92,7 @@ def lasso_knots(X: ArrayLike, y: ArrayLike, **options: Unpack[SolverOptions]) ->
 
 def fit_path(batch: Batch, targets: Targets) -> Path:
     """The path on the data themselves."""
-    solved, l1_ratio = batch.solve(targets), batch.model.settings.l1_ratio
+    solved = batch.solve(targets)
     if targets.kind != "lam":
         bounds = targets.values * (batch.t_ols() if targets.kind == "s" else 1)
         for i in np.flatnonzero(solved.converged[0] & (solved.t[0] > 1.001 * bounds + 1e-9 * solved.t.max())):
@@ -99,9 +101,8 @@ def fit_path(batch: Batch, targets: Targets) -> Path:
                 f"exclude zero, keep the whole path above it. It starts at t = {solved.t[0, i]:.6g}."
                 " Give a larger bound."
             )
-    coef = np.zeros((len(targets.values), len(batch.scale)))
+    coef = np.zeros((solved.t.shape[1], len(batch.scale), *solved.coef.shape[3:]))
     coef[:, solved.columns] = solved.coef[0]
-    name = "Lasso" if l1_ratio == 1 else f"Elastic net (l1_ratio {l1_ratio:g})" if l1_ratio else "Ridge"
     return Path(
         lambdas=solved.lambdas[0],
         coef=coef,
@@ -110,5 +111,7 @@ def fit_path(batch: Batch, targets: Targets) -> Path:
         gap=solved.gap[0],
         converged=solved.converged[0],
         n_iter=solved.n_iter[0],
-        context=context_of(batch, name, solved.copies.groups() if solved.copies else ()),
+        context=context_of(
+            batch, name_of(batch.model.settings), solved.copies.groups() if solved.copies else ()
+        ),
     )

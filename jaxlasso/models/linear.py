@@ -5,11 +5,11 @@ from typing import Any, Literal, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, as_number
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.factors import RESOLUTION, optimality_residual
 from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.options import DataOptions, RidgeOptions, as_number, check_count
+from jaxlasso.engine.options import DataOptions, RidgeOptions, check_count
 from jaxlasso.engine.targets import check_targets
 from jaxlasso.models.context import context_of
 from jaxlasso.models.smoother import Smoother, ridge_weights
@@ -29,7 +29,8 @@ def ols(X: ArrayLike, y: ArrayLike, *, sigma2: Variance = None, **options: Unpac
     >>> fit.coef.round(6).tolist(), fit.se.round(6).tolist()
     ([1.2], [0.282843])
     """
-    return fit_ols(Batch(check_model(X, y, options, DataOptions), in_numpy=True), sigma2)
+    model = check_model(X, y, options, DataOptions).require_least_squares("ols")
+    return fit_ols(Batch(model, in_numpy=True), sigma2)
 
 
 @overload
@@ -71,7 +72,7 @@ def ridge(
     [1.0]
     """
     targets = check_targets(lam=lam, t=t, lambdas=lambdas)
-    batch = Batch(check_model(X, y, options, RidgeOptions), in_numpy=True)
+    batch = Batch(check_model(X, y, options, RidgeOptions).require_least_squares("ridge"), in_numpy=True)
     smoother = smoother_of(batch)
     if targets is None:
         grid = ridge_grid(smoother, n_lambdas)

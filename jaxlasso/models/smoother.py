@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.factors import RESOLUTION, square_root
-from jaxlasso.engine.standardize import Estimates, Problems
+from jaxlasso.engine.problems import Estimates, Problems
 
 
 class Smoother(NamedTuple):

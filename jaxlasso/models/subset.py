@@ -10,7 +10,7 @@ from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.factors import RESOLUTION, optimality_residual, square_root
 from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.options import DataOptions, check_count
-from jaxlasso.engine.standardize import Estimates, Problems
+from jaxlasso.engine.problems import Estimates, Problems
 from jaxlasso.models.context import context_of
 from jaxlasso.models.subset_search import search
 from jaxlasso.results import SubsetFit, Subsets
@@ -33,7 +33,7 @@ def best_subset(
     >>> best_subset(*prostate(), k=3).support
     (0, 1, 4)
     """
-    model = check_model(X, y, options, DataOptions)
+    model = check_model(X, y, options, DataOptions).require_least_squares("best_subset")
     p = model.X.shape[1]
     if p > MOST_COLUMNS:
         raise ValueError(

@@ -37,7 +37,12 @@ def plot_bootstrap(boot: Bootstrap, ax: Axes | None = None, level: float = 0.95)
         boot.estimate[0] if isinstance(boot.estimate, Path) and len(boot.estimate) == 1 else boot.estimate
     )
     columns = shown_columns(estimate)
-    bands = boot.band(level, columns) * estimate.context.scale[columns]
+    context = estimate.context
+    owners, output = np.divmod(columns, len(context.outputs or [None]))
+    bands = boot.band(level, owners)
+    bands = (bands[..., np.arange(len(columns)), output] if context.outputs else bands) * context.scale[
+        owners
+    ]
     if isinstance(estimate, Path):
         ax = draw_lines(estimate, columns, bands, axes(ax))
     else:
@@ -69,7 +74,7 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 
 def shown_columns(estimate: Fit | Path) -> Ints:
-    size = np.abs(np.atleast_2d(estimate.coef)).mean(axis=0)
+    size = np.abs(np.atleast_2d(estimate.context.terms(estimate.coef))).mean(axis=0)
     return estimate.context.leading(size, NAMED_LINES if isinstance(estimate, Path) else NAMED_POINTS)
 
 
@@ -90,12 +95,13 @@ def positions(path: Path, against: str) -> Floats:
 def draw_lines(path: Path, columns: Ints, bands: Floats | None, ax: Axes, against: str = "lam") -> Axes:
     x = positions(path, against)
     order = np.argsort(x)
-    x, coef = x[order], path.coef[order] * path.context.scale
+    x, coef = x[order], path.context.terms(path.coef[order]) * path.context.term_scale
     grey_lines(ax, x, coef, columns)
+    names = path.context.term_names
     lines, ends = [], coef[0 if against == "lam" else -1, columns]
     for k in np.argsort(-ends, kind="stable"):  # the legend reads like the lines' ends
         j = columns[k]
-        lines += ax.plot(x, coef[:, j], lw=1.8, label=path.feature_names[j])
+        lines += ax.plot(x, coef[:, j], lw=1.8, label=names[j])
         if bands is not None:
             ax.fill_between(x, *bands[:, order, k], color=lines[-1].get_color(), alpha=0.13, lw=0)
     legend(ax, lines)
@@ -109,12 +115,12 @@ def draw_points(fit: Fit, columns: Ints, bands: Floats | None, ax: Axes) -> Axes
     name_rows(ax, fit.context, columns, fit.context.model + f" at λ = {fit.lam:.3g}" * (fit.lam > 0))
     if bands is not None:
         ax.hlines(places, bands[0], bands[1], lw=6, alpha=0.3)
-    ax.plot((fit.coef * fit.context.scale)[columns], places, "o")
+    ax.plot((fit.context.terms(fit.coef) * fit.context.term_scale)[columns], places, "o")
     return ax
 
 
 def name_rows(ax: Axes, context: Context, columns: Ints, title: str) -> None:
-    names = context.feature_names
+    names = context.term_names
     ax.axvline(0, color="0.8", lw=0.8, zorder=0)
     ax.set_yticks(np.arange(len(columns)), [names[j] for j in columns], parse_math=False)
     ax.yaxis.set_inverted(True)

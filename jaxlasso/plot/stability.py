@@ -1,5 +1,7 @@
 """Stability paths."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -13,7 +15,9 @@ def plot_stability(stable: Stability, ax: Axes | None = None) -> Axes:
     named = np.argsort(-stable.frequency, kind="stable")[: min(len(stable.selected), NAMED_LINES)]
     grey_lines(ax, x, along, named)
     labels = [f"{stable.feature_names[j]} ({stable.frequency[j]:.0%})" for j in named]
-    lines = [ax.plot(x, along[:, j], lw=1.8, label=label)[0] for j, label in zip(named, labels, strict=True)]
+    lines: list[Any] = [
+        ax.plot(x, along[:, j], lw=1.8, label=label)[0] for j, label in zip(named, labels, strict=True)
+    ]
     lines.append(ax.axhline(stable.threshold, color="0.2", ls="--", lw=1.2, label="threshold"))
     if (beyond := along.sum(axis=1) > stable.q).any():
         label = f"halves average\nover q = {stable.q}"

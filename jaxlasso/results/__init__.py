@@ -6,6 +6,7 @@ from jaxlasso.results.convergence import ConvergenceWarning
 from jaxlasso.results.debiased import Debiased
 from jaxlasso.results.fit import Fit, Path
 from jaxlasso.results.linear import LinearFit, OLSFit, RidgeFit, RidgePath
+from jaxlasso.results.posterior import Posterior
 from jaxlasso.results.samples import Samples
 from jaxlasso.results.simulation import Simulation
 from jaxlasso.results.stability import Stability
@@ -25,6 +26,7 @@ __all__ = [
     "LinearFit",
     "OLSFit",
     "Path",
+    "Posterior",
     "RidgeFit",
     "RidgePath",
     "Samples",

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Bools, Floats, Ints, check_level
+from jaxlasso.arrays import Bools, Floats, Ints, as_offset, check_level
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
+from jaxlasso.results.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.samples import Samples
 from jaxlasso.results.table import Summarised, Table, count, rank_notes
 
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
 
 
 SLAB = 2**23  # values of `samples` made dense at once
+
+
+def slabs(size: int, values_each: int) -> list[slice]:
+    step = max(SLAB // max(values_each, 1), 1)
+    return [slice(start, start + step) for start in range(0, size, step)]
 
 
 class Retuning(NamedTuple):
@@ -31,7 +37,10 @@ class Retuning(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap(Summarised):
-    """B resamples at L penalties. At one penalty or bound, or with `retune`, the L axis is absent."""
+    """B resamples at L penalties. At one penalty or bound, or with `retune`, the L axis is absent.
+
+    Several responses or classes add a last axis.
+    """
 
     estimate: Fit | Path  # on the data themselves
     method: str
@@ -44,6 +53,7 @@ class Bootstrap(Summarised):
     converged: Bools  # (B, L)
     lost: Ints  # (p,): resamples in which the column was constant, though it is not in the data
     lost_rank: int  # with `s=`: resamples whose least-squares fit is not unique
+    lost_outcome: int  # resamples without a class, a positive count or an event
     units: str  # what was drawn, if not plain rows; for the title
     rescaling: float  # of the spread of `samples`, to that of a sample of the full size
     oob: Callable[[], Floats]
@@ -75,7 +85,7 @@ class Bootstrap(Summarised):
         """The Monte Carlo error of `se`: how much it would vary with the seed."""
         B, variance = self.n_resamples, (self.se / self.rescaling) ** 2
         unit = np.where(variance > 0, variance, 1)
-        fourth = self._by_columns(lambda x, j: ((x - self.mean[..., j]) ** 2 / unit[..., j]) ** 2, np.mean)
+        fourth = self._by_columns(lambda x, at: ((x - self.mean[at]) ** 2 / unit[at]) ** 2, np.mean)
         return self.se / 2 * np.sqrt(np.maximum(fourth - (B - 3) / (B - 1), 0) / B)
 
     @property
@@ -102,34 +112,43 @@ class Bootstrap(Summarised):
     def feature_names(self) -> tuple[str, ...]:
         return self.estimate.feature_names
 
-    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None, scale: Scale = "link") -> Any:
         """The predictions of `estimate`."""
-        return self.estimate.predict(X, offset)
+        return self.estimate.predict(X, offset, scale)
 
-    def predict_se(self, X: ArrayLike) -> Floats:
-        """The standard errors of `predict(X)`, as estimates of the mean response."""
-        rows = self.estimate.context.check_rows(X)
-        centre = self.estimate.predict(X, 0).reshape(len(rows), -1)
-        intercepts, sums = self.intercept_samples.reshape(self.n_resamples, -1), np.zeros((2, *centre.shape))
+    def predict_se(self, X: ArrayLike, offset: ArrayLike | None = None, scale: Scale = "link") -> Floats:
+        """The standard errors of `predict`, as estimates of the mean. The link's need no `offset`."""
+        context = self.estimate.context
+        if scale == "class":
+            raise ValueError("Labels have no standard error. Choose the scale 'link' or 'response'.")
+        rows, offset = context.check_rows(X), 0 if scale == "link" else offset
+        centre, outputs = self.predict(rows, offset, scale), self.se.shape[-1:] if context.outputs else ()
+        shifts = as_offset(offset, len(centre), context.outputs, context.family)[:, None, None]
+        around = centre.reshape(len(centre), 1, -1, *outputs)
+        intercepts, sums = self.intercept_samples.reshape(-1, *around.shape[2:]), np.zeros((2, *around.shape))
         for chunk, columns, coef in self.samples.chunks():
-            step = max(SLAB // (len(chunk) * centre.shape[1]), 1)
-            for part in (slice(start, start + step) for start in range(0, len(rows), step)):
-                off = rows[part, columns] @ coef.mT + intercepts[chunk, None] - centre[part]
-                sums[:, part] += off.sum(axis=0), (off**2).sum(axis=0)
+            for part in slabs(len(centre), len(chunk) * around[0].size):
+                eta = linear_predictor(rows[part][:, columns], coef, intercepts[chunk], bool(outputs))
+                off = on_scale(eta + shifts[part], scale, context.family) - around[part]
+                sums[:, part, 0] += off.sum(axis=1), (off**2).sum(axis=1)
         variance = np.maximum(sums[1] - sums[0] ** 2 / self.n_resamples, 0) / (self.n_resamples - 1)
-        return self.rescaling * np.sqrt(variance).reshape(len(rows), *np.shape(self.intercept))
+        return self.rescaling * np.sqrt(variance).reshape(centre.shape)
 
     def cov(self, columns: Any = None) -> Floats:
-        """The covariance (L, k, k) of k `columns`, given by number or by name; by default of all."""
-        chosen = self.estimate.context.find(columns)
-        if self.se[..., 0].size * len(chosen) ** 2 > 32 * SLAB:
+        """The covariance (L, k, k) of k `columns`, given by number or by name; by default of all.
+
+        With several outputs, each column has a row for each of them.
+        """
+        context, B = self.estimate.context, self.n_resamples
+        at = self._at(context.find(columns))
+        mean = context.terms(self.mean[at])
+        if mean.size * mean.shape[-1] > 2**28:
             raise ValueError(
-                f"The covariance of {len(chosen)} columns needs over 2 GiB. Choose some columns."
+                f"The covariance of {mean.shape[-1]} terms needs over 2 GiB. Choose some columns."
             )
-        total, B = np.zeros((*self.se.shape[:-1], len(chosen), len(chosen))), self.n_resamples
-        step = max(SLAB // max(self.se[..., chosen].size, 1), 1)
-        for start in range(0, B, step):
-            off = np.moveaxis(self.samples[start : start + step, ..., chosen] - self.mean[..., chosen], 0, -1)
+        total = np.zeros((*mean.shape, mean.shape[-1]))
+        for part in slabs(B, mean.size):
+            off = np.moveaxis(context.terms(self.samples[(part, *at)]) - mean, 0, -1)
             total += off @ off.mT
         return self.rescaling**2 * total / (B - 1)
 
@@ -140,22 +159,36 @@ class Bootstrap(Summarised):
             raise ValueError(f"q is {q!r}, but quantiles go from 0 to 1.")
         chosen = self.estimate.context.find(columns)
         found = self._by_columns(lambda x, _: x, lambda x, axis: np.quantile(x, levels, axis), chosen)
-        return found + (self.rescaling - 1) * (found - self.coef[..., chosen])
+        return found + (self.rescaling - 1) * (found - self.coef[self._at(chosen)])
 
     def band(self, level: float = 0.95, columns: Any = None) -> Floats:
         """The lower and upper edge of the central `level` of the resamples. It is no confidence interval."""
         check_level(level)
         return self.quantile([(1 - level) / 2, (1 + level) / 2], columns)
 
+    def _at(self, columns: Ints) -> tuple[Any, ...]:
+        """The index of some columns, in any field."""
+        return (..., columns, slice(None)) if self.estimate.context.outputs else (..., columns)
+
     def _by_columns(self, transform: Any, reduce: Any, columns: Ints | None = None) -> Floats:
-        """`reduce(transform(samples, columns), axis=0)`, a few columns at a time; zero for unused ones."""
-        columns = np.arange(self.se.shape[-1]) if columns is None else columns
-        at = np.flatnonzero(np.isin(columns, self.samples.used_columns()))
-        result = reduce(np.zeros((1, *self.se.shape[:-1], len(columns))), axis=0)
-        step = max(SLAB // (self.n_resamples * self.se[..., 0].size), 1)
-        for part in (at[start : start + step] for start in range(0, len(at), step)):
-            result[..., part] = reduce(transform(self.samples[..., columns[part]], columns[part]), axis=0)
+        """`reduce(transform(samples, index), axis=0)`, a few columns at a time; zero for unused ones."""
+        columns = np.arange(len(self.lost)) if columns is None else columns
+        used = np.flatnonzero(np.isin(columns, self.samples.used_columns()))
+        result = reduce(0 * self.se[self._at(columns)][None], axis=0)
+        for part in slabs(len(used), self.n_resamples * self.se.size // len(self.lost)):
+            at = self._at(columns[used[part]])
+            result[self._at(used[part])] = reduce(transform(self.samples[at], at), axis=0)
         return result
+
+    def _tidy(self) -> dict[str, Any]:
+        always = np.ones(np.shape(self.intercept))
+        return self.estimate.context.tidy(
+            self.lambdas if isinstance(self.estimate, Path) else None,
+            coef=(self.intercept, self.coef),
+            se=(self.intercept_se, self.se),
+            mean=(self.intercept_samples.mean(axis=0), self.mean),
+            selection_frequency=(always, self.selection_frequency),
+        )
 
     def summary(self, lam: float | None = None) -> Table:
         """Estimates and standard errors: at the penalty nearest to `lam`, or at five along the path."""
@@ -195,10 +228,16 @@ class Bootstrap(Summarised):
         at = spread_over(len(lambdas), 6)[len(lambdas) > 5 :]  # at λ_max there is nothing to see
         if lam is not None:
             at = np.abs(lambdas - lam).argmin(axis=0, keepdims=True)
-        coef, se, frequency = (np.atleast_2d(x)[at] for x in (self.coef, self.se, self.selection_frequency))
-        labels, shown, hidden = context.rows((np.abs(coef) + se).max(axis=0), max_rows)
-        coef = np.c_[np.atleast_1d(self.intercept)[at], coef[:, shown]]
-        se = np.c_[np.atleast_1d(self.intercept_se)[at], se[:, shown]]
+        pairs = (
+            (self.intercept, self.coef),
+            (self.intercept_se, self.se),
+            (np.nan * self.intercept, self.selection_frequency),
+        )
+        coef, se, frequency = (np.atleast_2d(context.with_intercepts(*pair))[at] for pair in pairs)
+        labels, shown, hidden = context.rows(
+            (np.abs(coef) + se).max(axis=0)[-len(context.term_scale) :], max_rows
+        )
+        coef, se = coef[:, shown], se[:, shown]
 
         columns: dict[str, Any] = {"": labels}
         if len(at) == 1:
@@ -206,7 +245,7 @@ class Bootstrap(Summarised):
             columns |= {
                 "coef": coef[0],
                 "se": se[0],
-                "selected": ["", *(f"{f:.0%}" for f in frequency[0, shown])],
+                "selected": ["" if np.isnan(f) else f"{f:.0%}" for f in frequency[0, shown]],
             }
         else:
             where, notes = "", [f"Estimate (standard error), at {len(at)} of {len(lambdas)} penalties."]
@@ -215,7 +254,7 @@ class Bootstrap(Summarised):
         notes += (
             hidden
             + self._notes()
-            + context.lost_notes(self.lost, "Resamples")
+            + context.lost_notes(self.lost, "Resamples", self.lost_outcome)
             + rank_notes(self.lost_rank, "resample")
         )
         return Table.of(

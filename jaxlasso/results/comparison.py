@@ -54,12 +54,22 @@ class Comparison(Summarised):
 
         return plot_comparison(self, ax)
 
+    def _tidy(self) -> dict[str, Any]:
+        parts = [
+            self.context.tidy(
+                None, coef=(entry.fit.intercept, entry.fit.coef), se=(entry.intercept_se, entry.se)
+            )
+            for entry in self.entries.values()
+        ]
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return {"estimator": np.repeat(list(self.entries), len(parts[0]["term"]))} | columns
+
     def _table(self, max_rows: int | None) -> Table:
         labels, shown, notes = self.context.rows(self.sizes, max_rows)
         columns: dict[str, Any] = {"": [*labels, "tuning", "se from", "CV error"]}
         for name, entry in self.entries.items():
-            estimates = np.r_[entry.fit.intercept, entry.fit.coef[shown]] + 0.0
-            cells = map("{:.3g} ({:.2g})".format, estimates, np.r_[entry.intercept_se, entry.se[shown]])
+            estimates = np.r_[entry.fit.intercept, entry.fit.coef][shown] + 0.0
+            cells = map("{:.3g} ({:.2g})".format, estimates, np.r_[entry.intercept_se, entry.se][shown])
             columns[name] = [
                 *cells,
                 entry.tuning,

@@ -6,12 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints, as_floats, as_vector, check_finite, column_names
+from jaxlasso import frames
+from jaxlasso.arrays import Floats, Ints, as_design, as_offset, check_finite, column_names
+from jaxlasso.results.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.table import count, listing
+
+LOST_OUTCOME = {"poisson": "every positive count", "cox": "every event"}
 
 
 @dataclass(frozen=True)
 class Context:
+    """A term is one coefficient: a column's, or with several outputs, a column's for one of them."""
+
     model: str  # such as "Lasso"
     n: int
     names: tuple[str, ...] | None  # None if the columns came without names
@@ -19,46 +25,115 @@ class Context:
     has_offset: bool
     copies: tuple[tuple[int, ...], ...]
     t_ols: Callable[[], float]
+    encoding: frames.Encoding | None = None  # if X came as a data frame
+    family: str = "gaussian"
+    outputs: tuple[str, ...] | None = None  # the names of several responses or classes
+    classes: Any = None
+    convex: bool = True
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(len(self.scale)))
 
     @property
+    def term_names(self) -> tuple[str, ...]:
+        return self._for_each_output(self.feature_names)
+
+    @property
+    def term_scale(self) -> Floats:
+        return self.scale.repeat(len(self.outputs)) if self.outputs else self.scale
+
+    @property
     def shape(self) -> str:
         return f"{self.n} × {len(self.scale)}"
+
+    def _for_each_output(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        return (
+            tuple(f"{name} [{output}]" for name in names for output in self.outputs)
+            if self.outputs
+            else names
+        )
+
+    def terms(self, values: Floats) -> Floats:
+        """Values (..., p) or (..., p, C), with one last axis for the terms."""
+        return (
+            values.reshape(*values.shape[:-2], values.shape[-2] * values.shape[-1])
+            if self.outputs
+            else values
+        )
+
+    def with_intercepts(self, intercept: Any, values: Floats) -> Floats:
+        """The terms, after those of the intercept."""
+        return np.concatenate(
+            [intercept if self.outputs else np.expand_dims(intercept, -1), self.terms(values)], -1
+        )
 
     def fraction(self, t: Any) -> Any:
         """`s = t / t_OLS`."""
         return t / (self.t_ols() or np.nan)
 
     def notes(self) -> list[str]:
-        if not self.copies:
-            return []
-        names = self.feature_names
-        groups = [" = ".join(names[j] for j in group) for group in self.copies]
-        return [f"Copies that share a coefficient equally: {listing(groups)}."]
+        notes = (
+            [] if self.convex else ["The penalty is not convex: this is a stationary point, not an optimum."]
+        )
+        if self.family == "binomial":
+            notes.append(
+                f"The coefficients are for the log-odds of {self.classes[1]} against {self.classes[0]}."
+            )
+        if self.copies:
+            names = self.feature_names
+            groups = [" = ".join(names[j] for j in group) for group in self.copies]
+            notes.append(f"Copies that share a coefficient equally: {listing(groups)}.")
+        return notes
 
     def leading(self, size: Floats, most: int | None) -> Ints:
-        """The `most` columns of largest standardised `size`, in their own order; all if they are few."""
+        """The `most` terms of largest standardised `size`, in their own order; all if they are few."""
         if most is None or len(size) <= most:
             return np.arange(len(size))
-        best = np.argsort(-size * self.scale, kind="stable")[:most]
+        best = np.argsort(-size * self.term_scale, kind="stable")[:most]
         return np.sort(best[size[best] > 0])
 
     def rows(self, size: Floats, most: int | None) -> tuple[list[str], Ints, list[str]]:
-        """A table's row labels with the intercept first, its columns of X, and a note on the rest."""
-        shown, names = self.leading(size, most), self.feature_names
-        return ["(intercept)", *(names[j] for j in shown)], shown, self.hidden_notes(len(shown))
+        """A table's row labels, their places in `with_intercepts`, and a note on the terms left out."""
+        shown, first = self.leading(size, most), self._for_each_output(("(intercept)",))
+        names, places = (
+            first + self.term_names,
+            np.r_[np.arange(len(first) * (self.family != "cox")), shown + len(first)],
+        )
+        return [names[j] for j in places], places, self.hidden_notes(len(size) - len(shown))
 
-    def hidden_notes(self, shown: int) -> list[str]:
-        hidden = len(self.scale) - shown
-        return [f"summary() has the other {count(hidden, 'column')}."] if hidden else []
+    def hidden_notes(self, hidden: int) -> list[str]:
+        return [f"summary() has the other {count(hidden, 'term' if self.outputs else 'column')}."] * (
+            hidden > 0
+        )
 
-    def lost_notes(self, lost: Ints, members: str) -> list[str]:
+    def lost_notes(self, lost: Ints, members: str, lost_outcome: int = 0) -> list[str]:
         names = self.feature_names
         counts = [f"{names[j]} in {lost[j]}" for j in np.argsort(-lost, kind="stable") if lost[j]]
-        return [f"{members} that lost a column (it was constant there): {listing(counts)}."] if counts else []
+        notes = (
+            [f"{members} that lost a column (it was constant there): {listing(counts)}."] if counts else []
+        )
+        return notes + [
+            f"{members} that lost {LOST_OUTCOME.get(self.family, 'a class')}: {lost_outcome}."
+        ] * (lost_outcome > 0)
+
+    def tidy(self, lambdas: Floats | None, **fields: tuple[Any, Floats]) -> dict[str, Any]:
+        """A row for each term, at each of `lambdas` if given. Each field is its intercept and its coefficients."""
+        names, first = ("(intercept)", *self.feature_names), int(self.family == "cox")
+        axes = {
+            "lam": lambdas,
+            "term": np.array(names[first:]),
+            "output": self.outputs and np.array(self.outputs),
+        }
+        present: Any = {name: values for name, values in axes.items() if values is not None}
+        columns = dict(
+            zip(
+                present, (grid.ravel() for grid in np.meshgrid(*present.values(), indexing="ij")), strict=True
+            )
+        )
+        return columns | {
+            name: self.with_intercepts(*pair)[..., first:].ravel() for name, pair in fields.items()
+        }
 
     def find(self, columns: Any) -> Ints:
         """The numbers of columns that are given by number or by name; of all for None."""
@@ -71,30 +146,36 @@ class Context:
                 raise ValueError(f"There is no column {column!r}. Give 0 to {p - 1}, or {listing(names)}.")
         return np.array([names.index(c) if isinstance(c, str) else c % p for c in found], int)
 
-    def check_rows(self, given: Any) -> Floats:
-        """New rows to predict."""
-        p, names = len(self.scale), column_names(given)
-        X = as_floats("X", given, names)
+    def check_rows(self, given: Any) -> Any:
+        """New rows to predict. The columns of a data frame are matched by name."""
+        p = len(self.scale)
+        X = as_design(
+            frames.match(given, self.encoding, self.names) if self.names and frames.is_frame(given) else given
+        )
         if X.ndim != 2 or X.shape[1] != p:
             raise ValueError(
                 f"X has shape {X.shape}, but the model needs rows of {p} columns. "
                 "For one row, pass X.reshape(1, -1)."
             )
-        check_finite("X", X, names)
-        if names and self.names and names != self.names:
-            j = next(j for j in range(p) if names[j] != self.names[j])
+        if (
+            self.names
+            and hasattr(given, "columns")
+            and not frames.is_frame(given)
+            and column_names(given) != self.names
+        ):
             raise ValueError(
-                f"X, column {j} is {names[j]!r}, but the model has {self.names[j]!r} there. "
-                "Pass the columns in the order of `feature_names`."
+                f"X's columns cannot be matched by name. Pass them in this order: {listing(self.names)}."
             )
+        check_finite("X", X, self.names)
         return X
 
-    def predict(self, given: Any, offset: Any, coef: Floats, intercept: Any) -> Floats:
+    def predict(self, given: Any, offset: Any, coef: Floats, intercept: Any, scale: Scale = "link") -> Any:
         X = self.check_rows(given)
         if offset is None and self.has_offset:
             raise ValueError(
                 "The model was fitted with an offset. Pass the new rows' offset, or offset=0 to leave it out."
             )
-        offset = as_vector("offset", 0 if offset is None else offset, len(X), broadcast=True)
-        check_finite("offset", offset)
-        return ((X @ coef.T + intercept).T + offset).T
+        offset = as_offset(offset, X.shape[0], self.outputs, self.family)
+        eta = linear_predictor(X, coef, intercept, bool(self.outputs))
+        eta += offset[:, None] if eta.ndim > offset.ndim else offset
+        return on_scale(eta, scale, self.family, self.classes)

@@ -35,6 +35,11 @@ def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: i
     remedy = "Raise max_iter or tol, or leave out the smallest penalties"
     if solver != "auto":
         remedy = 'Use solver="auto", or raise max_iter'
+    if np.isinf(gap).any():
+        remedy = (
+            "An infinite gap means that no optimum exists: coefficients that the penalty does not hold back "
+            "separate the outcomes. Use larger penalties, or mix in a ridge term with l1_ratio"
+        )
     warnings.warn(
         f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most {tol:g} "
         f"of the objective. {remedy}. `converged` says which fits missed.",

@@ -62,7 +62,8 @@ class Debiased(Summarised):
 
     def _table(self, max_rows: int | None) -> Table:
         context = self.fit.context
-        _, shown, notes = context.rows(self.sizes, max_rows)
+        shown = context.leading(self.sizes, max_rows)
+        notes = context.hidden_notes(len(self.coef) - len(shown))
         first = f"the lasso at lam = {self.fit.lam:.3g}" if self.fit.lam else "least squares"
         notes.append(
             f"From {first}; σ {self.sigma:.4g} on {self.residual_df} degrees of freedom; adjusted by {self.adjust}."

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.context import Context
 from jaxlasso.results.convergence import describe_convergence
+from jaxlasso.results.prediction import Scale
 from jaxlasso.results.table import Summarised, Table
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Estimate(Summarised):
     coef: Floats
     intercept: Any
     t: Any
+    converged: Any
     context: Context
 
     @property
@@ -31,8 +33,18 @@ class Estimate(Summarised):
 
     @property
     def df(self) -> Any:
-        """The number of nonzero coefficients."""
-        return np.count_nonzero(self.coef, axis=-1)
+        """The number of columns with a nonzero coefficient."""
+        return np.count_nonzero(self.coef.any(axis=-1) if self.context.outputs else self.coef, axis=-1)
+
+    @property
+    def classes(self) -> Any:
+        """The labels in order, for the binomial and multinomial families; otherwise None."""
+        return self.context.classes
+
+    @property
+    def optimal(self) -> Any:
+        """Whether the certificate shows an optimum. With a penalty that is not convex, it never does."""
+        return self.converged & self.context.convex
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -43,18 +55,24 @@ class Estimate(Summarised):
         """Groups of columns that are exact copies, and so share one coefficient equally."""
         return self.context.copies
 
-    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
-        """`intercept + X @ coef + offset`: shape (rows,) for a fit, and (rows, L) for a path."""
-        return self.context.predict(X, offset, self.coef, self.intercept)
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None, scale: Scale = "link") -> Any:
+        """`intercept + X @ coef + offset`: shape (rows,) for a fit, and (rows, L) for a path.
+
+        The `scale` "response" gives means, probabilities or relative risks, and "class" gives labels.
+        """
+        return self.context.predict(X, offset, self.coef, self.intercept, scale)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Estimate):
-    """The solution at one penalty, in the user's units, with its certificate."""
+    """The solution at one penalty, in the user's units, with its certificate.
+
+    Several responses or classes add a last axis to `coef` and `intercept`.
+    """
 
     lam: float
     coef: Floats  # (p,)
-    intercept: float
+    intercept: Any
     t: float  # the L1 norm of the standardised coefficients
     gap: float
     converged: bool
@@ -73,14 +91,18 @@ class Fit(Estimate):
 
     def _columns(self) -> dict[str, Floats]:
         """Each has the intercept's entry first."""
-        return {"coef": np.r_[self.intercept, self.coef]}
+        return {"coef": self.context.with_intercepts(self.intercept, self.coef)}
+
+    def _tidy(self) -> dict[str, Any]:
+        columns = self.context.tidy(None, coef=(self.intercept, self.coef))
+        return columns | {name: values for name, values in self._columns().items() if name != "coef"}
 
     def _notes(self) -> list[str]:
         return self.context.notes()
 
     def _table(self, max_rows: int | None) -> Table:
-        labels, shown, notes = self.context.rows(np.abs(self.coef), max_rows)
-        columns = {heading: values[np.r_[0, shown + 1]] for heading, values in self._columns().items()}
+        labels, shown, notes = self.context.rows(np.abs(self.context.terms(self.coef)), max_rows)
+        columns = {heading: values[shown] for heading, values in self._columns().items()}
         return Table.of(self._headline(), {"": labels} | columns, notes + self._notes())
 
 
@@ -107,7 +129,7 @@ class Path(Estimate):
         return Fit(
             lam=float(self.lambdas[i]),
             coef=self.coef[i].copy(),
-            intercept=float(self.intercept[i]),
+            intercept=self.intercept[i].copy() if self.context.outputs else float(self.intercept[i]),
             t=float(self.t[i]),
             gap=float(self.gap[i]),
             converged=bool(self.converged[i]),
@@ -120,6 +142,9 @@ class Path(Estimate):
         from jaxlasso.plot.coefficients import plot_path
 
         return plot_path(self, ax, against)
+
+    def _tidy(self) -> dict[str, Any]:
+        return self.context.tidy(self.lambdas, coef=(self.intercept, self.coef))
 
     def _columns(self) -> dict[str, Any]:
         return {"lam": self.lambdas, "df": self.df, "t": self.t, "gap": self.gap, "converged": self.converged}

@@ -10,7 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxlasso.frames import Encoding
-from jaxlasso.results import bootstrap, comparison, context, fit, linear, samples, supports, tuning
+from jaxlasso.results import (
+    bootstrap,
+    comparison,
+    context,
+    debiased,
+    fit,
+    linear,
+    posterior,
+    samples,
+    simulation,
+    stability,
+    supports,
+    tuning,
+)
 
 # Files hold these names and those of the fields, so neither may change. A new field needs a default.
 TYPES: dict[str, type] = {
@@ -19,18 +32,24 @@ TYPES: dict[str, type] = {
     "Context": context.Context,
     "Criterion": tuning.Criterion,
     "CrossValidation": tuning.CrossValidation,
+    "Debiased": debiased.Debiased,
     "Encoding": Encoding,
     "Entry": comparison.Entry,
+    "Finding": simulation.Finding,
     "Fit": fit.Fit,
     "Knots": supports.Knots,
     "LinearFit": linear.LinearFit,
     "OLSFit": linear.OLSFit,
     "Path": fit.Path,
     "Piece": samples.Piece,
+    "Posterior": posterior.Posterior,
+    "Retuning": bootstrap.Retuning,
     "RidgeFit": linear.RidgeFit,
     "RidgePath": linear.RidgePath,
     "Samples": samples.Samples,
     "Sandwich": linear.Sandwich,
+    "Simulation": simulation.Simulation,
+    "Stability": stability.Stability,
     "SubsetFit": supports.SubsetFit,
     "Subsets": supports.Subsets,
 }

@@ -105,7 +105,7 @@ class Posterior(Summarised):
     def _table(self, max_rows: int | None) -> Table:
         context, p, drawn = self.context, len(self.mean), self.rate_source in ("default", "gamma")
         labels, shown, hidden = context.rows(np.abs(self.median), max_rows)
-        *values, rhat, ess = self._statistics()[:, np.r_[p, shown, p + 1 : p + 2 + drawn]]
+        *values, rhat, ess = self._statistics()[:, np.r_[p, shown[1:] - 1, p + 1 : p + 2 + drawn]]
         columns = {"": [*labels, *OTHERS[1 : 2 + drawn]]} | dict(zip(STATISTICS, values, strict=False))
         rate = f"The rate is {'' if drawn else f'{self.rate:.4g}, '}{RATE_SOURCES[self.rate_source]}."
         return Table.of(

@@ -12,7 +12,7 @@ from jaxlasso.arrays import Floats, Ints
 class Piece(NamedTuple):
     """Consecutive resamples, on the columns that any of them uses: a bit per cell, and the nonzeros."""
 
-    shape: tuple[int, ...]  # (resamples, L, columns)
+    shape: tuple[int, ...]  # (resamples, L, columns), and C for several outputs
     columns: Ints
     bits: NDArray[np.uint8]
     values: Floats
@@ -89,14 +89,17 @@ class Samples:
 
     def _block(self, rows: Ints, *others: Ints) -> Floats:
         """The dense block at sorted, distinct positions on each axis."""
-        penalties, columns = others if self.ndim == 3 else (np.zeros(1, int), *others)
-        block = np.zeros((len(rows), len(penalties), len(columns)))
+        along_path = self.ndim == len(self.pieces[0].shape)
+        penalties, columns, *outputs = others if along_path else (np.zeros(1, int), *others)
+        block = np.zeros([len(places) for places in (rows, penalties, columns, *outputs)])
         edges = np.searchsorted(rows, self.starts)
         for i in np.flatnonzero(np.diff(edges)):
             piece, span = self.pieces[i], slice(edges[i], edges[i + 1])
             _, here, there = np.intersect1d(columns, piece.columns, assume_unique=True, return_indices=True)
-            block[span, :, here] = piece.dense()[np.ix_(rows[span] - self.starts[i], penalties, there)]
-        return block if self.ndim == 3 else block[:, 0]
+            block[span, :, here] = piece.dense()[
+                np.ix_(rows[span] - self.starts[i], penalties, there, *outputs)
+            ]
+        return block if along_path else block[:, 0]
 
 
 def unmasked(part: Any) -> tuple[Any, ...]:

@@ -28,6 +28,7 @@ class Stability(Summarised):
     gap: Floats  # (2B, L), like converged
     converged: Bools
     lost: Ints  # (p,): halves in which the column was constant
+    lost_outcome: int  # halves without a class, a positive count or an event
 
     @property
     def support(self) -> Bools:
@@ -64,5 +65,7 @@ class Stability(Summarised):
             f"Stability selection on {context.shape}, {len(self.gap)} halves: "
             + describe_convergence(self.gap, self.converged),
             {name: values[shown] for name, values in self._tidy().items()},
-            context.hidden_notes(len(shown)) + notes + context.lost_notes(self.lost, "Halves"),
+            context.hidden_notes(len(self.frequency) - len(shown))
+            + notes
+            + context.lost_notes(self.lost, "Halves", self.lost_outcome),
         )

@@ -40,6 +40,10 @@ class Subsets(Path):
         """Draw the coefficients against the size, or against t or s."""
         return super().plot(ax, against)
 
+    def _tidy(self) -> dict[str, Any]:
+        columns = self.context.tidy(self.sizes, coef=(self.intercept, self.coef))
+        return {"size": columns.pop("lam")} | columns
+
     def _columns(self) -> dict[str, Any]:
         names = np.array(self.feature_names, object)
         return {"rss": self.rss, "columns": np.array([listing(list(names[row]), 8) for row in self.chosen])}

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxlasso.files import File
+from jaxlasso.frames import to_frame
+
 
 class Table(str):
     """A summary: aligned text, which a notebook shows as HTML."""
@@ -47,6 +50,19 @@ class Summarised:
     def summary(self) -> Table:
         """The whole table, of which `repr` shows a few rows."""
         return self._table(max_rows=None)
+
+    def _tidy(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """The result as a tidy "pandas" or "polars" data frame: a variable in each column."""
+        return to_frame(self._tidy(), library)
+
+    def save(self, file: File) -> None:
+        """Write the result to `file`, whole or not at all. `jaxlasso.load` reads it."""
+        from jaxlasso.results.saving import save
+
+        save(self, file)
 
     def __repr__(self) -> str:
         return str(self._table(max_rows=12))

@@ -1,7 +1,7 @@
 """The results of choosing a penalty."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
+from jaxlasso.results.prediction import Scale
 from jaxlasso.results.table import Summarised, Table, rank_notes
 
 if TYPE_CHECKING:
@@ -60,9 +61,9 @@ class Curve(Summarised):
     def choices(self) -> dict[str, int]:
         return {"min": self.index_min}
 
-    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None, scale: Scale = "link") -> Any:
         """The predictions of `fit_min`."""
-        return self.fit_min.predict(X, offset)
+        return self.fit_min.predict(X, offset, scale)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the curve, with the choices marked."""
@@ -70,11 +71,15 @@ class Curve(Summarised):
 
         return plot_curve(self, ax)
 
-    def _curve_table(
-        self, title: str, columns: dict[str, Floats], notes: list[str], most: int | None
-    ) -> Table:
+    def _scores(self) -> dict[str, Floats]:
+        raise NotImplementedError
+
+    def _tidy(self) -> dict[str, Any]:
+        return {self.over: self.grid, "lam": self.lambdas, "df": self.path.df} | self._scores()
+
+    def _curve_table(self, title: str, notes: list[str], most: int | None) -> Table:
         rows = np.union1d(spread_over(len(self.grid), most and most // 2), list(self.choices.values()))
-        columns = {self.over: self.grid, "lam": self.lambdas, "df": self.path.df} | columns
+        columns = Curve._tidy(self)
         marks = [", ".join(name for name, i in self.choices.items() if i == row) for row in rows]
         cells = {"": rows} | {name: values[rows] for name, values in columns.items()} | {"choice": marks}
         context = self.path.context
@@ -85,7 +90,7 @@ class Curve(Summarised):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CrossValidation(Curve):
-    """Held-out mean squared errors of K folds at L penalties or bounds."""
+    """Held-out scores of K folds at L penalties or bounds."""
 
     mean: Floats  # (L,), like se
     se: Floats
@@ -95,11 +100,29 @@ class CrossValidation(Curve):
     lost: Ints  # (p,): folds in whose training rows the column was constant
     lost_rank: int  # with `s`: folds whose least-squares fit is not unique
     l1_ratio: float
-    curves: tuple["CrossValidation", ...] = ()  # with several l1_ratio, one for each; this one is the best
+    curves: tuple["CrossValidation", ...] = ()  # one for each l1_ratio and gamma; this one is the best
+    measure: str = "deviance"
+    gamma: float | None = None  # of the relaxed lasso
+    lost_outcome: int = 0  # folds whose training rows lack a class, a positive count or an event
 
     @property
     def errors(self) -> Floats:
-        return self.mean
+        """Less is better, so for the AUC and the concordance these are one less the `mean`."""
+        return 1 - self.mean if self.measure in ("auc", "concordance") else self.mean
+
+    @property
+    def label(self) -> str:
+        """What sets this curve apart from the other `curves`."""
+        return (
+            f"l1_ratio {self.l1_ratio:g}"
+            if self.gamma is None
+            else f"gamma {self.gamma:g}" + f", l1_ratio {self.l1_ratio:g}" * (self.l1_ratio < 1)
+        )
+
+    @property
+    def measure_name(self) -> str:
+        squares = self.measure == "deviance" and self.path.context.family == "gaussian"
+        return "mean squared error" if squares else self.measure.replace("auc", "AUC")
 
     @property
     def index_1se(self) -> int:
@@ -119,12 +142,31 @@ class CrossValidation(Curve):
         return {"min": self.index_min, "1se": self.index_1se}
 
     def _table(self, max_rows: int | None) -> Table:
-        notes = self.path.context.lost_notes(self.lost, "Folds") + rank_notes(self.lost_rank, "fold")
+        notes = self.path.context.lost_notes(self.lost, "Folds", self.lost_outcome) + rank_notes(
+            self.lost_rank, "fold"
+        )
         if self.curves:
-            errors = ", ".join(f"{curve.mean.min():.4g} at {curve.l1_ratio:g}" for curve in self.curves)
-            notes.append(f"Least error by l1_ratio: {errors}.")
-        title = f"{len(self.fold_errors)} folds: {describe_convergence(self.gap, self.converged)}"
-        return self._curve_table(title, {"mean": self.mean, "se": self.se}, notes, max_rows)
+            best = "; ".join(f"{curve.mean[curve.index_min]:.4g} at {curve.label}" for curve in self.curves)
+            notes.append(f"The best of each curve: {best}.")
+        if unscored := int(np.isnan(self.fold_errors[:, 0]).sum()):
+            notes.append(f"Folds with no pair of test rows to order, which do not count: {unscored}.")
+        title = f"{self.measure_name} in {len(self.fold_errors)} folds: {describe_convergence(self.gap, self.converged)}"
+        return self._curve_table(title, notes, max_rows)
+
+    def _scores(self) -> dict[str, Floats]:
+        return {"mean": self.mean, "se": self.se}
+
+    def _tidy(self) -> dict[str, Any]:
+        if not self.curves:
+            return super()._tidy()
+        parts: Any = [
+            {"l1_ratio": curve.l1_ratio, "gamma": curve.gamma} | curve._tidy() for curve in self.curves
+        ]
+        names = [name for name, values in parts[0].items() if values is not None]
+        return {
+            name: np.concatenate([np.broadcast_to(part[name], len(self.grid)) for part in parts])
+            for name in names
+        }
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -141,7 +183,9 @@ class Criterion(Curve):
     def errors(self) -> Floats:
         return self.values
 
+    def _scores(self) -> dict[str, Floats]:
+        return ({"p(t)": self.df} if self.name == "GCV" else {}) | {"rss": self.rss, self.name: self.values}
+
     def _table(self, max_rows: int | None) -> Table:
-        columns = {"p(t)": self.df} if self.name == "GCV" else {}
         title = f"by {self.name}: {describe_convergence(self.path.gap, self.path.converged)}"
-        return self._curve_table(title, columns | {"rss": self.rss, self.name: self.values}, [], max_rows)
+        return self._curve_table(title, [], max_rows)

@@ -12,7 +12,7 @@ from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import DataOptions
-from jaxlasso.engine.standardize import Estimates, Problems
+from jaxlasso.engine.problems import Estimates, Problems
 from jaxlasso.engine.targets import Targets
 from jaxlasso.inference.bootstrap import resample
 from jaxlasso.inference.resampling import Scheme, check_scheme
@@ -23,7 +23,7 @@ from jaxlasso.results import Comparison
 from jaxlasso.results.comparison import Entry
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.selection.cross_validation import held_out
-from jaxlasso.selection.folds import Folds, check_folds
+from jaxlasso.selection.folds import Folds, average_over_folds, check_folds
 
 
 def compare(
@@ -45,7 +45,7 @@ def compare(
     >>> list(compare(*prostate(), n_resamples=100).entries)
     ['ols', 'ridge', 'best_subset', 'lasso']
     """
-    model = check_model(X, y, options, DataOptions)
+    model = check_model(X, y, options, DataOptions).require_least_squares("compare")
     nested = Nested.of(check_folds(model, folds, (X, y), seed=seed))
     resamples, whole = check_scheme(model, "pairs", n_resamples, seed), Batch(model, in_numpy=True)
     entries, skipped = {}, {}
@@ -94,7 +94,7 @@ class Nested(NamedTuple):
         """(members, 2, L): the errors on the first and on the last fold that each member leaves out."""
         sides = ([self.outer.tests[self.pairs[m][end]] for m in chunk] for end in (0, -1))
         return np.stack(
-            [self.outer._replace(tests=side).errors(estimates, range(len(chunk))) for side in sides], 1
+            [self.outer._replace(tests=side).scores(estimates, range(len(chunk)))[0] for side in sides], 1
         )
 
     def choose(self, errors: Floats) -> tuple[int, float, float]:
@@ -108,7 +108,7 @@ class Nested(NamedTuple):
         for (i, j), (on_i, on_j) in zip(self.pairs[K:], errors[K:], strict=True):
             inner[i] += weights[j] * on_j
             inner[j] += weights[i] * on_i
-        mean, se = self.outer.average(errors[np.arange(K), 0, inner.argmin(axis=1)])
+        mean, se = average_over_folds(errors[np.arange(K), 0, inner.argmin(axis=1), None], weights)
         return int((weights @ errors[:K, 0]).argmin()), mean.item(), se.item()
 
     def score(self, estimator: Callable[[Problems], Estimates], settings: int) -> tuple[int, float, float]:
@@ -145,7 +145,7 @@ def tuned_lasso(model: Model, nested: Nested, resamples: Scheme) -> tuple[Entry,
     batch = Batch(model, nested.members())
     grid = batch.grid(100, None)
     errors, evidence = held_out(batch, nested.errors, grid)
-    best, *error_and_se = nested.choose(errors)
+    best, *error_and_se = nested.choose(np.concatenate(errors))
     chosen = Targets("lam", grid.values[best : best + 1], single=True)
     boot = resample(Batch(model, resamples.members()), chosen, resamples)
     fit: Any = boot.estimate

@@ -6,9 +6,10 @@ from typing import Any, Literal, Unpack, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxlasso.arrays import as_number
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
-from jaxlasso.engine.options import ModelOptions, as_number, check_choice
+from jaxlasso.engine.options import ModelOptions, check_choice
 from jaxlasso.engine.targets import check_targets
 from jaxlasso.inference.ridge_approximation import Form, RidgeView
 from jaxlasso.models.lasso import fit_path
@@ -50,6 +51,7 @@ def tune(
     check_choice("criterion", criterion, list(NAMES))
     check_choice("form", form, get_args(Form))
     model, given = check_model(X, y, options), check_targets(lambdas=lambdas, t=t, s=s)
+    model.require_least_squares("tune")
     if sigma2 is not None and not 0 < as_number("sigma2", sigma2) < np.inf:
         raise ValueError(f"sigma2 is {sigma2}, but a variance must be positive and finite.")
     noise = np.nan if criterion == "gcv" else float(sigma2 or least_squares_variance(model))

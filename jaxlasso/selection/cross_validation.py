@@ -1,4 +1,4 @@
-"""Cross-validation of the lasso and the elastic net."""
+"""Cross-validation of a path."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,17 +7,21 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats, as_floats
+from jaxlasso.arrays import as_floats
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.options import SolverOptions, check_choice
+from jaxlasso.engine.options import SolverOptions, check_choice, check_penalty
 from jaxlasso.engine.solve import Evidence
 from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.models.context import name_of
 from jaxlasso.models.lasso import fit_path
-from jaxlasso.results import CrossValidation
+from jaxlasso.penalties import Relaxed
+from jaxlasso.results import CrossValidation, Path
 from jaxlasso.results.convergence import warn_unless_converged
-from jaxlasso.selection.folds import Folds, check_folds
+from jaxlasso.selection.folds import Folds, average_over_folds, check_folds
+from jaxlasso.selection.scores import Measure, check_measure
 
+GAMMAS = (1, 0.75, 0.5, 0.25, 0)
 Over = Literal["lam", "t", "s"] | None
 
 
@@ -31,6 +35,7 @@ def cross_validate(
     t: ArrayLike | None = None,
     s: ArrayLike | None = None,
     over: Over = None,
+    measure: Measure = "deviance",
     l1_ratio: ArrayLike = 1.0,
     repeats: int = 1,
     groups: ArrayLike | None = None,
@@ -38,32 +43,42 @@ def cross_validate(
     lambda_min_ratio: float | None = None,
     **options: Unpack[SolverOptions],
 ) -> CrossValidation:
-    """Estimate the mean squared prediction error along the path, and choose the penalty.
+    """Estimate the prediction error along the path, and choose the penalty.
 
     `folds` is a number of random folds (drawn `repeats` times), "loo", a label for each row, or a
     scikit-learn splitter (which gets `groups`). Each fold is standardised on its own training rows.
     The folds share `lambdas`, or the bounds `t` or `s`; `over` picks one of these with an automatic
-    grid. With several `l1_ratio` the result is that of the best, and `curves` holds them all.
+    grid. With several `l1_ratio`, or several `gamma` of the relaxed lasso, the result is that of the
+    best, and `curves` holds them all.
+
+    `measure` is "deviance" (for least squares, the squared error), "misclassification", "auc" or
+    "concordance".
 
     >>> from jaxlasso.datasets import prostate
     >>> cv = cross_validate(*prostate(), folds="loo")
     >>> round(cv.lam_min, 2), int(cv.fit_1se.df)
     (0.03, 3)
     """
-    model, targets = check_model(X, y, options, SolverOptions), check_targets(lambdas=lambdas, t=t, s=s)
-    ratios = as_floats("l1_ratio", l1_ratio)
+    ratios, penalty = as_floats("l1_ratio", l1_ratio), check_penalty(options.get("penalty"))
     if ratios.ndim > 1 or ratios.size == 0:
         raise ValueError(f"l1_ratio has shape {ratios.shape}. Give one number, or a flat list of them.")
-    models = [model.with_settings(l1_ratio=ratio) for ratio in ratios.ravel().tolist()]
+    if isinstance(penalty, Relaxed):
+        options["penalty"], penalty = Relaxed(), Relaxed(GAMMAS) if penalty.gamma is None else penalty
+    model = check_model(X, y, {**options, "l1_ratio": float(ratios.min())})
+    models = [model.with_settings(l1_ratio=ratio, penalty=penalty) for ratio in ratios.ravel().tolist()]
+    targets = check_targets(lambdas=lambdas, t=t, s=s)
+    check_measure(model, measure)
     split = check_folds(model, folds, (X, y) if groups is None else (X, y, groups), repeats, seed)
 
     curves = []
     for each in models:
         batch = Batch(each, split.members())
-        curves.append(validate(batch, split, choose_grid(batch, targets, over, n_lambdas, lambda_min_ratio)))
+        curves += validate(
+            batch, split, choose_grid(batch, targets, over, n_lambdas, lambda_min_ratio), measure
+        )
     warn_unless_converged(model.settings.tol, model.settings.solver, *curves, *(c.path for c in curves))
-    best = min(curves, key=lambda curve: curve.mean.min())
-    return replace(best, curves=tuple(curves)) if ratios.ndim else best
+    best = min(curves, key=lambda curve: curve.errors.min())
+    return replace(best, curves=tuple(curves)) if ratios.ndim or len(curves) > 1 else best
 
 
 def choose_grid(
@@ -88,29 +103,50 @@ def choose_grid(
     return Targets(over, np.linspace(least, most, size))
 
 
-def held_out(
-    batch: Batch, score: Callable[[Any, range], Floats], targets: Targets
-) -> tuple[Floats, Evidence]:
-    """Solve the members, and keep the errors that `score` gives each chunk."""
+def held_out(batch: Batch, score: Callable[[Any, range], Any], targets: Targets) -> tuple[Any, Evidence]:
+    """Solve the members, and keep what `score` gives each chunk."""
     chunks = batch.solve_members(targets, lambda solved, chunk: (score(solved, chunk), Evidence.of(solved)))
-    errors, evidence = zip(*chunks, strict=True)
-    return np.concatenate(errors), Evidence.join(evidence)
+    scores, evidence = zip(*chunks, strict=True)
+    return scores, Evidence.join(evidence)
 
 
-def validate(batch: Batch, folds: Folds, targets: Targets) -> CrossValidation:
-    path = fit_path(batch, targets)
-    errors, evidence = held_out(batch, folds.errors, targets)
-    mean, se = folds.average(errors)
-    return CrossValidation(
-        path=path,
-        over=targets.kind,
-        grid=targets.values,
-        mean=mean,
-        se=se,
-        fold_errors=errors,
-        gap=evidence.gap,
-        converged=evidence.converged,
-        lost=evidence.lost * ~batch.empty,
-        lost_rank=evidence.lost_rank,
-        l1_ratio=batch.model.settings.l1_ratio,
-    )
+def validate(
+    batch: Batch, folds: Folds, targets: Targets, measure: Measure = "deviance"
+) -> list[CrossValidation]:
+    """One curve; for the relaxed lasso, one for each gamma."""
+    settings, whole = batch.model.settings, fit_path(batch, targets)
+    scores, evidence = held_out(batch, lambda solved, chunk: folds.scores(solved, chunk, measure), targets)
+    errors, weights = map(np.concatenate, zip(*scores, strict=True))
+    if np.count_nonzero(weights) < 2:
+        raise ValueError(
+            f"The {measure} compares test rows in pairs, and fewer than 2 folds have such a pair. "
+            'Use fewer folds, or measure="deviance".'
+        )
+    mean, se = average_over_folds(errors, weights, folds.repeats)
+
+    def curve(k: int, gamma: float | None) -> CrossValidation:
+        own, path = slice(k * len(targets.values), (k + 1) * len(targets.values)), whole
+        if gamma is not None:
+            context = replace(whole.context, model=name_of(replace(settings, penalty=Relaxed(gamma))))
+            path = Path(
+                **{name: value[own] for name, value in vars(whole).items() if name != "context"},
+                context=context,
+            )
+        return CrossValidation(
+            path=path,
+            over=targets.kind,
+            grid=targets.values,
+            mean=mean[own],
+            se=se[own],
+            fold_errors=errors[:, own],
+            gap=evidence.gap[:, own],
+            converged=evidence.converged[:, own],
+            lost=evidence.lost * ~batch.empty,
+            lost_rank=evidence.lost_rank,
+            l1_ratio=settings.l1_ratio,
+            measure=measure,
+            gamma=gamma,
+            lost_outcome=evidence.lost_outcome,
+        )
+
+    return [curve(*pair) for pair in enumerate(getattr(settings.penalty, "gammas", [None]))]

@@ -9,8 +9,8 @@ from jaxlasso.arrays import Floats, Ints
 from jaxlasso.engine.inputs import Model, check_groups
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import check_count
-from jaxlasso.engine.standardize import Draw
-from jaxlasso.selection.scores import Tests
+from jaxlasso.engine.problems import Draw
+from jaxlasso.selection.scores import Measure, Tests
 
 
 class Folds(NamedTuple):
@@ -38,14 +38,11 @@ class Folds(NamedTuple):
         rows[real] = np.concatenate(tests)
         return rows, self.model.weights[rows] * real
 
-    def errors(self, estimates: Any, chunk: range) -> Floats:
-        """(folds, L): the weighted mean squared error of each fold's `estimates` on its test rows."""
-        rows, weights = self._padded(chunk)
-        return Tests(self.model.X, rows, weights, self.model.y[rows]).errors(estimates)[0]
-
-    def average(self, errors: Floats) -> tuple[Floats, Floats]:
-        weights = np.array([self.model.weights[test].sum() for test in self.tests])
-        return average_over_folds(errors.reshape(len(errors), -1), weights, self.repeats)
+    def scores(self, estimates: Any, chunk: range, measure: Measure = "deviance") -> tuple[Floats, Floats]:
+        """Each fold's score (folds, L) on its test rows, and the weight that it rests on."""
+        model, (rows, weights) = self.model, self._padded(chunk)
+        trained = self._draw(chunk).counts if model.settings.family == "cox" else None
+        return Tests(model, model.X, rows, weights, model.y[rows], trained).errors(estimates, measure)
 
 
 def average_over_folds(errors: Floats, weights: Floats, repeats: int = 1) -> tuple[Floats, Floats]:
@@ -53,6 +50,7 @@ def average_over_folds(errors: Floats, weights: Floats, repeats: int = 1) -> tup
 
     Repeats steady both figures, but add no data, so the divisor counts the folds of one repeat.
     """
+    errors = np.where(weights[..., None] > 0, errors, 0)
     shares = (weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300))[..., None, :]
     mean, divisor = shares @ errors, np.count_nonzero(shares, axis=-1) / repeats - 1
     return mean[..., 0, :], np.sqrt((shares @ (errors - mean) ** 2)[..., 0, :] / np.maximum(divisor, 1))
@@ -82,7 +80,7 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
         if given > n:
             raise ValueError(f"folds is {given}, but there are only {n} rows. Use at most {n} folds.")
         rng = np.random.default_rng(seed)
-        tests = [np.sort(part) for _ in range(repeats) for part in np.array_split(rng.permutation(n), given)]
+        tests = [np.sort(part) for _ in range(repeats) for part in deal(model, rng.permutation(n), given)]
         return Folds(model, tests, repeats=repeats)
     if repeats > 1:
         raise ValueError("repeats needs random folds. Give folds as a number, or leave repeats out.")
@@ -91,6 +89,15 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
             f"There is {len(folds.tests)} fold with any weight in {n} rows, but at least 2 are needed."
         )
     return folds
+
+
+def deal(model: Model, order: Ints, K: int) -> list[Ints]:
+    """K folds of equal size. Each gets its share of every class, or of the events."""
+    family, y = model.settings.family, model.y[order]
+    if family not in ("binomial", "multinomial", "cox"):
+        return np.array_split(order, K)
+    kinds = y if family == "binomial" else y[:, 1] if family == "cox" else y.argmax(axis=1)
+    return [order[np.argsort(kinds, kind="stable")][k::K] for k in range(K)]
 
 
 def from_labels(model: Model, fold: Ints) -> Folds:

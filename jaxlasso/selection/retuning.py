@@ -9,7 +9,7 @@ from jaxlasso.arrays import Floats, Ints
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.members import Members
-from jaxlasso.engine.standardize import Draw, Problems
+from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.inference.units import uniforms
 from jaxlasso.results.tuning import choose
 from jaxlasso.selection.folds import average_over_folds

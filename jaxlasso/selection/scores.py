@@ -1,47 +1,131 @@
 """The errors of members' estimates on their test rows."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
+import jax
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, is_sparse
+from jaxlasso.engine.backend import engine_settings
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.standardize import Draw
+from jaxlasso.engine.likelihoods import UNSEEN, cox_loss
+from jaxlasso.engine.options import check_choice
+from jaxlasso.engine.problems import Draw
+from jaxlasso.engine.storage import over_members
+from jaxlasso.results.prediction import linear_predictor, on_scale
+from jaxlasso.selection.concordance import concordance
+
+Measure = Literal["deviance", "misclassification", "auc", "concordance"]
+APPLIES = {"misclassification": ("binomial", "multinomial"), "auc": ("binomial",), "concordance": ("cox",)}
+
+
+def check_measure(model: Model, measure: Measure) -> None:
+    check_choice("measure", measure, get_args(Measure))
+    if (family := model.settings.family) not in APPLIES.get(measure, [family]):
+        fitting = ["deviance", *(name for name, families in APPLIES.items() if family in families)]
+        raise ValueError(
+            f"{measure} is for the {' or '.join(APPLIES[measure])} family. "
+            f"For the {family} family, choose from: {', '.join(fitting)}."
+        )
 
 
 class Tests(NamedTuple):
-    """Each member's test rows of `X`, as rectangles (B, m) that are padded with rows of weight zero."""
+    """Each member's test rows, as rectangles (B, m) that are padded with rows of weight zero."""
 
-    X: Floats
+    model: Model
+    X: Any  # the model's, or another table
     rows: Ints
     weights: Floats
     y: Floats
+    trained: Floats | None = None  # (B, n): the counts of the training rows, which Cox's deviance needs
 
     @classmethod
     def counted(cls, model: Model, counts: Floats, draw: Draw, table: Floats | None = None) -> "Tests":
-        """The rows of `draw` whose `counts` (B, n) are positive."""
-        at = np.argsort(counts == 0, axis=1, kind="stable")[
-            :, : max(np.count_nonzero(counts, axis=1).max(), 1)
-        ]
+        """The rows whose `counts` (B, n) are positive, for members that were trained on `draw`."""
+        most = max(np.count_nonzero(counts, axis=1).max(), 1)
+        at = np.argsort(counts == 0, axis=1, kind="stable")[:, :most]
         return cls(
+            model,
             model.X if table is None else table,
             at if draw.rows is None else np.take_along_axis(draw.rows, at, 1),
             np.take_along_axis(counts, at, 1) * model.weights[at],
             model.y[at] if draw.y is None else np.take_along_axis(draw.y, at, 1),
+            draw.counts,
         )
 
-    def row_errors(self, estimates: Any) -> Floats:
-        """(B, m, L): the squared errors."""
-        X, rows = self.X, self.rows
-        held = X[rows] if len(estimates.columns) == X.shape[1] else X[rows[:, :, None], estimates.columns]
-        residual = held @ estimates.coef.mT
-        residual += estimates.intercept[:, None]
-        residual -= self.y[:, :, None]
-        residual *= residual
-        return residual
+    def predictors(self, estimates: Any) -> Floats:
+        """(B, m, L), or (B, m, L, C)."""
+        (X, rows), (columns, coef, intercept) = self[1:3], estimates[:3]
+        if is_sparse(X) or self.model.outputs:
+            members = zip(rows, coef, intercept, strict=True)
+            eta = np.array(
+                [linear_predictor(X[own][:, columns], b, b0, coef.ndim > 3) for own, b, b0 in members]
+            )
+        else:
+            eta = (X[rows] if len(columns) == X.shape[1] else X[rows[:, :, None], columns]) @ coef.mT
+            eta += intercept[:, None]
+        return eta + self.model.offset[rows][:, :, None] if self.model.has_offset else eta
 
-    def errors(self, estimates: Any) -> tuple[Floats, Floats]:
-        """The weighted mean errors (B, L), and the weight (B,) that each rests on."""
+    def row_errors(self, estimates: Any, measure: Measure = "deviance") -> Floats:
+        """(B, m, L). As in glmnet, no probability counts as less than 1e-5."""
+        family, eta, y = self.model.settings.family, self.predictors(estimates), self.y[:, :, None]
+        if family == "gaussian":
+            eta -= y
+            eta *= eta
+            return eta if eta.ndim == 3 else eta.sum(axis=3)
+        if measure == "misclassification":
+            return 1.0 * ((eta > 0) != y if family == "binomial" else eta.argmax(axis=3) != y.argmax(axis=3))
+        if family == "poisson":
+            from scipy.special import kl_div
+
+            return 2 * kl_div(y, np.exp(np.clip(eta, -300, 300)))
+        if family in ("binomial", "multinomial"):
+            chance = on_scale(eta, "response", family)
+            chance = np.where(y > 0, chance, 1 - chance) if family == "binomial" else (chance * y).sum(axis=3)
+            return -2 * np.log(np.clip(chance, UNSEEN, 1 - UNSEEN))
+        with engine_settings("cpu"):  # flat, like the rows that it was written for; padded, to compile once
+            flat = [
+                np.pad(a.ravel(), (0, (1 << (eta.size - 1).bit_length()) - eta.size), "edge")
+                for a in (y + 0 * eta, eta)
+            ]
+            return 2 * np.asarray(jax.jit(family.loss)(*flat))[: eta.size].reshape(eta.shape)
+
+    def errors(self, estimates: Any, measure: Measure = "deviance") -> tuple[Floats, Floats]:
+        """The weighted means (B, L), and the weight (B,) that each rests on: zero where there is none."""
         total = self.weights.sum(axis=1)
-        shares = self.weights / np.where(total > 0, total, 1)[:, None]
-        return (shares[:, None] @ self.row_errors(estimates))[:, 0], total
+        if measure in ("auc", "concordance"):
+            found = np.array([*map(ranking, self.predictors(estimates), self.y, self.weights)])
+            return found, total * ~np.isnan(found[:, 0])
+        divisor = np.where(total > 0, total, 1)[:, None]
+        if self.model.settings.family == "cox":
+            return self._added_deviance(estimates) / divisor, total
+        return ((self.weights / divisor)[:, None] @ self.row_errors(estimates, measure))[:, 0], total
+
+    def _added_deviance(self, estimates: Any) -> Floats:
+        """What the test rows add to the training rows' partial likelihood (Verweij and van Houwelingen 1993)."""
+        model, n, found = self.model, len(self.model.y), []
+        assert self.trained is not None
+        for b, trained in enumerate(self.trained):
+            tested = np.round(np.bincount(self.rows[b], self.weights[b], n) / model.weights, 9)
+            counts = np.array([trained + tested, trained])
+            eta = linear_predictor(model.X[:, estimates.columns], estimates.coef[b], 0.0, False).T
+            with engine_settings("cpu"):
+                both, alone = np.asarray(
+                    _values(cox_loss(model, counts, counts * model.weights, model.offset), eta[None])
+                )
+            found.append(2 * (both - alone))
+        return np.array(found)
+
+
+def ranking(eta: Floats, y: Floats, weights: Floats) -> Floats:
+    """A row that is censored at the time of an event has outlived it."""
+    if y.ndim == 1:
+        return concordance(eta.T, (y == 0) * 1, y > 0, weights)
+    return concordance(
+        eta.T, 2 * np.unique(y[:, 0], return_inverse=True)[1] + (y[:, 1] == 0), y[:, 1] > 0, weights
+    )
+
+
+@jax.jit
+def _values(losses: Any, eta: Any) -> Any:
+    return over_members(lambda loss, own: jax.vmap(loss.value)(own), losses, eta)

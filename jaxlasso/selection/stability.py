@@ -5,16 +5,17 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, as_number
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import check_labels, check_model
 from jaxlasso.engine.members import Members
-from jaxlasso.engine.options import ModelOptions, as_number, check_choice, check_count
+from jaxlasso.engine.options import ModelOptions, check_choice, check_count
+from jaxlasso.engine.problems import Draw
 from jaxlasso.engine.solve import Evidence, Solved
-from jaxlasso.engine.standardize import Draw
 from jaxlasso.engine.targets import Targets, check_targets
 from jaxlasso.inference.units import Units, check_units, uniforms
 from jaxlasso.models.lasso import fit_path
+from jaxlasso.penalties import Lr
 from jaxlasso.results import Stability
 from jaxlasso.results.convergence import warn_unless_converged
 
@@ -53,9 +54,11 @@ def stability_selection(
     check_choice("assumption", assumption, ["none", "unimodal"])
     if not 0.5 < as_number("threshold", threshold) <= 1:
         raise ValueError(f"threshold is {threshold}, but the bound needs it above 0.5, and at most 1.")
-    if model.settings.l1_ratio == 0:
+    if model.settings.l1_ratio == 0 or (
+        isinstance(model.settings.penalty, Lr) and model.settings.penalty.convex
+    ):
         raise ValueError(
-            "With l1_ratio=0 no coefficient is ever zero, so nothing is selected. Raise l1_ratio."
+            "Under this penalty no coefficient is ever zero, so nothing is selected. Use the lasso."
         )
     units = check_units(model, clusters, strata)
     if (units.peers // 2 * 2 / units.peers).sum() < 4:
@@ -94,6 +97,7 @@ def stability_selection(
         gap=evidence.gap,
         converged=evidence.converged,
         lost=evidence.lost * ~batch.empty,
+        lost_outcome=evidence.lost_outcome,
     )
 
 

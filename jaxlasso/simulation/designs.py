@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, as_floats, check_finite
-from jaxlasso.engine.options import as_number, check_choice, check_count
+from jaxlasso.arrays import Floats, as_floats, as_number, check_finite
+from jaxlasso.engine.options import check_choice, check_count
 
 Noise = Callable[[np.random.Generator, Floats], Floats]
 
@@ -73,4 +73,4 @@ def covariance_root(given: Any, p: int) -> Floats:
         raise ValueError(
             "cov must be symmetric and positive definite. Check it, or add a little to its diagonal."
         )
-    return np.linalg.cholesky(cov).T
+    return np.linalg.cholesky(cov).T.astype(float)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats
+from jaxlasso.engine.problems import Estimates, Problems
 from jaxlasso.engine.solve import solve
-from jaxlasso.engine.standardize import Estimates, Problems
 from jaxlasso.inference.ridge_approximation import ridge_approximation
 from jaxlasso.models.linear import ols, ridge
 from jaxlasso.models.smoother import ridge_members

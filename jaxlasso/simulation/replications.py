@@ -9,7 +9,7 @@ from jaxlasso.arrays import Floats
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.members import Members
-from jaxlasso.engine.standardize import Draw, Problems
+from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.inference.pilot import Pilot
 from jaxlasso.inference.resampling import Scheme, check_scheme
 from jaxlasso.selection.retuning import InnerFolds

@@ -1,0 +1,143 @@
+"""Proximal Newton along a path: for any loss and penalty, where first-order steps crawl."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxlasso.core.certificate import ROUNDING, Null, Solution, certify
+from jaxlasso.core.losses import Convex
+from jaxlasso.core.penalties import Penalty
+from jaxlasso.core.quadratic import Quadratic, minimise
+
+MOST_STEPS = 100  # for one λ
+LEAST_DAMPING = 2**14  # epsilons of the Hessian's diagonal, for dependent columns
+PATIENCE = 3  # steps without progress, or of drifting although the certificate holds
+DRIFT = 0.1  # of the linear predictor
+
+
+class Point(NamedTuple):
+    coef: Array
+    image: Array
+    value: Array
+    correlation: Array
+
+    @classmethod
+    def at(cls, fit: Any, coef: Array) -> "Point":
+        image = fit.image(coef)
+        return cls(coef, image, fit.value(coef, image), fit.correlation(image))
+
+
+class Effort(NamedTuple):
+    """What has happened at the present λ."""
+
+    steps: Array
+    stalled: Array
+    drifting: Array
+    gap: Array
+    converged: Array
+
+
+class State(NamedTuple):
+    row: Array
+    point: Point
+    hessian: Array
+    stale: Array
+    damping: Array
+    effort: Effort
+    found: Solution
+
+
+def drifts(fit: Any, before: Point, after: Point) -> Array:
+    """Where classes are separated, the gradient vanishes but Newton's steps keep their length."""
+    if not isinstance(getattr(fit, "loss", None), Convex):
+        return jnp.bool(False)
+    change, size = (
+        jnp.max(jnp.abs(eta) * (fit.loss.weights > 0)) for eta in (after.image - before.image, after.image)
+    )
+    return change > jnp.maximum(DRIFT, 1e-6 * size)
+
+
+@jax.jit
+def newton(
+    fit: Any,
+    penalty: Penalty,
+    lambdas: Array,
+    start: Array | None = None,
+    *,
+    tol: ArrayLike = 1e-6,
+    max_iter: ArrayLike = MOST_STEPS,
+) -> Solution:
+    """Minimise `fit + penalty.times(λ)` for each of the falling `lambdas`, each from the one before.
+
+    `fit` needs a `hessian`. Every step minimises a damped quadratic model plus the penalty, and the
+    damping grows until the objective falls. The gap is inf from the λ on at which no minimiser exists.
+
+    >>> from jaxlasso.core import Dense, ElasticNet, RowLoss, logistic
+    >>> fit = Dense(jnp.array([[-1.0], [1.0]]), RowLoss(logistic, jnp.array([0.0, 1.0]), 1 / 2))
+    >>> round(float(jnp.exp(newton(fit, ElasticNet(), jnp.array([0.1])).coef[0, 0])), 2)
+    9.0
+    """
+    coef = fit.zeros() if start is None else start
+    null, L, eps = Null.of(fit), len(lambdas), jnp.finfo(coef.dtype).eps
+    zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
+    fresh, least = Effort(zero, zero, zero, inf, no), jnp.array(LEAST_DAMPING * eps, coef.dtype)
+
+    def advance(state: State) -> State:
+        old, effort, here = state.point, state.effort, penalty.times(lambdas[state.row])
+        hessian = lax.cond(state.stale, lambda: fit.hessian(old.image), lambda: state.hessian)
+        damped = hessian + jnp.diag(state.damping * (jnp.diag(hessian) + 1e-6))
+        new = Point.at(
+            fit, minimise(Quadratic(old.coef, old.correlation, damped), here, 16 * eps * null.gradient)
+        )
+        proof = certify(fit, here, new.coef, new.image, tol, null)
+
+        before = old.value + here.value(old.coef)
+        gain, noise = (
+            before - new.value - here.value(new.coef),
+            ROUNDING * eps * (null.value + jnp.abs(before)),
+        )
+        taken = (gain >= -noise) & jnp.isfinite(gain) & ~jnp.isnan(proof.gap)
+        settled, drifting = taken & proof.settled, drifts(fit, old, new)
+        effort = Effort(
+            steps=effort.steps + 1,
+            stalled=jnp.where(taken & (gain <= noise) & (proof.gap > effort.gap / 2), effort.stalled + 1, 0),
+            drifting=jnp.where(settled & drifting, effort.drifting + 1, 0),
+            gap=jnp.where(taken, proof.gap, effort.gap),
+            converged=jnp.where(taken, proof.converged, effort.converged),
+        )
+        point = jax.tree.map(partial(jnp.where, taken), new, old)
+        endless = (effort.drifting >= PATIENCE) | (taken & drifting & (effort.stalled >= PATIENCE))
+        done = (settled & ~drifting) | endless | (effort.stalled >= PATIENCE)
+        done |= effort.steps >= jnp.minimum(max_iter, MOST_STEPS)
+
+        # The answer so far goes to every later λ, so repeats of this one, as in padding, cost nothing.
+        later = jnp.arange(L) >= state.row
+        gap = jnp.where(endless, inf, jnp.minimum(effort.gap, jnp.finfo(coef.dtype).max))
+        answer = Solution(point.coef, gap, effort.converged & ~endless, effort.steps)
+        found = jax.tree.map(
+            lambda one, rows: jnp.where(later, (one + jnp.zeros_like(rows)).T, rows.T).T, answer, state.found
+        )
+        following = jnp.where(endless, L, jnp.maximum(jnp.sum(lambdas >= lambdas[state.row]), state.row + 1))
+        return State(
+            row=jnp.where(done, following, state.row).astype(jnp.int32),
+            point=point,
+            hessian=hessian,
+            stale=~done & (effort.steps != 2),  # a Hessian also serves the next step, and the next λ's first
+            damping=jnp.where(
+                taken, jnp.maximum(state.damping / 30, least), jnp.maximum(state.damping * 10, 0.01)
+            ),
+            effort=jax.tree.map(partial(jnp.where, done), fresh, effort),
+            found=found,
+        )
+
+    blank = Solution(
+        jnp.zeros((L, *coef.shape), coef.dtype), jnp.full(L, inf), jnp.full(L, no), jnp.full(L, zero)
+    )
+    first = State(
+        zero, Point.at(fit, coef), jnp.zeros((coef.size,) * 2, coef.dtype), ~no, least, fresh, blank
+    )
+    return lax.while_loop(lambda state: state.row < L, advance, first).found

@@ -1,0 +1,79 @@
+"""A sparse design, centred and scaled implicitly."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxlasso.core.designs import curvature_of, output_shape
+from jaxlasso.core.linalg import dot
+from jaxlasso.core.losses import RowLoss, Squared
+
+
+class Sparse(NamedTuple):
+    """`loss((X - shift) * factor @ coef)`, with X given by its entries in the order of their rows.
+
+    The loss must have `weights` (n,). Entries of value zero may pad the end.
+    """
+
+    rows: Array
+    columns: Array
+    values: Array
+    longest: Array  # the most entries in one row
+    shift: Array
+    factor: Array
+    loss: Any
+
+    def zeros(self) -> Array:
+        return jnp.zeros(output_shape(self.loss) + self.shift.shape, self.values.dtype)
+
+    def image(self, coef: Array) -> Array:
+        coef = coef * self.factor
+        terms = (coef[..., self.columns] * self.values).T
+        sums = jax.ops.segment_sum(terms, self.rows, len(self.loss.weights), indices_are_sorted=True)
+        return (sums - dot(coef, self.shift)).T
+
+    def value(self, coef: Array, image: Array) -> Array:
+        return self.loss.value(image)
+
+    def correlation(self, image: Array) -> Array:
+        return self._transposed(self.loss.residual(image))
+
+    def excess(self, image: Array, move: Array, move_image: Array) -> Array:
+        return self.loss.excess(image, move_image)
+
+    def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
+        return self.loss.dual_gap(image, scale)
+
+    def hessian(self, image: Array) -> Array:
+        curve, zeros = curvature_of(self.loss, image), self.zeros()
+        if image.ndim == 1 and isinstance(self.loss, RowLoss | Squared):
+            return self._weighted_gram(curve(jnp.ones_like(image)))
+
+        def row(j: Array) -> Array:
+            return self._transposed(
+                curve(self.image(zeros.ravel().at[j].set(1).reshape(zeros.shape)))
+            ).ravel()
+
+        return lax.map(row, jnp.arange(zeros.size), batch_size=8)
+
+    def _sums(self, by_row: Array) -> Array:
+        return jax.ops.segment_sum((by_row[..., self.rows] * self.values).T, self.columns, len(self.shift)).T
+
+    def _transposed(self, by_row: Array) -> Array:
+        return (self._sums(by_row) - by_row.sum(axis=-1, keepdims=True) * self.shift) * self.factor
+
+    def _weighted_gram(self, weights: Array) -> Array:
+        """Each entry meets the one that lies k further on in its row, for each k in turn."""
+        m, weighted = len(self.shift), weights[self.rows] * self.values
+        twice = [jnp.r_[field, field * 0] for field in (self.rows, self.columns, self.values)]
+
+        def add(k: Array, upper: Array) -> Array:
+            rows, columns, values = (lax.dynamic_slice_in_dim(field, k, len(weighted)) for field in twice)
+            products = jnp.where(rows == self.rows, weighted * values, 0) * jnp.where(k == 0, 0.5, 1)
+            return upper.at[self.columns * m + columns].add(products, mode="promise_in_bounds")
+
+        upper = lax.fori_loop(0, self.longest, add, jnp.zeros(m * m, weighted.dtype)).reshape(m, m)
+        upper -= jnp.outer(self.shift, self._sums(weights) - weights.sum() * self.shift / 2)
+        return (upper + upper.T) * jnp.outer(self.factor, self.factor)

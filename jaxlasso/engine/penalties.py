@@ -1,0 +1,63 @@
+"""The members' penalties at λ = 1, with a row of each field per member."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.core import Elementwise, Groups
+from jaxlasso.engine.problems import Problems
+from jaxlasso.penalties import Lr
+
+
+def penalty_of(problems: Problems, l1_ratio: float) -> Any:
+    model = problems.model
+    if not model.settings.natural_units:
+        return problems.penalty(l1_ratio)
+    # Like the lasso, these spare a constant column that stands in for the intercept.
+    factor = problems.with_intercept(
+        model.penalty_factor * problems.adaptation * ((problems.scale > 0) | problems.empty), 0
+    )
+    lam, l2 = l1_ratio * factor, (1 - l1_ratio) * factor
+    if model.groups is None:
+        return Elementwise(model.settings.penalty, lam, l2, spare_last=model.settings.family != "gaussian")
+    labels, weights, share = model.groups
+    rows = np.zeros((len(factor), 1), int)
+    labels, weights = (
+        problems.with_intercept(labels + rows, labels.max() + 1),
+        problems.with_intercept(weights + rows, 0),
+    )
+    return Groups(labels, (1 - share) * weights * lam, share * lam, l2)
+
+
+def never_zero(penalty: Any) -> bool:
+    """Whether all columns must be solved for, since nothing says which of them stay at zero."""
+    rule = getattr(penalty, "rule", None)
+    return rule is not None and (not penalty.separable or (isinstance(rule, Lr) and rule.convex))
+
+
+def unpenalised(penalty: Any) -> Bools:
+    """The columns (B, p) that nothing holds at zero."""
+    if isinstance(penalty, Elementwise):
+        return np.equal(penalty.lam, 0)
+    if isinstance(penalty, Groups):
+        return np.add(penalty.weight, penalty.l1) == 0
+    return (penalty.l1 == 0) & (penalty.lower < penalty.upper)
+
+
+def strength(penalty: Any) -> Floats:
+    """(B, p): the size of the penalty's slope at zero, and of its ridge term."""
+    if isinstance(penalty, Elementwise):
+        return np.add(penalty.lam, penalty.l2)
+    return penalty.l1 + penalty.l2 + getattr(penalty, "weight", 0)
+
+
+def restrict_penalty(penalty: Any, columns: Ints | None) -> Any:
+    if columns is None:
+        return penalty
+    members = np.arange(len(columns))[:, None]
+    part = jax.tree.map(lambda field: field[members, columns], penalty)
+    if isinstance(part, Groups):
+        return part._replace(labels=np.array([np.unique(own, return_inverse=True)[1] for own in part.labels]))  # type: ignore[arg-type]
+    return part

@@ -1,0 +1,89 @@
+"""A batch of standardised problems, and the way back to the user's units."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.core import ElasticNet
+from jaxlasso.engine.inputs import Model
+
+
+class Estimates(NamedTuple):
+    """B members' models at L settings, in the user's units. C outputs add a last axis."""
+
+    columns: Ints  # (u,): the others are zero
+    coef: Floats  # (B, L, u)
+    intercept: Floats  # (B, L)
+
+    @property
+    def missed(self) -> int:
+        """These come from factorisations, which cannot fail to converge."""
+        return 0
+
+    def head(self, members: int) -> "Estimates":
+        return Estimates(self.columns, self.coef[:members], self.intercept[:members])
+
+
+class Draw(NamedTuple):
+    """How B members differ from the model's own data. Each field is (B, n), or None for no difference."""
+
+    counts: Floats | None = None  # multiply the weights
+    y: Floats | None = None
+    rows: Ints | None = None  # of another table, which take the place of X
+
+    def take(self, members: Ints) -> "Draw":
+        return Draw(*(None if field is None else field[members] for field in self))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Problems:
+    """B problems. The storage of a likelihood has one more column than X, for the intercept."""
+
+    model: Model
+    storage: Any
+    x_mean: Floats  # (B, p); zero without an intercept, like y_mean
+    y_mean: Floats  # (B,) or (B, C): the intercept where all standardised coefficients are zero
+    y_length: Floats  # (B,)
+    unit: Floats  # (B, p): the user's coefficient is origin + unit * the standardised one
+    origin: Floats  # (p,): the point nearest to zero within the bounds
+    scale: Floats  # (B, p): s_j of the objective
+    empty: Bools  # (B, p): constant columns, or without an intercept, columns of zeros
+    lost_outcome: Bools  # (B,): a class, all positive counts or all events are missing
+    adaptation: Floats | float = 1.0  # (B, p): multiplies the model's penalty factors
+    apart: tuple["Problems", ...] = ()  # one for each response that is fitted on its own; this is the first
+
+    @property
+    def x_length(self) -> Floats:
+        return self.y_length[:, None] / self.unit
+
+    def with_intercept(self, field: Any, value: float) -> Any:
+        """A field (B, p) with a value for each of the storage's columns."""
+        return field if self.model.settings.family == "gaussian" else np.c_[field, np.full(len(field), value)]
+
+    def in_user_units(self, columns: Ints, coef: Floats, intercept: Floats | float = 0.0) -> Estimates:
+        """Standardised coefficients (B, L, u) or (B, L, C, u), as steps from `origin`."""
+        coef = coef * np.expand_dims(self.unit[:, columns], tuple(range(1, coef.ndim - 1)))
+        flat = coef.reshape(len(coef), np.prod(coef.shape[1:-1]), len(columns))
+        centre = (flat @ self.x_mean[:, columns, None]).reshape(coef.shape[:-1])
+        return Estimates(columns, np.moveaxis(coef, -1, 2), self.y_mean[:, None] + intercept - centre)
+
+    def penalty(self, l1_ratio: float) -> ElasticNet:
+        """The elastic net at λ = 1 on the standardised coefficients, with a row of each field per member."""
+        model, unit = self.model, self.unit
+        weight = model.penalty_factor * self.adaptation * self.scale * unit / self.y_length[:, None] ** 2
+        ridge = (1 - l1_ratio) * self.scale
+        bounds: Any = model.bounds or (-np.inf, np.inf)
+        lower, upper = (
+            self.with_intercept(np.where(self.empty, 0, (bound - self.origin) / unit), side * np.inf)
+            for side, bound in zip((-1, 1), bounds, strict=True)
+        )
+        # Seen from an origin other than zero, the ridge term has a slope.
+        l1, l2 = weight * (l1_ratio + ridge * np.abs(self.origin)), weight * ridge * unit
+        return ElasticNet(self.with_intercept(l1, 0), self.with_intercept(l2, 0), lower, upper)
+
+    def free_within(self, allowed: Bools) -> ElasticNet:
+        """No penalty on the `allowed` columns of the storage, and all others held at zero."""
+        box: Any = self.penalty(1.0)
+        return ElasticNet(*(np.where(allowed, field, 0.0) for field in (0, 0, box.lower, box.upper)))  # type: ignore[arg-type]

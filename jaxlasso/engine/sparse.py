@@ -1,0 +1,129 @@
+"""A batch of problems over a SciPy matrix, whose columns are centred and scaled only in the arithmetic."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxlasso import core
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.storage import Moments, probes, residuals, take_columns, take_members
+
+NEARLY_FULL = 0.9  # such a column's mean may dwarf its spread, so it is centred in fact
+LARGEST_GRAM = 2048  # columns; beyond, first-order steps are cheaper on the entries themselves
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class SparseTable:
+    """X is `matrix + base`. The matrix has one more column, of zeros, which a shift turns into an intercept."""
+
+    matrix: Any  # in compressed columns
+    base: Floats
+
+    @classmethod
+    def of(cls, X: Any) -> "SparseTable":
+        from scipy import sparse
+
+        (n, p), matrix = X.shape, X.tocsc()
+        base = np.where(np.diff(matrix.indptr) > NEARLY_FULL * n, matrix.sum(axis=0) / n, 0)
+        if base.any():
+            matrix = (matrix - sparse.csc_array(np.ones((n, 1))) @ sparse.csc_array(base[None])).tocsc()
+        parts = matrix.data, matrix.indices, np.r_[matrix.indptr, matrix.indptr[-1:]]
+        return cls(sparse.csc_array(parts, shape=(n, p + 1)), base)
+
+    @cached_property
+    def column_of_entry(self) -> Ints:
+        return np.arange(self.matrix.shape[1], dtype=np.int32).repeat(np.diff(self.matrix.indptr))
+
+    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The mean and the variance of each column of `matrix` but the last, in two passes."""
+        own, values, columns, p = (
+            weights[self.matrix.indices],
+            self.matrix.data,
+            self.column_of_entry,
+            len(self.base),
+        )
+        absent = np.where(
+            np.bincount(columns, own > 0, p) < np.count_nonzero(weights), 1 - np.bincount(columns, own, p), 0
+        )
+        mean = np.bincount(columns, own * values, p).astype(float)
+        off = values - mean[columns]
+        error = np.bincount(columns, own * off, p) - absent * mean
+        return mean + error, np.maximum(
+            np.bincount(columns, own * off**2, p) + absent * mean**2 - error**2, 0
+        )
+
+
+class SparseColumns(NamedTuple):
+    """Member b's columns are `(table.matrix - shift[b]) * factor[b]`. It works on the host."""
+
+    table: SparseTable
+    shift: Floats  # (B, P), like factor; P counts the intercept of a likelihood
+    factor: Floats
+    loss: Any
+    xy: Floats  # (B, P) or (B, C, P)
+
+    def response(self, c: int) -> "SparseColumns":
+        return self._replace(loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])
+
+    def restrict(self, columns: Ints | None, gram: bool) -> Any:
+        """The fit on some columns (B, m) of each member, or on all."""
+        columns = (
+            np.arange(self.shift.shape[1])[None].repeat(len(self.shift), 0) if columns is None else columns
+        )
+        shift, factor = (np.take_along_axis(field, columns, 1) for field in (self.shift, self.factor))
+        parts = [self.table.matrix[:, own].tocsr() for own in columns]
+        if isinstance(self.loss, core.Squared) and (gram or columns.shape[1] <= LARGEST_GRAM):
+            return core.Gram(*self._moments(parts, columns, shift, factor))  # type: ignore[arg-type]
+        most = max(part.nnz for part in parts)  # is rounded up, so that few programs are compiled
+        size = max(min(1 << (max(most, 2**16) - 1).bit_length(), self.table.matrix.nnz), 1)
+        (rows, at), values = np.zeros((2, len(parts), size), np.int32), np.zeros((len(parts), size))
+        for b, part in enumerate(parts):
+            entries, rows[b] = part.tocoo(), part.shape[0] - 1
+            rows[b, : part.nnz], at[b, : part.nnz], values[b, : part.nnz] = (
+                entries.row,
+                entries.col,
+                entries.data,
+            )
+        longest = np.array([np.diff(part.indptr).max() for part in parts], np.int32)
+        return core.Sparse(rows, at, values, longest, shift, factor, self.loss)  # type: ignore[arg-type]
+
+    def _moments(self, parts: list[Any], columns: Ints, shift: Floats, factor: Floats) -> Moments:
+        y, weights = np.asarray(self.loss.y), np.asarray(self.loss.weights)
+        xx = np.empty((len(parts), columns.shape[1], columns.shape[1]))
+        for b, part in enumerate(parts):
+            weighted = part.multiply(weights[b, :, None]).tocsr()
+            (part.T @ weighted).toarray(out=xx[b].T)
+            half = weighted.sum(axis=0) - shift[b] / 2
+            xx[b] -= np.c_[shift[b], half] @ np.c_[half, shift[b]].T
+        xx *= factor[:, :, None]
+        xx *= factor[:, None]
+        return Moments(
+            xx,
+            take_columns(self.xy, columns),
+            np.einsum("b...n,bn->b...", y**2, weights).reshape(len(y), -1).sum(axis=1),
+        )
+
+    def correlation(self, xp: Any, columns: Ints, coef: Floats) -> Floats:
+        found = []
+        for b, own in enumerate(columns):
+            scaled = (coef[b] * self.factor[b, own]).reshape(-1, len(own))
+            eta = (self.table.matrix[:, own] @ scaled.T - scaled @ self.shift[b, own]).T
+            residual = residuals(
+                take_members(self.loss, slice(b, b + 1)), eta.reshape(1, *coef.shape[1:-1], -1)
+            )
+            found.append(self.products(b, np.asarray(residual)[0]))
+        return np.array(found)
+
+    def products(self, b: int, by_row: Floats) -> Floats:
+        """Member b's columns times vectors (..., n)."""
+        flat, P = by_row.reshape(-1, by_row.shape[-1]), self.shift.shape[1]
+        sums = (flat @ self.table.matrix)[:, :P] - flat.sum(axis=1, keepdims=True) * self.shift[b]
+        return (sums * self.factor[b]).reshape(*by_row.shape[:-1], P)
+
+    def fingerprints(self) -> Floats:
+        weights = np.asarray(self.loss.weights)
+        return np.array([self.products(b, probes(len(own)) * np.sqrt(own)) for b, own in enumerate(weights)])

@@ -1,0 +1,66 @@
+"""The means and lengths by which columns and responses are standardised."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats
+from jaxlasso.engine.inputs import Model
+
+CONSTANT = 8 * np.finfo(float).eps  # a spread below this share of the mean is rounding error
+
+
+class Scaling(NamedTuple):
+    """Numbers rather than flags, so that one compiled program serves all."""
+
+    intercept: float
+    to_sd: float  # divide by the standard deviation; with neither of these, bring to length one
+    to_one: float  # leave as it is
+
+    @classmethod
+    def of_columns(cls, model: Model) -> "Scaling":
+        settings = model.settings
+        natural, centred = settings.natural_units, settings.fit_intercept or settings.family == "cox"
+        return cls(
+            float(centred),
+            float(natural and settings.standardize),
+            float(natural and not settings.standardize),
+        )
+
+
+class Spread(NamedTuple):
+    """The columns' means, standard deviations and divisors. A divisor of zero is given as 1."""
+
+    mean: Any
+    sd: Any
+    length: Any
+    empty: Any
+
+
+def spread(xp: Any, mean: Any, variance: Any, scaling: Scaling) -> Spread:
+    variance = xp.where(variance > (CONSTANT * mean) ** 2, variance, 0)
+    length, sd = xp.sqrt(variance + (1 - scaling.intercept) * mean**2), xp.sqrt(variance)
+    empty = length == 0
+    return Spread(
+        mean,
+        sd,
+        xp.where(empty | (scaling.to_one > 0), 1, xp.where(scaling.to_sd * sd > 0, sd, length)),
+        empty,
+    )
+
+
+def scale_response(model: Model, y: Floats | None, weights: Floats, origin: Floats) -> tuple[Floats, Spread]:
+    """Each member's responses (B, C, n), less the fit at `origin`, centred and scaled."""
+    settings, weights = model.settings, weights[:, None]
+    y = model.y.T.reshape(1, -1, len(model.y)) if y is None else y[:, None]
+    y = y - model.X @ origin if origin.any() else y
+    # Measured from one of its own values, a constant response is exactly zero.
+    anchor = np.take_along_axis(y, weights.argmax(axis=2, keepdims=True), 2)
+    y = y - anchor
+    shift = np.vecdot(weights, y)[..., None]
+    y -= shift
+    scaling = Scaling(float(settings.fit_intercept), 0.0, float(settings.natural_units))
+    found = spread(np, anchor + shift, np.vecdot(weights * y, y)[..., None], scaling)
+    y += (1 - scaling.intercept) * found.mean
+    y *= ~found.empty / found.length
+    return y, found

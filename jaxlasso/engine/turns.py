@@ -1,0 +1,67 @@
+"""Give a batch to one solver after another, until every fit is certified."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats
+from jaxlasso.core import Solution
+from jaxlasso.engine.options import Settings
+from jaxlasso.engine.penalties import strength
+from jaxlasso.engine.problems import Problems
+from jaxlasso.engine.solvers import NEWTON, choose_solvers
+from jaxlasso.engine.storage import Moments, take_members
+from jaxlasso.engine.threads import one_blas_thread
+from jaxlasso.engine.working_set import walk
+
+
+def solve_in_turn(
+    problems: Problems,
+    penalty: Any,
+    lambdas: Floats,
+    settings: Settings,
+    width: int = 1,
+    report: Callable[[int], None] = lambda done: None,
+) -> Solution:
+    """At `lambdas` (B, L), which fall. Where there is no minimiser, the gap is inf."""
+    storage, (first, *others) = problems.storage, choose_solvers(settings, *problems.model.X.shape)
+    small_products = isinstance(storage, Moments) or (first is NEWTON and storage.xy.shape[-1] < 1024)
+    with one_blas_thread if small_products and not first.exact else nullcontext():
+        best: Any = walk(storage, penalty, lambdas, first, settings, width, report=report)
+    endless = np.zeros(lambdas.shape, bool)
+    if may_run_off(settings, penalty, lambdas):  # only Newton's steps can tell
+        endless = ran_off(
+            best if first is NEWTON else walk(storage, penalty, lambdas, NEWTON, settings, width)
+        )
+    if best.converged.all() and not endless.any():
+        return best
+
+    best = Solution(*(np.require(field, requirements="W") for field in best))
+    for solver in others:
+        for b in np.flatnonzero(~(best.converged | endless).all(axis=1)):
+            left = np.flatnonzero(~(best.converged | endless)[b])
+            alone, own = take_members((storage, penalty), slice(b, b + 1))
+            guess = None if solver.follows_path else best.coef[None, b, left]
+            new: Any = walk(
+                alone, own, lambdas[None, b, left], solver._replace(first=False), settings, guess=guess
+            )
+            best.n_iter[b, left] += new.n_iter[0]
+            better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
+            for field, update in zip(best[:3], new[:3], strict=True):
+                field[b, left[better]] = update[0, better]
+    best.gap[endless], best.converged[endless] = np.inf, False
+    return best
+
+
+def may_run_off(settings: Settings, penalty: Any, lambdas: Floats) -> bool:
+    """Whether a likelihood has coefficients, besides the intercept, that its penalty does not hold back."""
+    if settings.family == "gaussian":
+        return False
+    return not (lambdas.all() and strength(penalty)[:, :-1].all() and getattr(penalty, "convex", True))
+
+
+def ran_off(solution: Any) -> Bools:
+    """What has no minimiser at one penalty has none at a smaller one."""
+    return np.logical_or.accumulate(np.isinf(solution.gap) & (solution.n_iter > 0), axis=1)
