@@ -21,10 +21,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--limit", type=float, default=30, help="seconds for one run (default: 30)")
     arguments = parser.parse_args()
     arguments.workloads = [
-        w for w in WORKLOADS if w.name in arguments.only and (arguments.data or w.data not in REAL)
+        w for w in WORKLOADS if w.name in arguments.only and (arguments.data or not w.needs_folder)
     ]
     for workload in arguments.workloads:
-        if workload.data in REAL and not (arguments.data / f"{workload.data}.npz").is_file():
+        if workload.needs_folder and not (arguments.data / f"{workload.data}.npz").is_file():
             parser.error(f"{arguments.data} has no {workload.data}.npz. Check --data, or choose with --only.")
     return arguments
 
@@ -36,18 +36,20 @@ def main() -> None:
     entered = [name for name in CONTENDERS if name in arguments.contenders and CONTENDERS[name].installed()]
     print(f"Contenders: {', '.join(entered)}. Cores: {cores}.")
     if not arguments.data:
-        print(f"Skipped without --data: {', '.join(REAL)}.")
+        print(
+            f"Skipped without --data: {', '.join(dict.fromkeys(w.data for w in WORKLOADS if w.needs_folder))}."
+        )
     print(f"\n{report.DETAIL_HEADER}")
 
     table: dict[Workload, report.Results] = {}
     device = ""
     for workload in arguments.workloads:
-        [(job, device)] = isolated(prepare, workload, arguments.data, arguments.seed, limit=600)
+        [(job, device)] = isolated(prepare, workload, arguments.data, arguments.seed, limit=1800)
         results = table[workload] = {}
         for name in entered:
             if name in OURS:
                 results[name] = measure_ours(name, job, arguments.limit)
-            elif (name in CV_PEERS) != (job.folds is not None):
+            elif not CONTENDERS[name].takes(job):
                 continue
             else:  # a peer that is already far behind another cannot change the ratio
                 best = None if workload.resamples else report.fastest_peer(results)

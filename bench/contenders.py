@@ -15,6 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from bench.family_contenders import GlmnetFamilies, skglm_runner
+from bench.family_job import table_of
+from bench.rscript import RScript, has_glmnet
 from bench.job import CHECKED, Job
 
 Setting = dict[str, Any]
@@ -30,16 +33,30 @@ def peak_mib(pid: int | str = "self") -> float:
 def jaxlasso_runner(solver: str) -> Runner:
     import jaxlasso as jl
 
-    def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
+    def call(job: Any) -> Any:
+        if job.kind == "family":
+            return jl.lasso_path(job.X, job.y, family=job.family, grouped=job.grouped, solver=solver)
+        if job.kind == "cv":
+            return jl.cross_validate(job.X, job.y, folds=job.folds, solver=solver).path
+        if not job.resampled:
+            return jl.lasso_path(job.X, job.y, solver=solver)
+        method, retune = "pairs" if job.responses is None else "residual", job.folds is not None
+        return jl.bootstrap(job.X, job.y, method=method, indices=job.indices, retune=retune, solver=solver)
+
+    def run(job: Any, setting: Setting) -> tuple[np.ndarray, float]:
         start = time.perf_counter()
-        if job.folds is not None:
-            coef = jl.cross_validate(job.X, job.y, folds=job.folds, solver=solver).path.coef[None]
-        elif job.indices is None:
-            coef = jl.lasso_path(job.X, job.y, solver=solver).coef[None]
-        else:
-            coef = jl.bootstrap(job.X, job.y, indices=job.indices, solver=solver).samples
+        result = call(job)
         seconds = time.perf_counter() - start
-        return coef[:CHECKED], seconds
+        if not job.resampled:
+            return table_of(result) if job.kind == "family" else result.coef[None], seconds
+        if job.folds is None:
+            return result.samples[:CHECKED], seconds
+        # Retuning keeps one fit of each path. It is judged in its place among the others.
+        paths, chosen = call(job.sample()._replace(folds=None)).samples[:], result.lam_samples[:CHECKED]
+        paths[np.arange(CHECKED), np.abs(job.lambdas - chosen[:, None]).argmin(axis=1)] = result.samples[
+            :CHECKED
+        ]
+        return paths, seconds
 
     warnings.simplefilter("ignore", jl.ConvergenceWarning)  # the table shows the error
     return run
@@ -49,25 +66,47 @@ def python_runner(solve: Callable[..., np.ndarray]) -> Runner:
     """Standardise, `solve`, and undo the scaling. A bootstrap loops on one core."""
     warnings.simplefilter("ignore")
 
-    def one(X: np.ndarray, y: np.ndarray, lambdas: np.ndarray, setting: Setting) -> np.ndarray:
+    def solver_for(
+        X: np.ndarray, lambdas: np.ndarray, setting: Setting
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """What depends on X alone is done once, for all responses."""
         Z = X - X.mean(axis=0)
         sd = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
         sd[sd == 0] = 1
         Z /= sd
-        return solve(Z, y - y.mean(), lambdas, **setting) / sd
+        setting = setting | ({"gram": Z.T @ Z if setting["gram"] else None} if "gram" in setting else {})
+        return lambda y: solve(Z, y - y.mean(), lambdas, **setting) / sd
 
     def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
         setting = dict(setting)
         order = setting.pop("order")
         X = np.asarray(job.X, order=order)  # the memory order is the peer's choice, free of charge
-        with threadpool_limits(None if job.indices is None else 1):
-            start, kept = time.perf_counter(), []
-            if job.indices is None:
-                kept.append(one(X, job.y, job.lambdas, setting))
-            for rows in () if job.indices is None else job.indices:
-                picked = X[rows] if order == "C" else X.T.take(rows, axis=1).T
-                coef = one(picked, job.y[rows], job.lambdas, setting)
-                kept += [coef] * (len(kept) < CHECKED)
+        chosen = []
+
+        def fit(rows: np.ndarray) -> np.ndarray:
+            picked = X[rows] if order == "C" else X.T.take(rows, axis=1).T
+            return solver_for(picked, job.lambdas, setting)(job.y[rows])
+
+        def retuned(rows: np.ndarray) -> np.ndarray:
+            errors = np.zeros(len(job.lambdas))
+            for k in np.unique(job.folds[rows]):
+                train, test = rows[job.folds[rows] != k], rows[job.folds[rows] == k]
+                predicted = fit(train) @ (X[test] - X[train].mean(axis=0)).T + job.y[train].mean()
+                errors += ((predicted - job.y[test]) ** 2).sum(axis=1)
+            chosen.append(errors.argmin())
+            return fit(rows)
+
+        with threadpool_limits(1 if job.resampled else None):
+            start = time.perf_counter()
+            if job.responses is not None:
+                paths = map(
+                    solver_for(X, job.lambdas, setting | {"shared": True}), job.responses[: len(job.indices)]
+                )
+            elif job.resampled:
+                paths = map(fit if job.folds is None else retuned, job.indices)
+            else:
+                paths = iter([solver_for(X, job.lambdas, setting)(job.y)])
+            kept = [path for b, path in enumerate(paths) if b < CHECKED]
             seconds = time.perf_counter() - start
         return np.array(kept), seconds
 
@@ -77,8 +116,10 @@ def python_runner(solve: Callable[..., np.ndarray]) -> Runner:
 def lasso_path_runner() -> Runner:
     from sklearn.linear_model import lasso_path
 
-    def solve(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, gram: bool, tol: float) -> np.ndarray:
-        moments = {"precompute": Z.T @ Z, "Xy": y @ Z} if gram else {"precompute": False}
+    def solve(
+        Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, gram: Any, tol: float, shared: bool = False
+    ) -> np.ndarray:
+        moments = {"precompute": False} if gram is None else {"precompute": gram, "Xy": y @ Z}
         options = {"tol": tol, "max_iter": 10**6, "copy_X": False, "check_input": False}
         return lasso_path(Z, y, alphas=lambdas, **moments, **options)[1].T
 
@@ -88,10 +129,12 @@ def lasso_path_runner() -> Runner:
 def lars_path_runner() -> Runner:
     from sklearn.linear_model import lars_path, lars_path_gram
 
-    def solve(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, gram: bool) -> np.ndarray:
-        options = {"method": "lasso", "alpha_min": lambdas[-1], "max_iter": 10**5, "copy_X": False}
-        if gram:
-            knots, _, coef = lars_path_gram(y @ Z, Z.T @ Z, n_samples=len(y), copy_Gram=False, **options)
+    def solve(
+        Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, gram: Any, shared: bool = False
+    ) -> np.ndarray:
+        options = {"method": "lasso", "alpha_min": lambdas[-1], "max_iter": 10**5, "copy_X": shared}
+        if gram is not None:
+            knots, _, coef = lars_path_gram(y @ Z, gram, n_samples=len(y), copy_Gram=shared, **options)
         else:
             knots, _, coef = lars_path(Z, y, **options)
         at = np.interp(-lambdas, -knots, np.arange(len(knots)))
@@ -105,7 +148,9 @@ def lars_path_runner() -> Runner:
 def celer_runner() -> Runner:
     from celer import celer_path
 
-    def solve(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, tol: float) -> np.ndarray:
+    def solve(
+        Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, tol: float, shared: bool = False
+    ) -> np.ndarray:
         return celer_path(Z, y, "lasso", alphas=lambdas, tol=tol, max_iter=100, prune=1)[1].T
 
     return python_runner(solve)
@@ -117,42 +162,37 @@ def lasso_cv_runner() -> Runner:
     from sklearn.model_selection import PredefinedSplit
 
     def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
-        def solve(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, gram: bool, n_jobs: int) -> np.ndarray:
+        def solve(
+            Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, precompute: bool, n_jobs: int
+        ) -> np.ndarray:
             model = LassoCV(
-                alphas=lambdas, cv=PredefinedSplit(job.folds), precompute=gram, n_jobs=n_jobs, copy_X=False
+                alphas=lambdas,
+                cv=PredefinedSplit(job.folds),
+                precompute=precompute,
+                n_jobs=n_jobs,
+                copy_X=False,
             )
             return np.nan * model.fit(Z, y).coef_
 
-        coef, seconds = python_runner(solve)(job, setting)
+        coef, seconds = python_runner(solve)(
+            job, {key.replace("gram", "precompute"): value for key, value in setting.items()}
+        )
         return np.broadcast_to(coef, (1, len(job.lambdas), coef.shape[1])), seconds
 
     return run
 
 
-class Glmnet:
-    """An R process that reads the job from files, and times itself."""
-
-    def __init__(self) -> None:
-        script, pipe = Path(__file__).with_name("glmnet.R"), subprocess.PIPE
-        self.r = subprocess.Popen(["Rscript", script], stdin=pipe, stdout=pipe, text=True, bufsize=1)
-        self.r.stdout.readline()
-        self.pid = self.r.pid
+class Glmnet(RScript):
+    script = "glmnet.R"
 
     def __call__(self, job: Job, setting: Setting) -> tuple[np.ndarray, float]:
-        indices = np.zeros((0, 0)) if job.indices is None else job.indices
+        draws = np.zeros((0, 0)) if job.indices is None else job.indices + 1
+        draws = draws if job.responses is None else job.responses[: len(draws)]
         folds, tol = np.zeros(0) if job.folds is None else job.folds, setting.get("tol", 1e-7)
-        sizes = [*job.X.shape, len(job.lambdas), len(indices), len(folds), CHECKED, tol, setting["gram"]]
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "job")
-            np.concatenate([sizes, job.X.ravel("F"), job.y, job.lambdas, indices.ravel(), folds]).tofile(file)
-            print(file, file=self.r.stdin)
-            seconds = float(self.r.stdout.readline())
-            return np.fromfile(file).reshape(-1, len(job.lambdas), job.X.shape[1]), seconds
-
-
-def has_glmnet() -> bool:
-    probe = ["Rscript", "-e", "library(glmnet)"]
-    return bool(shutil.which("Rscript")) and subprocess.run(probe, capture_output=True).returncode == 0
+        sizes = [*job.X.shape, len(job.lambdas), len(draws), len(folds), CHECKED, tol, setting["gram"]]
+        sizes.append(job.responses is not None)
+        answer, seconds = self.ask([sizes, job.X.ravel("F"), job.y, job.lambdas, draws.ravel(), folds])
+        return answer.reshape(-1, len(job.lambdas), job.X.shape[1]), seconds
 
 
 class Contender(NamedTuple):
@@ -162,6 +202,10 @@ class Contender(NamedTuple):
     can_use_gram: bool = False
     installed: Callable[[], Any] = lambda: True
     n_jobs: tuple[int, ...] = ()
+    kinds: tuple[str, ...] = ("path",)  # of the jobs that it takes
+
+    def takes(self, job: Any) -> bool:
+        return job.kind in self.kinds and not (self.runner is skglm_runner and job.family == "multinomial")
 
     def variants(self, n: int, p: int) -> list[Setting]:
         """The ways to call it, of which the fastest counts."""
@@ -185,16 +229,23 @@ def importable(module: str) -> Callable[[], Any]:
     return partial(importlib.util.find_spec, module)
 
 
-OURS = {solver: Contender(partial(jaxlasso_runner, solver)) for solver in ("auto", "fista")}
+OURS = {
+    solver: Contender(partial(jaxlasso_runner, solver), kinds=("path", "cv", "family"))
+    for solver in ("auto", "fista")
+}
 PEERS = {
     "lars_path": Contender(lars_path_runner, (), "FC", True, importable("sklearn")),
     "lasso_path": Contender(lasso_path_runner, ladder(2, 10), "FC", True, importable("sklearn")),
     "glmnet": Contender(Glmnet, ladder(6, 16), "", True, has_glmnet),
     "celer": Contender(celer_runner, ladder(2, 10), "F", False, importable("celer")),
+    "glmnet-family": Contender(GlmnetFamilies, ladder(6, 16), installed=has_glmnet, kinds=("family",)),
+    "skglm": Contender(skglm_runner, ladder(2, 10), installed=importable("skglm"), kinds=("family",)),
 }
 # These run at their default tolerances, accurate or not.
 CV_PEERS = {
-    "LassoCV": Contender(lasso_cv_runner, (), "F", True, importable("sklearn"), n_jobs=(1, -1)),
-    "cv.glmnet": Contender(Glmnet, (), "", True, has_glmnet),
+    "LassoCV": Contender(
+        lasso_cv_runner, (), "F", True, importable("sklearn"), n_jobs=(1, -1), kinds=("cv",)
+    ),
+    "cv.glmnet": Contender(Glmnet, (), "", True, has_glmnet, kinds=("cv",)),
 }
 CONTENDERS = OURS | PEERS | CV_PEERS

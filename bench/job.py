@@ -1,5 +1,6 @@
 """One workload made concrete, and the accuracy of an answer to it, in plain NumPy."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,20 @@ class Job(NamedTuple):
     indices: np.ndarray | None  # (B, n) for a bootstrap
     optimum: np.ndarray | None = None  # (problems checked, L): lower bounds, by duality
     folds: np.ndarray | None = None  # a label for each row; the answer is then the fit on all rows
+    responses: np.ndarray | None = None  # (B, n) for a residual bootstrap, whose `indices` pick residuals
+
+    @property
+    def resampled(self) -> bool:
+        return self.indices is not None
+
+    @property
+    def kind(self) -> str:
+        """What a contender must be able to do."""
+        return "cv" if self.folds is not None and not self.resampled else "path"
+
+    def problems(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for b, rows in enumerate(self.indices if self.resampled else [slice(None)]):
+            yield (self.X[rows], self.y[rows]) if self.responses is None else (self.X, self.responses[b])
 
     def sample(self) -> "Job":
         """The part that is checked."""
@@ -23,8 +38,8 @@ class Job(NamedTuple):
     def bounds(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The objective of `coef` (problems, L, p), and the dual objective of its scaled residual."""
         primal, dual = [], []
-        for rows, b in zip([slice(None)] if self.indices is None else self.indices, coef, strict=False):
-            X, y = self.X[rows] - self.X[rows].mean(axis=0), self.y[rows] - self.y[rows].mean()
+        for (X, y), b in zip(self.problems(), coef, strict=False):
+            X, y = X - X.mean(axis=0), y - y.mean()
             sd, residual = X.std(axis=0), y - b @ X.T
             primal.append((residual**2).mean(axis=1) / 2 + self.lambdas * (np.abs(b) @ sd))
             worst = (np.abs(residual @ X) / np.where(sd > 0, sd, np.inf)).max(axis=1) / len(y)

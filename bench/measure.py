@@ -14,8 +14,10 @@ import numpy as np
 
 from bench.contenders import CONTENDERS, CV_PEERS, Setting, peak_mib
 from bench.job import ACCURATE, CHECKED, Job
-from bench.workloads import Workload, load
+from bench.workloads import FAMILIES, Workload, load
+from bench.family_job import FamilyJob, table_of
 
+LONG = 60  # seconds; a first call that takes longer is not repeated
 STARTUP = 120  # seconds allowed for imports and for reading the job
 
 
@@ -67,16 +69,25 @@ def prepare(workload: Workload, folder: Path | None, seed: int) -> Iterator[Any]
 
     yield
     X, y = load(workload.data, folder, seed)
-    if workload.resamples:
+    labels = np.random.default_rng(seed).permutation(len(y))
+    if workload.kind == "family":
+        options = {"grouped": False} | FAMILIES[workload.data]
+        path = jl.lasso_path(X, y, tol=1e-9, **options)
+        job, coef = FamilyJob(X, y, path.lambdas, **options), table_of(path)
+    elif workload.resamples:
         indices = np.random.default_rng(seed).integers(len(y), size=(workload.resamples, len(y)))
-        exact = jl.bootstrap(X, y, indices=indices[:CHECKED])
+        exact = jl.bootstrap(
+            X, y, indices=indices[:CHECKED], method="residual" if workload.kind == "residual" else "pairs"
+        )
         job, coef = Job(X, y, exact.lambdas, indices), np.asarray(exact.samples)
+        if exact.pilot is not None:
+            fitted, inflation = exact.pilot.predict(X), np.sqrt(len(y) / (len(y) - exact.pilot.df - 1))
+            job = job._replace(responses=fitted + inflation * (y - fitted)[indices])
     else:
         path = jl.lasso_path(X, y)
         job, coef = Job(X, y, path.lambdas, None), path.coef[None]
-        if workload.kind != "path":
-            labels = np.random.default_rng(seed).permutation(len(y))
-            job = job._replace(folds=labels % 10 if workload.kind == "cv" else labels)
+    if workload.kind in ("cv", "loo", "retuned"):
+        job = job._replace(folds=labels if workload.kind == "loo" else labels % 10)
     primal, dual = job.bounds(coef)
     assert (primal / dual - 1).max() < ACCURATE / 100, "the reference is not sharp enough to judge by"
     yield job._replace(optimum=dual), f"JAX {jax.__version__} on {jax.devices()[0].device_kind}"
@@ -86,6 +97,8 @@ def climb(name: str, job: Job, variant: Setting) -> Iterator[Any]:
     """Tighten a peer's tolerance until it is accurate. Yield (error, seconds, setting) for each run."""
     peer, job = CONTENDERS[name], job.sample()
     run = peer.runner()
+    if hasattr(run, "warm_up"):
+        run.warm_up(job)
     yield
     for setting in [variant | {"tol": tol} for tol in peer.tolerances] or [variant]:
         coef, seconds = run(job, setting)
@@ -105,10 +118,10 @@ def time_runs(name: str, job: Job, setting: Setting) -> Iterator[Any]:
     error, warm = job.error(coef), []
     del coef
     peak = peak_mib(getattr(run, "pid", "self"))
-    while not warm or (sum(warm) < 1.5 and len(warm) < 25):
+    while first < LONG and (not warm or (sum(warm) < 1.5 and len(warm) < 25)):
         yield Timing(statistics.median(warm or [first]), first, error, peak, setting)
         warm.append(run(job, setting)[1])
-    yield Timing(statistics.median(warm), first, error, peak, setting)
+    yield Timing(statistics.median(warm or [first]), first, error, peak, setting)
 
 
 def measure_ours(name: str, job: Job, limit: float) -> Timing | str:
@@ -126,6 +139,6 @@ def measure_peer(name: str, job: Job, limit: float, cores: int) -> Timing | str:
         return f"{best} within {limit:.0f} s"
     setting = min(accurate, key=lambda run: run[1])[2]
     timing = isolated(time_runs, name, job, setting, limit=3600)[-1]
-    if job.indices is None:
+    if not job.resampled:
         return timing
     return timing._replace(warm=timing.warm / cores, first=timing.first / cores)

@@ -1,9 +1,10 @@
-"""The benchmark's inputs: five synthetic designs, nine real ones, and the jobs on them."""
+"""The benchmark's inputs: five synthetic designs, the real ones, and the jobs on them."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 
 class Synthetic(NamedTuple):
@@ -33,16 +34,34 @@ SYNTHETIC = {
     "wide_eq": Synthetic(500, 5000, 50, equicorrelated=True),
 }
 REAL = ["diabetes64", "crime", "ames", "meats", "gasoline", "riboflavin", "leukemia", "wheat"]
+FAMILIES = {
+    **{data: {"family": "binomial"} for data in ["saheart", "colon", "leukemia", "adult"]},
+    **{data: {"family": "poisson"} for data in ["nmes1988", "bikeshare"]},
+    **{data: {"family": "multinomial"} for data in ["vowel", "srbct"]},
+    "nki70": {"family": "cox"},
+    "cookie": {"family": "gaussian", "grouped": True},
+    "we8there": {"family": "gaussian"},
+    "hockey": {"family": "binomial"},
+}
 
 
 class Workload(NamedTuple):
     data: str
-    kind: str = "path"  # or "bootstrap", "cv" or "loo"
+    kind: str = "path"  # or "bootstrap", "residual", "retuned", "cv", "loo" or "family"
     resamples: int = 0
 
     @property
     def name(self) -> str:
-        return self.data + {"path": "", "bootstrap": f"-x{self.resamples}"}.get(self.kind, f"-{self.kind}")
+        kind = FAMILIES[self.data]["family"] if self.kind == "family" else self.kind
+        return (
+            self.data
+            + f"-{kind}" * (kind not in ("path", "bootstrap"))
+            + f"-x{self.resamples}" * (self.resamples > 0)
+        )
+
+    @property
+    def needs_folder(self) -> bool:
+        return self.data in REAL or self.data in FAMILIES
 
 
 WORKLOADS = [
@@ -51,8 +70,11 @@ WORKLOADS = [
     Workload("mid", "bootstrap", 200),
     Workload("crime", "bootstrap", 200),
     Workload("riboflavin", "bootstrap", 100),
+    Workload("mid", "residual", 2000),
+    Workload("prostate", "retuned", 500),
     *(Workload(data, "cv") for data in ["mid", "tall", "crime", "riboflavin"]),
     *(Workload(data, "loo") for data in ["prostate", "diabetes64"]),
+    *(Workload(data, "family") for data in FAMILIES),
 ]
 
 
@@ -66,4 +88,7 @@ def load(name: str, folder: Path | None, seed: int = 0) -> tuple[np.ndarray, np.
         return data.X, data.y
     assert folder is not None
     with np.load(folder / f"{name}.npz") as archive:
+        if "X" not in archive:
+            parts = archive["X_data"].astype(float), archive["X_indices"], archive["X_indptr"]
+            return sparse.csc_array(parts, shape=archive["X_shape"]), archive["y"].astype(float)
         return np.ascontiguousarray(archive["X"], float), archive["y"].astype(float)

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import jax
@@ -8,12 +9,25 @@ import pytest
 
 matplotlib.use("agg")
 
+# Compilation is most of the tests' time, so LLVM does not optimise here. The notebooks run without this.
+FLAGS = "--xla_backend_optimization_level=0" + " --xla_cpu_use_fusion_emitters=false" * (
+    jax.__version__ == "0.10.2"
+)
+os.environ.setdefault("XLA_FLAGS", FLAGS)
+
 
 @pytest.fixture(autouse=True)
 def on_the_default_device():
     """Left alone, the engine gives small jobs to the CPU, and a GPU would go untested."""
     with jax.default_device(jax.devices()[0]):
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_open_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture

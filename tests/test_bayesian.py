@@ -283,7 +283,7 @@ def test_the_plot(posterior):
         ({"n_warmup": -1}, ValueError, "n_warmup is -1"),
         ({"thin": 0}, ValueError, "thin is 0"),
         ({"l1_ratio": 0.5}, TypeError, "no option 'l1_ratio'"),
-        ({"family": "binomial"}, ValueError, "needs normal errors"),
+        ({"family": "poisson"}, ValueError, "is for least squares"),
         ({"y": np.c_[y, y]}, ValueError, "y has 2 columns"),
         ({"y": np.ones(len(y))}, ValueError, "is constant"),
         ({"X": np.ones_like(X)}, ValueError, "Every column of X is constant"),

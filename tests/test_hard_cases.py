@@ -283,5 +283,4 @@ def test_column_shaped_y(lasso, check):
     fit = lasso(X, y[:, None], 0.1)
     check(fit, *FIT_A)
     assert fit.coef.shape == (3,) and fit.predict(X).shape == (8,)
-    with pytest.raises(ValueError, match="y has 2 columns"):
-        lasso(X, np.c_[y, -y], 0.1)
+    assert_allclose(lasso(X, np.c_[y, -y], 0.1).coef, np.c_[fit.coef, -fit.coef], atol=1e-9)

@@ -28,7 +28,7 @@ BAD_MODELS = [
     ({"X": X * [1, 1, 1e-170]}, ValueError, "X, column 2 has no value larger.*units"),
     ({"X": np.ma.masked_equal(X, 7)}, ValueError, "X, row 4, column 1 is masked"),
     ({"X": X + 1j}, TypeError, "complex128"),
-    ({"X": sparse.csr_matrix(X)}, TypeError, "sparse.*toarray"),
+    ({"y": sparse.csr_matrix(y)}, TypeError, "sparse.*toarray"),
     ({"X": [[1, 2], [3]]}, ValueError, "rows of X differ in length"),
     ({"X": X[:, 0]}, ValueError, r"shape \(8,\).*reshape"),
     ({"X": X.T}, ValueError, "3 rows but y has 8.*X.T"),
@@ -104,7 +104,7 @@ def test_bad_rows_to_predict():
     fit = jl.lasso(pd.DataFrame(X, columns=list("abc")), y, 0.1)
     with pytest.raises(ValueError, match="rows of 3 columns"):
         fit.predict(X[0])
-    with pytest.raises(ValueError, match="X, row 5, column 1 is nan"):
+    with pytest.raises(ValueError, match="X, row 5, column 'b' is nan"):
         fit.predict(changed(X, (5, 1), np.nan))
     with pytest.raises(ValueError, match=r"lacks 1 of the model's columns: \['b'\]"):
         fit.predict(pd.DataFrame(X[:, [2, 0, 1]], columns=list("cad")))

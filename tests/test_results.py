@@ -21,12 +21,6 @@ def boot():
     return jl.bootstrap(X, y, n_resamples=150, n_lambdas=8, feature_names=DATA.feature_names)
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 def test_predict(boot):
     path = jl.lasso_path(X, y, n_lambdas=8, offset=X[:, 0])
     expected = np.array([fit.intercept + X[:8] @ fit.coef + X[:8, 0] for fit in path]).T

@@ -45,10 +45,10 @@ def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monk
 
 
 def test_a_set_too_large_for_the_homotopy_goes_to_fista(rng, monkeypatch):
-    monkeypatch.setattr(working_set, "LARGEST_HOMOTOPY", 100)
+    monkeypatch.setattr("jaxlasso.engine.solvers.LARGEST_HOMOTOPY", 100)
     X, y = correlated(40, 600, rng)
     assert Objective(X, y).relative_gaps(jl.lasso_path(X, y, n_lambdas=16)).max() <= 1e-6
-    with pytest.raises(ValueError, match=r"100 columns.*solver="):
+    with pytest.raises(ValueError, match=r"100 coefficients.*solver="):
         jl.lasso_path(X, y, n_lambdas=16, solver="homotopy")
 
 

@@ -209,7 +209,7 @@ def test_compare_tunes_inside_each_fold():
 
 
 def test_compares_resamples_select_again():
-    from jaxlasso.inference.resampling import draw_pairs
+    from tests.test_bootstrap import draw_pairs
 
     (design, response), result = PROSTATE, jl.compare(*PROSTATE, n_resamples=40)
     subset, lasso = result["best_subset"], result["lasso"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -47,6 +47,17 @@ def engine_settings(device: Any) -> Iterator[None]:
 
 def to_device(array: Any) -> Any:
     return array if on_host() else jax.device_put(array)
+
+
+@cache
+def quick_compilation() -> dict[str, bool]:
+    """XLA's older CPU emitters, where it still has them, compile the solvers in 60% of the time."""
+    options = {"xla_cpu_use_fusion_emitters": False}
+    try:
+        jax.jit(abs, compiler_options=options).lower(1).compile()
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return options
 
 
 class portable:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
+from jaxlasso.core import ElasticNet, Elementwise, Groups
 from jaxlasso.engine.storage import Storage
 
 SAME = 1e-12  # between columns of unit length
@@ -39,10 +40,17 @@ class Copies(NamedTuple):
 
 def find_copies(storage: Storage, penalty: Any) -> Copies | None:
     """Columns that are equal up to sign, with the same penalty and bounds; None if there are none."""
+    if isinstance(penalty, Elementwise):  # sharing would cost something, or happens anyway
+        return None
+    if isinstance(penalty, Groups):  # the same goes for a column in a larger group
+        labels = np.asarray(penalty.labels[0])
+        room = np.where(np.bincount(labels)[labels] == 1, np.inf, 0) + np.zeros_like(penalty.l2)
+        penalty = ElasticNet(np.add(penalty.weight, penalty.l1), penalty.l2, -room, room)  # type: ignore[arg-type]
     usable, xy = (
         np.less(penalty.lower, penalty.upper),
         storage.xy if storage.xy.ndim == 2 else storage.xy[:, 0],
     )
+    xy = xy / np.maximum(np.abs(xy).max(axis=1, keepdims=True), 1)
     key = np.sort(np.where(usable, np.abs(xy), np.nan), axis=1)
     if not (key[:, 1:] - key[:, :-1] <= SAME).any():
         return None

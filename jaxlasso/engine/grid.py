@@ -14,21 +14,18 @@ from jaxlasso.engine.penalties import penalty_of, unpenalised
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.screening import inverse_thresholds, urgency
 from jaxlasso.engine.storage import Storage, over_members
-from jaxlasso.engine.turns import solve_in_turn
+from jaxlasso.engine.turns import NOTHING, null_fit
 
 LEAST_L1_RATIO = 1e-3  # ridge never reaches zero, so its grid starts where this mix would
-NOTHING = 1e-13  # a smaller correlation with the residual is rounding error
+MARGIN = 1e-10  # keeps an iterative solver's first fit empty, whatever its rounding
 
 
-def null_correlation(problems: Problems, free: Any, width: int) -> Floats:
-    """Each column's product with the residuals that the `free` columns (B, p) leave."""
-    correlation: Any = problems.storage.xy[:, None]
-    noise = NOTHING * (np.abs(correlation).max() if problems.model.settings.natural_units else 1)
-    if (free & (np.abs(correlation) > noise).reshape(len(free), -1, free.shape[1]).any(axis=1)).any():
-        settings, columns = problems.model.settings.exactly(), np.flatnonzero(free.any(axis=0))
-        coef = solve_in_turn(
-            problems, problems.free_within(free), np.ones((len(free), 1)), settings, width
-        ).coef
+def null_correlation(problems: Problems, penalty: Any, width: int) -> Floats:
+    """Each penalised column's product (B, 1, ..., p) with the residuals that the others leave."""
+    free, correlation = unpenalised(penalty), problems.storage.xy[:, None]
+    noise = NOTHING * (1 if problems.model.settings.piecewise_linear else np.abs(correlation).max())
+    if (coef := null_fit(problems, penalty, width)) is not None:
+        columns = np.flatnonzero(free.any(axis=0))
         correlation = np.asarray(
             _correlation(problems.storage, np.tile(columns, (len(free), 1)), coef[..., columns])
         )
@@ -47,14 +44,14 @@ def landmarks(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
     if problems.apart:
         return np.max([landmarks(part, l1_ratio, width) for part in problems.apart], axis=0)
     penalty = penalty_of(problems, l1_ratio)
-    correlation = null_correlation(problems, unpenalised(penalty), width)
+    correlation = null_correlation(problems, penalty, width)
     if not problems.model.settings.natural_units:
         top = urgency(np, inverse_thresholds(penalty), correlation, np.ones((len(correlation), 1))).max(
             axis=(1, 2)
         )
-        return np.array([top, top])
+        return np.array([top, top]) * (1 if problems.model.settings.piecewise_linear else 1 + MARGIN)
     vanishing, small, whole = np.asarray(_shrinking(penalty, correlation[:, 0])).T * correlation.any()
-    return np.where(vanishing <= 10 * small, vanishing * (1 + 1e-11), [small, whole])
+    return np.where(vanishing <= 10 * small, vanishing * (1 + MARGIN), [small, whole])
 
 
 def lambda_max(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:

@@ -104,6 +104,9 @@ class Settings:
         for name in options.keys() - known:
             raise TypeError(f"This function has no option {name!r}. {suggest_option(name, known)}")
         given = {f.name: options[f.name] for f in fields(cls) if f.name in options}
+        given = {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()
+        }
         given["penalty"] = check_penalty(given.get("penalty"))
         settings = cls(**given)
         if "ties" in given and settings.family != "cox":

@@ -160,8 +160,7 @@ def settle_choices(
 ) -> tuple[Any, Copies | None]:
     """Where the problem leaves a choice, make the same one whatever the solver."""
     coef, model = solution.coef, problems.model
-    # Under other penalties, sharing a coefficient may cost something.
-    if copies := find_copies(problems.storage, penalty) if isinstance(penalty, ElasticNet) else None:
+    if copies := find_copies(problems.storage, penalty):
         coef = np.require(coef, requirements="W")
         copies.share(coef)
     if model.settings.family == "multinomial" and model.bounds is None:

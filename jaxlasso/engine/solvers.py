@@ -1,7 +1,7 @@
 """The kernels vmapped over λ and over a batch's members, and the order in which to try them."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxlasso import core
 from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
-from jaxlasso.engine.backend import on_host
+from jaxlasso.engine.backend import on_host, quick_compilation
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.storage import over_members, take_members
 
@@ -117,11 +117,15 @@ def run(
         batch = take_members(batch, np.minimum(np.arange(width), members - 1))
     elif members < width:
         batch = jax.tree.map(lambda field: field.repeat(width, axis=0), batch)
-    solution = _run(solver.kernel, batch, float(settings.tol), int(min(settings.max_iter, solver.budget)))
+    solution = compiled(solver.kernel)(batch, float(settings.tol), int(min(settings.max_iter, solver.budget)))
     return Solution(*(np.asarray(field)[:members] for field in solution))  # type: ignore[arg-type]
 
 
-@partial(jax.jit, static_argnums=0)
+@cache
+def compiled(kernel: Callable[..., Solution]) -> Callable[..., Solution]:
+    return jax.jit(partial(_run, kernel), compiler_options=quick_compilation())
+
+
 def _run(kernel: Callable[..., Solution], batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
     solution = over_members(partial(kernel, tol=tol, max_iter=max_iter), *batch)
     # A breakdown shows in the gap, and must not spoil the next start.

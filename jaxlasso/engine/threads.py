@@ -23,6 +23,8 @@ WORKER = "jaxlasso-worker"
 
 @cache
 def blas() -> Any:
+    import scipy.linalg  # noqa: F401  JAX factorises with SciPy's copy, which must be loaded to be found
+
     return ThreadpoolController().select(user_api="blas")
 
 

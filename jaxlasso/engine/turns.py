@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import Solution
 from jaxlasso.engine.options import Settings
-from jaxlasso.engine.penalties import strength
+from jaxlasso.engine.penalties import strength, unpenalised
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.solvers import NEWTON, choose_solvers
 from jaxlasso.engine.storage import Moments, take_members
 from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.working_set import walk
+
+NOTHING = 1e-13  # a smaller share of the largest correlation is rounding error
 
 
 def solve_in_turn(
@@ -27,9 +30,13 @@ def solve_in_turn(
 ) -> Solution:
     """At `lambdas` (B, L), which fall. Where there is no minimiser, the gap is inf."""
     storage, (first, *others) = problems.storage, choose_solvers(settings, *problems.model.X.shape)
-    small_products = isinstance(storage, Moments) or (first is NEWTON and storage.xy.shape[-1] < 1024)
-    with one_blas_thread if small_products and not first.exact else nullcontext():
-        best: Any = walk(storage, penalty, lambdas, first, settings, width, report=report)
+    start = None if settings.piecewise_linear else null_fit(problems, penalty, width)
+    with (
+        one_blas_thread
+        if first is NEWTON or (isinstance(storage, Moments) and not first.exact)
+        else nullcontext()
+    ):
+        best: Any = walk(storage, penalty, lambdas, first, settings, width, start=start, report=report)
     endless = np.zeros(lambdas.shape, bool)
     if may_run_off(settings, penalty, lambdas):  # only Newton's steps can tell
         endless = ran_off(
@@ -53,6 +60,18 @@ def solve_in_turn(
                 field[b, left[better]] = update[0, better]
     best.gap[endless], best.converged[endless] = np.inf, False
     return best
+
+
+def null_fit(problems: Problems, penalty: Any, width: int) -> Floats | None:
+    """The fit on the unpenalised columns alone, where a path starts; None if that is zero, or is all there is."""
+    free, xy = unpenalised(penalty), np.abs(problems.storage.xy)
+    pulled = (xy > NOTHING * xy.max()).reshape(len(xy), -1, xy.shape[-1]).any(axis=1)
+    if not (free & pulled).any() or not strength(penalty).any():
+        return None
+    settings = replace(problems.model.settings.exactly(), tol=1e-11)
+    return np.asarray(
+        solve_in_turn(problems, problems.free_within(free), np.ones((len(free), 1)), settings, width).coef
+    )
 
 
 def may_run_off(settings: Settings, penalty: Any, lambdas: Floats) -> bool:

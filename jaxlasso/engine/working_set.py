@@ -26,7 +26,9 @@ ROOM = 1.2  # a set holds at least this many times the columns known to be neede
 class Trail:
     """The answers so far of B members at L falling penalties. Each member has its own frontier."""
 
-    def __init__(self, lambdas: Floats, coef_shape: tuple[int, ...], guess: Floats | None) -> None:
+    def __init__(
+        self, lambdas: Floats, coef_shape: tuple[int, ...], guess: Floats | None, start: Floats | None
+    ) -> None:
         shape: tuple[int, ...] = lambdas.shape
         members, L = shape
         self.members = np.arange(members)[:, None]
@@ -42,6 +44,8 @@ class Trail:
         )
         self.passed = np.zeros(members, int)  # penalties that are final
         self.written = np.zeros(members, int)  # penalties that hold an answer or a guess
+        if start is not None:
+            self.coef[:, -1:] = start
         if guess is not None:
             self.coef[:, :-1], self.written[:] = guess, L
 
@@ -99,21 +103,25 @@ def walk(
     settings: Settings,
     width: int = 1,
     guess: Floats | None = None,
+    start: Floats | None = None,
     report: Callable[[int], None] = lambda done: None,
 ) -> Solution:
     """Solve every member at its row of `lambdas` (B, L), which falls. The fields have shape (B, L, ...).
 
-    `guess` (B, L, p) holds starts, and `report` hears how many penalties all members have passed.
+    `guess` (B, L, p) holds a start for each, or `start` (B, 1, p) the first. `report` hears how many
+    penalties all members have passed.
     """
     (B, L), shape = lambdas.shape, storage.xy.shape[1:]
     p, outputs = shape[-1], int(np.prod(shape[:-1]))
     size = p if never_zero(penalty) else first_size(storage, solver, L)
     if size == p <= solver.largest / outputs and solver.block_size(L, size, p) == L and guess is None:
         starts = B, 1 if solver.follows_path else L
-        block = Block(lambdas, np.zeros((*starts, *shape)), np.full(starts, np.inf))
+        block = Block(
+            lambdas, np.zeros((*starts, *shape)) + (0 if start is None else start), np.full(starts, np.inf)
+        )
         return run(solver, settings, width, storage.restrict(None, solver.needs_gram), penalty, block)
 
-    trail, screen = Trail(lambdas, shape, guess), Screen(storage, penalty, lambdas)
+    trail, screen = Trail(lambdas, shape, guess, start), Screen(storage, penalty, lambdas)
     # The columns that answers past a violation used, and each member's rounds without progress.
     beyond, failures = np.zeros((B, p), bool), np.zeros(B, int)
     while trail.passed.min() < L:

@@ -25,7 +25,7 @@ def context_of(batch: Batch, name: str, copies: tuple[tuple[int, ...], ...] = ()
 
 def name_of(settings: Settings) -> str:
     """Such as "Elastic net (l1_ratio 0.5, binomial)"."""
-    ratio = settings.l1_ratio
+    ratio = float(settings.l1_ratio)
     plain = "Lasso" if ratio == 1 else "Elastic net" if ratio else "Ridge"
     name, _, own = str(settings.penalty or plain).partition(" (")
     details = [own.removesuffix(")"), f"l1_ratio {ratio:g}" * (0 < ratio < 1), "grouped" * settings.grouped]

@@ -8,7 +8,7 @@ import json
 import pandas as pd
 
 import jaxlasso as jl
-from jaxlasso.results.saving import VERSION, save
+from jaxlasso.results.saving import VERSION
 from tests.data.saved import FOLDER, recorded
 from tests.designs import X, y
 
@@ -39,6 +39,27 @@ def examples():
             jl.bootstrap(X, y, n_resamples=5, **short),
             ("coef", "se", "samples", "selection_frequency", "intercept_se", "lost"),
         ),
+        "retuned": (
+            jl.bootstrap(X, y, n_resamples=5, method="wild", retune=True, folds=4, **short),
+            ("se", "lam_samples", "pilot.coef", "bias", "oob_error"),
+        ),
+        "multinomial": (
+            jl.bootstrap(
+                X, list("abcabcab"), lam=0.1, n_resamples=5, family="multinomial", method="subsample"
+            ),
+            ("coef", "intercept", "se", "samples", "estimate.classes", "oob_error", "lost_outcome"),
+        ),
+        "relaxed": (
+            jl.cross_validate(X, y, folds=4, penalty="relaxed", **short),
+            ("mean", "gamma", "measure", "fit_min.coef"),
+        ),
+        "debiased": (jl.debiased_lasso(X, y), ("coef", "se", "upper", "p_adjusted", "fit.coef")),
+        "stability": (jl.stability_selection(X, y, [1, 0.1], 3), ("frequency", "selected", "bound")),
+        "simulation": (
+            jl.simulate(1, "ols", "formula", 3),
+            ("estimates.ols", "se.ols.formula", "level"),
+        ),
+        "posterior": (jl.bayesian_lasso(X, y, n_draws=250), ("median", "ess", "rate", "intercept")),
         "comparison": (
             jl.compare(X, y, folds=4, n_resamples=5),
             ("n_folds", "entries.lasso.se", "entries.ridge.cv_error", "entries.ols.fit.coef"),
@@ -51,7 +72,7 @@ def main():
     folder.mkdir(exist_ok=True)
     for name, (result, attributes) in examples().items():
         if not (file := folder / f"{name}.jaxlasso").exists():
-            save(result, file)
+            result.save(file)
             values = {attribute: recorded(result, attribute) for attribute in attributes}
             record = json.dumps({"type": type(result).__name__, "values": values})
             file.with_suffix(".json").write_text(record + "\n")
