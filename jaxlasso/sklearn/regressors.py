@@ -1,0 +1,108 @@
+"""scikit-learn's own classes, with `fit` and `path` replaced.
+
+They inherit the parameters, their checks, the tags and `predict`, so these follow the installed version.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import linear_model
+
+from jaxlasso.models.lasso import lasso
+from jaxlasso.results import Fit
+from jaxlasso.selection.cross_validation import cross_validate
+from jaxlasso.sklearn.arguments import check_data, grid_options, model_options
+from jaxlasso.sklearn.paths import enet_path, lasso_path
+from jaxlasso.sklearn.splits import Splits, least
+
+
+def keep(estimator: Any, fit: Fit, X: Any, y: Any) -> None:
+    """Set the fitted attributes. Several responses each get the totals of the gaps and the steps."""
+    intercept, steps = np.asarray(fit.intercept, X.dtype).reshape(y.shape[1:]), max(fit.n_iter, 1)
+    estimator.coef_ = fit.coef.T.astype(X.dtype)
+    estimator.intercept_ = intercept[()] if estimator.fit_intercept else 0.0
+    estimator.dual_gap_ = np.full(fit.coef.shape[1:], fit.gap, X.dtype)[()]
+    estimator.n_iter_ = np.full(fit.coef.shape[1:], steps).tolist()
+
+
+class ElasticNet(linear_model.ElasticNet):
+    """Minimise `mean((y - b0 - X @ b)**2) / 2 + alpha * sum(l1_ratio * |b| + (1 - l1_ratio) * b**2 / 2)`.
+
+    The parameters and attributes are those of `sklearn.linear_model.ElasticNet`.
+
+    >>> ElasticNet(alpha=2.0).fit([[0.0], [2.0]], [1.0, 5.0]).coef_.round(9).tolist()
+    [0.5]
+    """
+
+    path = staticmethod(enet_path)
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, check_input: bool = True
+    ) -> Self:
+        """Fit each column of y on its own. The input is checked whatever `check_input` says."""
+        X, y = check_data(self, X, y, multi_output=True, y_numeric=True)
+        options = model_options(**self.get_params(deep=False))
+        keep(self, lasso(X, y, self.alpha, l1_ratio=self.l1_ratio, weights=sample_weight, **options), X, y)
+        return self
+
+
+class Lasso(ElasticNet, linear_model.Lasso):
+    """Minimise `mean((y - b0 - X @ b)**2) / 2 + alpha * sum(|b|)`.
+
+    The parameters and attributes are those of `sklearn.linear_model.Lasso`.
+
+    >>> Lasso(alpha=0.5).fit([[0.0], [2.0]], [1.0, 5.0]).predict([[3.0]]).round(9).tolist()
+    [6.0]
+    """
+
+
+class Tuned:
+    """What `LassoCV` and `ElasticNetCV` share."""
+
+    def fit(
+        self: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> Any:
+        """Choose the penalty, and fit all rows with it. `params` are routed to the splitter."""
+        X, y = check_data(self, X, y, y_numeric=True)
+        given, splits = self.get_params(deep=False), Splits.of(self, X, y, params)
+        grid = grid_options(self.alphas, self.eps, given.get("n_alphas"))
+        ratios = np.atleast_1d(given.get("l1_ratio", 1.0))
+        options = model_options(**given)
+        cv = cross_validate(X, y, folds=splits, l1_ratio=ratios, weights=sample_weight, **grid, **options)
+
+        errors = splits.fold_errors(cv)
+        ratio, penalty = least(errors)
+        best, grids = cv.curves[ratio].path[penalty], np.array([curve.lambdas for curve in cv.curves])
+        self.alpha_, self.mse_path_ = np.float64(best.lam), errors.mT.squeeze()
+        self.alphas_ = grids[0] if "lambdas" in grid or len(grids) == 1 else grids
+        if "l1_ratio" in given:
+            self.l1_ratio_ = ratios[ratio]
+        keep(self, best, X, y)
+        return self
+
+
+class LassoCV(Tuned, linear_model.LassoCV):
+    """The lasso at the `alpha` with the least cross-validated squared error.
+
+    The parameters and attributes are those of `sklearn.linear_model.LassoCV`.
+
+    >>> from jaxlasso.datasets import prostate
+    >>> LassoCV().fit(*prostate()).mse_path_.shape
+    (100, 5)
+    """
+
+    path = staticmethod(lasso_path)
+
+
+class ElasticNetCV(Tuned, linear_model.ElasticNetCV):
+    """The elastic net at the `alpha` and `l1_ratio` with the least cross-validated squared error.
+
+    The parameters and attributes are those of `sklearn.linear_model.ElasticNetCV`.
+
+    >>> from jaxlasso.datasets import prostate
+    >>> ElasticNetCV(l1_ratio=[0.5, 1.0]).fit(*prostate()).mse_path_.shape
+    (2, 100, 5)
+    """
+
+    path = staticmethod(enet_path)
