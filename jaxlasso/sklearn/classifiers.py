@@ -16,7 +16,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from jaxlasso.arrays import Floats, as_floats
 from jaxlasso.engine.inputs import check_weights
-from jaxlasso.models.lasso import lasso
+from jaxlasso.models.lasso import lasso_path
 from jaxlasso.selection.cross_validation import cross_validate
 from jaxlasso.sklearn.arguments import check_data, model_options
 from jaxlasso.sklearn.splits import Splits, least
@@ -56,11 +56,15 @@ class Logistic(ClassifierMixin, BaseEstimator):
         return X, y, {"family": family, "weights": weights, **model_options(**self.get_params(deep=False))}
 
     def _fit_at(self, C: float, l1_ratio: float, X: Any, y: Any, options: dict[str, Any]) -> Self:
-        fit = lasso(X, y, 1 / (C * options["weights"].sum()), l1_ratio=l1_ratio, **options)
+        # A certified fit can leave the log odds loose in the sixth digit. Reaching λ from just above it adds
+        # one Newton step, where a smaller tol could ask for a gap that rounding does not allow.
+        lambdas = np.array([1 + 1e-12, 1]) / (C * options["weights"].sum())
+        path = lasso_path(X, y, lambdas, l1_ratio=l1_ratio, **options)
+        fit = path[-1]
         self.classes_ = fit.classes.astype(y.dtype)
         self.coef_ = np.atleast_2d(fit.coef.T).astype(X.dtype)
         self.intercept_ = np.atleast_1d(fit.intercept).astype(X.dtype)
-        self.dual_gap_, self.n_iter_ = fit.gap, np.array([max(fit.n_iter, 1)])
+        self.dual_gap_, self.n_iter_ = fit.gap, path.n_iter.sum(keepdims=True)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
