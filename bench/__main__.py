@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 
 from bench import report
-from bench.contenders import CONTENDERS, CV_PEERS, OURS
+from bench.contenders import CONTENDERS, OURS
 from bench.measure import isolated, measure_ours, measure_peer, prepare
-from bench.workloads import REAL, WORKLOADS, Workload
+from bench.workloads import WORKLOADS, Workload
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -2,9 +2,6 @@
 
 import importlib.util
 import itertools
-import shutil
-import subprocess
-import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -17,8 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from bench.family_contenders import GlmnetFamilies, skglm_runner
 from bench.family_job import table_of
-from bench.rscript import RScript, has_glmnet
 from bench.job import CHECKED, Job
+from bench.rscript import RScript, has_glmnet
 
 Setting = dict[str, Any]
 # Takes a job and a setting; gives the coefficients of the checked problems, and the seconds taken.

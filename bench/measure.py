@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.contenders import CONTENDERS, CV_PEERS, Setting, peak_mib
+from bench.family_job import FamilyJob, table_of
 from bench.job import ACCURATE, CHECKED, Job
 from bench.workloads import FAMILIES, Workload, load
-from bench.family_job import FamilyJob, table_of
 
 LONG = 60  # seconds; a first call that takes longer is not repeated
 STARTUP = 120  # seconds allowed for imports and for reading the job

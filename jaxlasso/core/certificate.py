@@ -1,5 +1,7 @@
 """The evidence that comes with every answer, and the one rule for convergence."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -54,23 +56,32 @@ class Null(NamedTuple):
         return cls(value, jnp.where(gradient > 0, gradient, 1))
 
 
-def certify(
-    fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike, known: Null | None = None
-) -> Certificate:
+def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
     """Judge `coef`, given its image under `fit`."""
-    eps, (null, null_gradient) = jnp.finfo(coef.dtype).eps, known or Null.of(fit)
-    unit = jnp.sqrt(2 * null)
+    evaluated = fit.value(coef, image), fit.correlation(image), partial(fit.dual_gap, coef, image)
+    return judge(Null.of(fit), penalty, coef, *evaluated, tol)
 
-    correlation = fit.correlation(image)
+
+def judge(
+    null: Null,
+    penalty: Penalty,
+    coef: Array,
+    value: Array,
+    correlation: Array,
+    fit_gap: Callable[[Array], Array],
+    tol: ArrayLike,
+) -> Certificate:
+    """The same, given the fit's value, its correlations, and its share of the gap at any scale."""
+    eps, null_gradient, unit = jnp.finfo(coef.dtype).eps, null.gradient, jnp.sqrt(2 * null.value)
     residual = jnp.max(jnp.abs(penalty.violation(coef, correlation))) / null_gradient
     small = tol * jnp.clip(1000 * jnp.max(jnp.abs(correlation)) / null_gradient, 1 / 1000, 1)
     scale, gap = penalty.dual_gap(coef, correlation, unit)
-    gap += fit.dual_gap(coef, image, scale)
-    objective = fit.value(coef, image) + penalty.value(coef)
+    gap += fit_gap(scale)
+    objective = value + penalty.value(coef)
 
     no_dual = penalty.vanishes()
     gap = jnp.where(no_dual, residual, gap)
-    allowed = jnp.where(no_dual, tol, jnp.maximum(tol * objective, ROUNDING * eps * null))
+    allowed = jnp.where(no_dual, tol, jnp.maximum(tol * objective, ROUNDING * eps * null.value))
     converged = gap <= allowed
     return Certificate(gap, converged, converged & (residual <= jnp.maximum(small, ROUNDING * eps)))
 

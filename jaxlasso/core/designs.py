@@ -14,6 +14,10 @@ from jax import Array, lax
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.losses import Loss
 
+CACHED = (
+    2**17
+)  # values; a smaller X is cheap to transpose, which spares its product a hand-over between threads
+
 
 class DataFit(Protocol):
     """A design together with its loss."""
@@ -72,6 +76,8 @@ class Dense(NamedTuple):
     def hessian(self, image: Array) -> Array:
         """In the flattened coefficients."""
         curve = curvature_of(self.loss, image)
+        if image.ndim == 1 and self.X.size < CACHED:
+            return dot(jax.vmap(curve, 1)(self.X), self.X)
         if image.ndim == 1:
             return dot(self.X.T, jax.vmap(curve, 1, 1)(self.X))
 

@@ -79,12 +79,13 @@ class RowLoss(Convex):
 @jax.custom_jvp
 def logistic(y: Array, eta: Array) -> Array:
     """Half the binomial deviance of y, which is 0 or 1."""
-    return jnp.log1p(jnp.exp(-jnp.abs(eta))) + eta * ((eta > 0) - y)
+    return jnp.log1p(jnp.exp(jnp.where(eta > 0, -eta, eta))) + eta * ((eta > 0) - y)
 
 
-logistic.defjvps(
-    lambda dy, _, y, eta: -eta * dy, lambda change, _, y, eta: (jax.nn.sigmoid(eta) - y) * change
-)
+@logistic.defjvp
+def _logistic_slope(at: tuple[Array, Array], change: tuple[Array, Array]) -> tuple[Array, Array]:
+    (y, eta), odds = at, jnp.exp(jnp.where(at[1] > 0, -at[1], at[1]))  # the value's own exponential
+    return logistic(y, eta), (jnp.where(eta > 0, 1, odds) / (1 + odds) - y) * change[1] - eta * change[0]
 
 
 def poisson(y: Array, eta: Array) -> Array:

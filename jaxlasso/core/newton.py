@@ -8,14 +8,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxlasso.core.certificate import ROUNDING, Null, Solution, certify
+from jaxlasso.core.certificate import ROUNDING, Null, Solution, judge
 from jaxlasso.core.losses import Convex
 from jaxlasso.core.penalties import Penalty
-from jaxlasso.core.quadratic import Quadratic, minimise
+from jaxlasso.core.quadratic import Hessian, Quadratic, minimise
 
 MOST_STEPS = 100  # for one λ
 LEAST_DAMPING = 2**14  # epsilons of the Hessian's diagonal, for dependent columns
 PATIENCE = 3  # steps without progress, or of drifting although the certificate holds
+COSTLY, COSTLY_STEPS = 2**20, 6  # multiplications for a Hessian; steps at one λ before it is made anew
 DRIFT = 0.1  # of the linear predictor
 
 
@@ -44,7 +45,7 @@ class Effort(NamedTuple):
 class State(NamedTuple):
     row: Array
     point: Point
-    hessian: Array
+    hessian: Hessian
     stale: Array
     damping: Array
     effort: Effort
@@ -55,9 +56,8 @@ def drifts(fit: Any, before: Point, after: Point) -> Array:
     """Where classes are separated, the gradient vanishes but Newton's steps keep their length."""
     if not isinstance(getattr(fit, "loss", None), Convex):
         return jnp.bool(False)
-    change, size = (
-        jnp.max(jnp.abs(eta) * (fit.loss.weights > 0)) for eta in (after.image - before.image, after.image)
-    )
+    moves = (eta - eta.mean(axis=0) * (eta.ndim > 1) for eta in (after.image - before.image, after.image))
+    change, size = (jnp.max(jnp.abs(eta) * (fit.loss.weights > 0)) for eta in moves)
     return change > jnp.maximum(DRIFT, 1e-6 * size)
 
 
@@ -86,14 +86,18 @@ def newton(
     zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
     fresh, least = Effort(zero, zero, zero, inf, no), jnp.array(LEAST_DAMPING * eps, coef.dtype)
 
+    # A cheap Hessian is made anew at each λ, after its first step. A costly one is updated until steps slow down.
+    cheap = coef.size**2 * jax.eval_shape(fit.image, coef).shape[-1] < COSTLY
+
     def advance(state: State) -> State:
         old, effort, here = state.point, state.effort, penalty.times(lambdas[state.row])
-        hessian = lax.cond(state.stale, lambda: fit.hessian(old.image), lambda: state.hessian)
-        damped = hessian + jnp.diag(state.damping * (jnp.diag(hessian) + 1e-6))
+        hessian = lax.cond(state.stale, lambda: Hessian.of(fit.hessian(old.image)), lambda: state.hessian)
+        damping = state.damping * (jnp.diag(hessian.matrix) + 1e-6).reshape(coef.shape)
         new = Point.at(
-            fit, minimise(Quadratic(old.coef, old.correlation, damped), here, 16 * eps * null.gradient)
+            fit,
+            minimise(Quadratic(old.coef, old.correlation, hessian, damping), here, 16 * eps * null.gradient),
         )
-        proof = certify(fit, here, new.coef, new.image, tol, null)
+        proof = judge(null, here, new.coef, new.value, new.correlation, lambda s: (1 - s) * new.value, tol)
 
         before = old.value + here.value(old.coef)
         gain, noise = (
@@ -109,6 +113,10 @@ def newton(
             gap=jnp.where(taken, proof.gap, effort.gap),
             converged=jnp.where(taken, proof.converged, effort.converged),
         )
+        if not cheap and hessian.single is None:
+            hessian = hessian.updated(
+                (new.coef - old.coef).ravel(), (old.correlation - new.correlation).ravel()
+            )
         point = jax.tree.map(partial(jnp.where, taken), new, old)
         endless = (effort.drifting >= PATIENCE) | (taken & drifting & (effort.stalled >= PATIENCE))
         done = (settled & ~drifting) | endless | (effort.stalled >= PATIENCE)
@@ -126,7 +134,8 @@ def newton(
             row=jnp.where(done, following, state.row).astype(jnp.int32),
             point=point,
             hessian=hessian,
-            stale=~done & (effort.steps != 2),  # a Hessian also serves the next step, and the next λ's first
+            stale=~done
+            & (~taken | (effort.steps != 2) if cheap else ~taken | (effort.steps >= COSTLY_STEPS)),
             damping=jnp.where(
                 taken, jnp.maximum(state.damping / 30, least), jnp.maximum(state.damping * 10, 0.01)
             ),
@@ -138,6 +147,12 @@ def newton(
         jnp.zeros((L, *coef.shape), coef.dtype), jnp.full(L, inf), jnp.full(L, no), jnp.full(L, zero)
     )
     first = State(
-        zero, Point.at(fit, coef), jnp.zeros((coef.size,) * 2, coef.dtype), ~no, least, fresh, blank
+        zero,
+        Point.at(fit, coef),
+        Hessian.of(jnp.zeros((coef.size,) * 2, coef.dtype)),
+        ~no,
+        least,
+        fresh,
+        blank,
     )
     return lax.while_loop(lambda state: state.row < L, advance, first).found

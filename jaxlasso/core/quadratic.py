@@ -2,9 +2,12 @@
 
 A proximal step brings coefficients in. A Newton step then moves the nonzero ones together, and
 a search along it sends those to zero that pass it. No step raises the objective, so this is never
-worse than ISTA, and for the lasso it ends exactly, whatever the conditioning.
+worse than ISTA, and for the lasso it ends exactly, whatever the conditioning. A large problem
+first gets FISTA's steps, which finish it sooner unless it is ill-conditioned.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,23 +16,63 @@ from jax import Array, lax
 from jax.scipy.linalg import cho_solve
 
 from jaxlasso.core.linalg import dot
+from jaxlasso.core.penalties import ElasticNet
+from jaxlasso.core.proximal import STEPS_PER_CHECK, State, advance
 
 REDUCTION = 1e-3  # of the largest violation, after which the quadratic is better made anew
+ROUGH_REDUCTION = 0.03  # the same for a large Hessian, which is seldom fresh
+LARGE = 384  # coefficients; from here on, a factorisation costs as much as a few hundred proximal steps
+MOST_PROXIMAL_STEPS = 300
 SHORTER = (1 / 2, 1 / 4, 1 / 16, 1 / 256, 0)
 
 
+class Hessian(NamedTuple):
+    """A matrix in the flattened coefficients, with what is worked out once for it."""
+
+    matrix: Array
+    norm: Array  # at least its largest eigenvalue
+    single: Array | None  # in float32, if it is large
+
+    @classmethod
+    def of(cls, matrix: Array) -> "Hessian":
+        single = matrix.astype(jnp.float32) if len(matrix) >= LARGE else None
+        return cls(matrix, jnp.max(jnp.sum(jnp.abs(matrix), axis=1)), single)
+
+    def updated(self, move: Array, change: Array) -> "Hessian":
+        """The BFGS update, for a `change` of the gradient over a `move`; none if they disagree wildly."""
+        expected = dot(self.matrix, move)
+        seen, foreseen = dot(move, change), dot(move, expected)
+        update = jnp.outer(change, change / seen) - jnp.outer(expected, expected / foreseen)
+        return Hessian.of(self.matrix + jnp.where((seen > foreseen / 2) & (seen < 2 * foreseen), update, 0))
+
+
 class Quadratic(NamedTuple):
-    """`change @ hessian @ change / 2 - correlation @ change`, for the flattened `change = coef - anchor`."""
+    """`change @ (hessian + diag(damping)) @ change / 2 - slope @ change`, for `change = coef - anchor`.
+
+    To FISTA it is a data fit whose image of `coef` is that of the change.
+    """
 
     anchor: Array
-    correlation: Array
-    hessian: Array
+    slope: Array
+    hessian: Hessian
+    damping: Array
+
+    def times(self, change: Array, cheaply: bool = False) -> Array:
+        matrix = self.hessian.single if cheaply and self.hessian.single is not None else self.hessian.matrix
+        product = dot(matrix, change.ravel().astype(matrix.dtype)).astype(change.dtype)
+        return product.reshape(change.shape) + self.damping * change
+
+    def correlation(self, image: Array) -> Array:
+        return self.slope - image
+
+    def excess(self, image: Array, move: Array, move_image: Array) -> Array:
+        return jnp.sum(move * move_image) / 2
 
     def pull(self, coef: Array) -> Array:
-        return self.correlation - dot((coef - self.anchor).ravel(), self.hessian).reshape(coef.shape)
+        return self.slope - self.times(coef - self.anchor)
 
     def value(self, coef: Array) -> Array:
-        return -jnp.sum((coef - self.anchor) * (self.correlation + self.pull(coef))) / 2
+        return -jnp.sum((coef - self.anchor) * (self.slope + self.pull(coef))) / 2
 
 
 class Face(NamedTuple):
@@ -49,7 +92,7 @@ def jump(model: Quadratic, penalty: Any, coef: Array) -> Array:
     """With a penalty that is not convex, the best move of one coefficient to or from zero."""
     if getattr(penalty, "convex", True):
         return coef
-    diagonal = jnp.diag(model.hessian).reshape(coef.shape)
+    diagonal = jnp.diag(model.hessian.matrix).reshape(coef.shape) + model.damping
     step = 1 / jnp.maximum(diagonal if penalty.separable else diagonal.max(), 1)
     moved = penalty.prox(coef + step * model.pull(coef), step)
     gain = jnp.where((moved == 0) != (coef == 0), (moved - coef) ** 2 / step, 0)
@@ -64,7 +107,10 @@ def newton_direction(model: Quadratic, penalty: Any, coef: Array, concave: Array
     slope, bend = jax.jvp(jax.grad(penalty.value), (coef,), (jnp.ones_like(coef),))
     bend = jnp.where(concave, jnp.maximum(bend, 0), bend).ravel()
     curvature = penalty.curvature(coef) if hasattr(penalty, "curvature") else jnp.diag(bend)
-    system = jnp.where(free[:, None] & free, model.hessian + curvature, jnp.eye(coef.size, dtype=coef.dtype))
+    curvature += jnp.diag(model.damping.ravel())
+    system = jnp.where(
+        free[:, None] & free, model.hessian.matrix + curvature, jnp.eye(coef.size, dtype=coef.dtype)
+    )
     side = jnp.where(free, (model.pull(coef) - slope).ravel(), 0)
     return cho_solve((lax.linalg.cholesky(system, symmetrize_input=False), True), side).reshape(coef.shape)
 
@@ -80,41 +126,81 @@ def search(model: Quadratic, penalty: Any, coef: Array, direction: Array, establ
     edge = jnp.where(direction > 0, upper, lower)
     to_edge = jnp.where(direction != 0, (edge - coef) / direction, jnp.inf)
     to_stop = jnp.minimum(to_zero, to_edge)
-    first = jnp.stack([jnp.min(to_stop, initial=1), jnp.min(to_stop, initial=1, where=established)])
-    lengths = jnp.concatenate([jnp.array([1, 1], coef.dtype), first, jnp.array(SHORTER, coef.dtype)])
 
-    def candidate(length: Array, stops: Array) -> tuple[Array, Array, Array]:
+    def candidate(length: Array, stops: Array) -> tuple[Array, Array]:
         moved = jnp.where(length >= to_edge, edge, coef + length * direction)
         moved = jnp.where(stops & (length >= to_zero), 0, moved)
-        return moved, model.value(moved), penalty.value(moved)
+        return moved, model.value(moved) + penalty.value(moved)
 
-    candidates, smooth, rough = jax.vmap(candidate)(lengths, jnp.arange(len(lengths)) > 0)
-    heights = (smooth + rough).at[0].add(-16 * jnp.finfo(coef.dtype).eps * (rough[-1] + jnp.abs(smooth[-1])))
-    return candidates[jnp.argmin(jnp.where(jnp.isnan(heights), jnp.inf, heights))]
+    # A small matrix product costs more to hand to other threads than to do.
+    few = isinstance(penalty, ElasticNet) and coef.size <= 128
+
+    def lowest() -> Array:
+        first = jnp.stack([jnp.min(to_stop, initial=1), jnp.min(to_stop, initial=1, where=established)])
+        lengths = jnp.concatenate(
+            [jnp.array([1, 1], coef.dtype), first, jnp.array(() if few else SHORTER, coef.dtype)]
+        )
+        trials = lengths, jnp.arange(len(lengths)) > 0
+        candidates, heights = (
+            lax.map(lambda trial: candidate(*trial), trials) if few else jax.vmap(candidate)(*trials)
+        )
+        heights = heights.at[0].add(-16 * jnp.finfo(coef.dtype).eps * jnp.abs(heights[-1]))  # rounding
+        return candidates[jnp.argmin(jnp.where(jnp.isnan(heights), jnp.inf, heights))]
+
+    if not isinstance(penalty, ElasticNet):
+        return lowest()
+    return lax.cond((to_stop > 1).all(), lambda: coef + direction, lowest)  # all is quadratic on the way
+
+
+def by_proximal_steps(model: Any, penalty: Any, met: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+    """Where FISTA gets to, and the pull there."""
+    cheap = partial(model.times, cheaply=True)
+
+    def run(state: State) -> State:
+        return lax.fori_loop(
+            0,
+            STEPS_PER_CHECK // 2,
+            lambda _, at: advance(model, penalty, cheap, MOST_PROXIMAL_STEPS, True, True, at),
+            state,
+        )
+
+    def unfinished(state: State) -> Array:
+        return ~met(state.coef, model.correlation(state.image)) & (state.n_iter < MOST_PROXIMAL_STEPS)
+
+    zeros, step = (
+        jnp.zeros_like(model.anchor),
+        1 / jnp.max(jnp.diag(model.hessian.matrix) + model.damping.ravel()),
+    )
+    first = State(model.anchor, zeros, zeros, zeros, jnp.ones_like(step), step, jnp.int32(0))
+    state = lax.while_loop(unfinished, run, first)
+    return state.coef, model.correlation(state.image)
 
 
 def minimise(model: Quadratic, penalty: Any, noise: Array) -> Array:
     """Go from the anchor until the violations have fallen by `REDUCTION`, or below `noise`."""
-    step = 1 / jnp.max(jnp.sum(jnp.abs(model.hessian), axis=1))
-    enough = jnp.maximum(
-        REDUCTION * jnp.max(jnp.abs(penalty.violation(model.anchor, model.correlation))), noise
-    )
-    lower, upper = box(penalty)
+    step, (lower, upper), no = 1 / (model.hessian.norm + model.damping.max()), box(penalty), jnp.bool(False)
+    reduction = REDUCTION if model.hessian.single is None else ROUGH_REDUCTION
+    enough = jnp.maximum(reduction * jnp.max(jnp.abs(penalty.violation(model.anchor, model.slope))), noise)
 
-    def advance(at: Face) -> Face:
+    def met(coef: Array, pull: Array) -> Array:
+        return jnp.max(jnp.abs(penalty.violation(coef, pull))) <= enough
+
+    def finished(coef: Array, pull: Array) -> Array:
+        return met(coef, pull) & (jump(model, penalty, coef) == coef).all()
+
+    def improve(at: Face) -> Face:
         widened = jump(model, penalty, penalty.prox(at.coef + step * at.pull, step))
         start = jnp.where(at.shrinking, at.coef, widened)
         direction = newton_direction(model, penalty, start, at.concave)
         failed = ~jnp.isfinite(direction).all()
         coef = search(model, penalty, start, jnp.where(failed, 0, direction), at.coef != 0)
         pull = model.pull(coef)
-        met = (jnp.max(jnp.abs(penalty.violation(coef, pull))) <= enough) & (
-            jump(model, penalty, coef) == coef
-        ).all()
         stuck = (coef == at.coef).all() & ~at.shrinking & (failed == at.concave)
         stopped = ((coef == 0) | (coef == lower) | (coef == upper)) & (coef != start)
-        return Face(coef, pull, stopped.any(), failed, met | stuck, at.steps + 1)
+        return Face(coef, pull, stopped.any(), failed, finished(coef, pull) | stuck, at.steps + 1)
 
-    no = jnp.bool(False)
-    first = Face(model.anchor, model.correlation, no, no, no, jnp.int32(0))
-    return lax.while_loop(lambda at: ~at.done & (at.steps < 30 + model.anchor.size // 4), advance, first).coef
+    first = Face(model.anchor, model.slope, no, no, no, jnp.int32(0))
+    if model.hessian.single is not None:
+        coef, pull = by_proximal_steps(model, penalty, met)
+        first = first._replace(coef=coef, pull=pull, done=finished(coef, pull))
+    return lax.while_loop(lambda at: ~at.done & (at.steps < 30 + model.anchor.size // 4), improve, first).coef

@@ -43,7 +43,8 @@ def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
     each = member_bytes(model, n_lambdas)
     fitting = max(budget // each, 1)
     per_thread = 1 << (-(-members // available_threads()) - 1).bit_length()
-    few = 1 if on_host() and model.X.shape[1] > 32 else FEW  # there, vmap saves less than padding costs
+    # With many columns or with Newton's steps, vmap saves a CPU less than padding costs.
+    few = 1 if on_host() and (model.X.shape[1] > 32 or not model.settings.piecewise_linear) else FEW
     width = min(1 << (fitting.bit_length() - 1), most, few if members <= 4 * FEW else max(per_thread, 16))
     width = 1 if is_sparse(model.X) else width  # the members' entries differ in number
     return Chunks(width, MEMORY_BUDGET // (width * each))

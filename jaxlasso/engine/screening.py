@@ -13,15 +13,15 @@ from jaxlasso.engine.backend import on_host, portable
 from jaxlasso.engine.penalties import never_zero, strength, unpenalised
 from jaxlasso.engine.storage import Storage, over_members
 
-# Each size costs a compilation. A GPU compiles more slowly, and feels spare columns less.
+# Each size costs a compilation. A GPU compiles more slowly, and feels spare columns less, as sparse data do.
 HOST_SIZES = (64, 128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288)
 DEVICE_SIZES = (128, 512, 2048, 4096, 8192, 12288)
 LEAST_THRESHOLD = 1e-11  # on the standardised scale; at λ = 0, smaller correlations are rounding error
 
 
-def set_size(wanted: float, p: int) -> int:
+def set_size(wanted: float, p: int, coarse: bool = False) -> int:
     """Round up to one of a few sizes, or to all p columns if that is not much more."""
-    sizes = HOST_SIZES if on_host() else DEVICE_SIZES
+    sizes = HOST_SIZES if on_host() and not coarse else DEVICE_SIZES
     size = next((size for size in sizes if size >= wanted), 1 << int(wanted).bit_length())
     return p if 1.3 * size >= p else size
 

@@ -13,6 +13,7 @@ from jaxlasso import core
 from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
 from jaxlasso.engine.backend import on_host, quick_compilation
 from jaxlasso.engine.options import Settings
+from jaxlasso.engine.padding import padded
 from jaxlasso.engine.storage import over_members, take_members
 
 LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
@@ -88,7 +89,7 @@ class Solver(NamedTuple):
 
 PATH = Solver(whole_path, exact=True, block=25)
 EXACT = Solver(each_exactly, exact=True, block=8)
-NEWTON = Solver(by_newton, exact=False, block=10)
+NEWTON = Solver(by_newton, exact=False, block=17)
 FISTA = Solver(partial(each_by_steps, core.fista), exact=False, block=16)
 ISTA = Solver(partial(each_by_steps, core.ista), exact=False, block=16)
 
@@ -111,14 +112,18 @@ def run(
     solver: Solver, settings: Settings, width: int, fit: DataFit, penalty: ElasticNet, block: Block
 ) -> Solution:
     """Solve each member's block. The batch is padded to `width`, so that one program serves all."""
-    members = len(block.lambdas)
+    members, p = len(block.lambdas), block.start.shape[-1]
+    if on_host() and width < 16:  # a wide batch would pay for the padding many times over
+        fit, penalty, start = padded(fit, penalty, block.start)
+        block = block._replace(start=start)
     batch = (fit, penalty, block)
     if 1 < members < width:
         batch = take_members(batch, np.minimum(np.arange(width), members - 1))
     elif members < width:
         batch = jax.tree.map(lambda field: field.repeat(width, axis=0), batch)
     solution = compiled(solver.kernel)(batch, float(settings.tol), int(min(settings.max_iter, solver.budget)))
-    return Solution(*(np.asarray(field)[:members] for field in solution))  # type: ignore[arg-type]
+    coef, *evidence = (np.asarray(field)[:members] for field in solution)
+    return Solution(coef[..., :p], *evidence)  # type: ignore[arg-type]
 
 
 @cache

@@ -18,6 +18,7 @@ from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import never_zero, restrict_penalty
 from jaxlasso.engine.screening import Screen, in_use, set_size
 from jaxlasso.engine.solvers import NEWTON, Block, Solver, run
+from jaxlasso.engine.sparse import SparseColumns
 from jaxlasso.engine.storage import Columns, Moments, Storage, take_columns
 
 ROOM = 1.2  # a set holds at least this many times the columns known to be needed
@@ -88,7 +89,11 @@ class Trail:
 def first_size(storage: Storage, solver: Solver, n_lambdas: int) -> int:
     p = storage.xy.shape[-1]
     if solver is NEWTON:
-        return p if p * np.prod(storage.xy.shape[1:-1]) <= 2 * solver.least + 2 else set_size(solver.least, p)
+        return (
+            p
+            if p * np.prod(storage.xy.shape[1:-1]) <= 2 * solver.least + 2
+            else set_size(solver.least, p, isinstance(storage, SparseColumns))
+        )
     if isinstance(storage, Moments) and ((solver.follows_path and n_lambdas > 1) or not on_host()):
         return p
     rows = storage.y.shape[-1] if isinstance(storage, Columns) else 0
@@ -130,7 +135,7 @@ def walk(
             needed = screen.whole_groups(needed)
             # A member that keeps failing at one λ doubles the set, so every walk ends.
             wanted = max(ROOM * needed.sum(axis=1).max() + 16, size * (1 + (failures.max() > 1)))
-            size = set_size(wanted, p)
+            size = set_size(wanted, p, coarse=isinstance(storage, SparseColumns))
         if size * outputs > solver.largest:
             if settings.solver == ("newton" if solver is NEWTON else "homotopy"):
                 raise ValueError(

@@ -1,7 +1,7 @@
 """Confidence intervals and p-values from the debiased lasso."""
 
 from dataclasses import replace
-from typing import Any, Unpack, get_args
+from typing import Unpack, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
