@@ -3,7 +3,7 @@ VENV ?= .venv
 NOTEBOOK_FLAGS ?= --inplace
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint notebooks bench
+.PHONY: demo test lint notebooks api bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/jaxlasso demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.has-dev
 
 notebooks: $(VENV)/.has-notebooks
 	PATH="$(abspath $(BIN)):$$PATH" jupyter execute $(NOTEBOOK_FLAGS) notebooks/*.ipynb
+
+api: $(VENV)/.has-dev
+	$(BIN)/python docs/make_api.py
 
 # make bench ARGS="--data FOLDER"
 bench: $(VENV)/.has-bench

@@ -37,7 +37,8 @@ def main() -> None:
     print(f"Contenders: {', '.join(entered)}. Cores: {cores}.")
     if not arguments.data:
         print(
-            f"Skipped without --data: {', '.join(dict.fromkeys(w.data for w in WORKLOADS if w.needs_folder))}."
+            "Skipped without --data: "
+            f"{', '.join(dict.fromkeys(w.data for w in WORKLOADS if w.needs_folder))}."
         )
     print(f"\n{report.DETAIL_HEADER}")
 

@@ -145,7 +145,8 @@ def as_offset(given: Any, n: int, outputs: Sequence[str] | None, family: Any) ->
         and (offset.size > n or (offset.ndim and family == "multinomial"))
     ):
         raise ValueError(
-            f"offset has shape {offset.shape}, but needs a column for each response or class: {(n, len(outputs))}."
+            f"offset has shape {offset.shape}, but needs a column for each response or class: "
+            f"{(n, len(outputs))}."
         )
     if not outputs or offset.shape != (n, len(outputs)):
         offset = as_vector("offset", offset, n, broadcast=True)

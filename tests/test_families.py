@@ -215,12 +215,16 @@ def test_measures(family, measure, score, rng):
         eta = jl.lasso_path(X, y, LAMBDAS, weights=np.where(test, 1e-30, w), **options).predict(X, offset)[
             :, 4
         ]
-        added = score or (
-            lambda *_: (
-                2 * (partial_likelihood(eta, y, w) - partial_likelihood(eta, y, w * ~test)) / w[test].sum()
-            )
-        )  # noqa: B023
-        assert_allclose(cv.fold_errors[k, 4], added(eta[test], y[test], w[test]), rtol=1e-6)
+        added = (
+            2 * (partial_likelihood(eta, y, w) - partial_likelihood(eta, y, w * ~test))
+            if score is None
+            else 0
+        )
+        assert_allclose(
+            cv.fold_errors[k, 4],
+            score(eta[test], y[test], w[test]) if score else added / w[test].sum(),
+            rtol=1e-6,
+        )
     assert cv.index_min == (cv.mean.argmax() if measure in ("auc", "concordance") else cv.mean.argmin())
     assert cv.measure_name in repr(cv) and cv.measure_name in cv.plot().get_ylabel()
 
@@ -380,3 +384,18 @@ def test_bad_responses():
         jl.lasso(X, np.arange(120) - 1, 0.1, family="poisson")
     with pytest.raises(ValueError, match="y, row 3 is None"):
         jl.lasso(X, ["a", "b", "a", None] * 30, 0.1, family="binomial")
+
+
+@pytest.mark.parametrize("family", ["binomial", "cox"])
+def test_separation_under_a_penalty_that_goes_flat(family):
+    X = family_data("binomial")[0]
+    y = X[:, 0] > np.median(X[:, 0]) if family == "binomial" else np.c_[X[:, 0], np.ones(120)]
+    with pytest.warns(jl.ConvergenceWarning, match="no optimum exists"):
+        assert not jl.lasso(X, y, 0.1, family=family, penalty="mcp").converged
+
+
+@pytest.mark.parametrize(("family", "y"), [("cox", np.ones((120, 2))), ("poisson", np.full(120, 3e5))])
+def test_nothing_to_explain(family, y):
+    X = family_data("binomial")[0]
+    assert jl.lasso_path(X, y, n_lambdas=8, family=family).lambdas[0] == 1
+    assert_allclose(jl.lasso_path(X, y, [1, 0], family=family).coef, 0, atol=1e-12)

@@ -82,3 +82,31 @@ def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeyp
     assert_allclose(device.lambdas, host.lambdas, rtol=1e-10)
     assert_allclose(device.coef, host.coef, atol=1e-8)
     assert_allclose(device.samples, host.samples, atol=1e-8)
+
+
+class OnlyWhereAsked:
+    """As the host's platform, it makes the CPU pass for an accelerator, except where the engine names it."""
+
+    def __eq__(self, platform):
+        return isinstance(jax.default_device.value, str)
+
+
+@pytest.mark.parametrize(
+    ("p", "call"),
+    [
+        (8, lambda X, y: jl.bootstrap(X, y, n_resamples=3, n_lambdas=8, method="wild", retune=True).samples),
+        (8, lambda X, y: jl.simulate(1, "lasso", "pairs", 3, lam=0.5, n_resamples=3).se["lasso"]["pairs"]),
+        (8, lambda X, y: jl.debiased_lasso(X, y, node_lam=0.1).se),
+        (200, lambda X, y: jl.cross_validate(X, y > 1, [0.2, 0.1], 3, family="binomial", tol=1e-10).mean),
+        (
+            200,
+            lambda X, y: jl.lasso(X, y, 0.8, penalty=jl.penalties.Group(np.arange(200) // 3), tol=1e-10).coef,
+        ),
+    ],
+)
+def test_other_batches_on_an_accelerator(p, call, rng, monkeypatch):
+    X, y = correlated(40, p, rng)
+    with jax.default_device("cpu"):
+        host = call(X, y)
+    monkeypatch.setattr(backend, "HOST_PLATFORM", OnlyWhereAsked())
+    assert_allclose(call(X, y), host, atol=1e-7)

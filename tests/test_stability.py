@@ -60,3 +60,13 @@ def test_false_selections_stay_below_the_bound_and_strong_effects_are_found(rng)
 def test_bad_requests(options, message):
     with pytest.raises(ValueError, match=message):
         jl.stability_selection(*jl.datasets.prostate(), **options)
+
+
+def test_columns_that_enter_together_can_be_selected(rng):
+    X = rng.standard_normal((40, 8))
+    y, X[:, 7] = 5 * X[:, 0] + 0.1 * rng.standard_normal(40), X[:, 0]
+    assert jl.stability_selection(X, y, n_pairs=4, threshold=0.55).selected.tolist() == [0, 7]
+    groups = jl.penalties.Group([0, 0, 0, 1, 1, 2, 2, 0])
+    assert jl.stability_selection(X, y, n_pairs=4, penalty=groups).selected.tolist() == [0, 1, 2, 7]
+    with pytest.raises(ValueError, match="more than q = 1 columns enter at once"):
+        jl.stability_selection(X, y, n_pairs=4, q=1)

@@ -224,3 +224,12 @@ def test_compare_skips_what_does_not_apply(rng):
     result = jl.compare(*correlated(40, 600, rng), folds=4, n_resamples=5)
     assert list(result.entries) == ["ridge", "lasso"] and "No ols: X has 40 rows" in repr(result)
     assert len(result.plot().get_yticks()) == 12
+
+
+def test_a_list_of_splits_serves_as_a_splitter():
+    X, y = jl.datasets.prostate()
+    splits = list(model_selection.KFold(5).split(X))
+    assert_allclose(
+        jl.cross_validate(X, y, [0.1], splits).mean,
+        jl.cross_validate(X, y, [0.1], model_selection.KFold(5)).mean,
+    )

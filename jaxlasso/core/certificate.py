@@ -49,9 +49,10 @@ class Null(NamedTuple):
     def of(cls, fit: DataFit) -> "Null":
         zeros = fit.zeros()
         image = jnp.zeros_like(jax.eval_shape(fit.image, zeros))
-        value = jnp.maximum(fit.value(zeros, image), 0)
+        size, root = getattr(getattr(fit, "loss", None), "size", 0.0), jnp.sqrt(jnp.finfo(zeros.dtype).eps)
+        value = jnp.maximum(fit.value(zeros, image), size / 16)
         gradient = jnp.maximum(
-            jnp.max(jnp.abs(fit.correlation(image))), jnp.sqrt(jnp.finfo(zeros.dtype).eps * 2 * value)
+            jnp.max(jnp.abs(fit.correlation(image))), root * jnp.maximum(jnp.sqrt(2 * value), size)
         )
         return cls(value, jnp.where(gradient > 0, gradient, 1))
 

@@ -46,6 +46,11 @@ class Squared(NamedTuple):
 class Convex:
     """Gives a `Loss` that has only its `value` the other three methods."""
 
+    @property
+    def size(self) -> Array | float:
+        """Of the terms that cancel in the value, if any do. It sets the level of rounding error."""
+        return 0.0
+
     def value(self, eta: Array) -> Array:
         raise NotImplementedError
 
@@ -70,6 +75,10 @@ class RowLoss(Convex):
     y: Array
     weights: Array | float = 1.0
     offset: Array | float = 0.0
+
+    @property
+    def size(self) -> Array | float:
+        return jnp.sum(self.weights * self.y) if self.terms is poisson else 0.0
 
     def value(self, eta: Array) -> Array:
         eta = jnp.where(jnp.greater(self.weights, 0), eta + self.offset, 0)  # a left-out row may overflow

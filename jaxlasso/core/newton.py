@@ -12,11 +12,13 @@ from jaxlasso.core.certificate import ROUNDING, Null, Solution, judge
 from jaxlasso.core.losses import Convex
 from jaxlasso.core.penalties import Penalty
 from jaxlasso.core.quadratic import Hessian, Quadratic, minimise
+from jaxlasso.core.survival import Cox
 
 MOST_STEPS = 100  # for one λ
 LEAST_DAMPING = 2**14  # epsilons of the Hessian's diagonal, for dependent columns
 PATIENCE = 3  # steps without progress, or of drifting although the certificate holds
 COSTLY, COSTLY_STEPS = 2**20, 6  # multiplications for a Hessian; steps at one λ before it is made anew
+OVERFLOW = 500  # the range of the linear predictor
 DRIFT = 0.1  # of the linear predictor
 
 
@@ -86,7 +88,8 @@ def newton(
     zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
     fresh, least = Effort(zero, zero, zero, inf, no), jnp.array(LEAST_DAMPING * eps, coef.dtype)
 
-    # A cheap Hessian is made anew at each λ, after its first step. A costly one is updated until steps slow down.
+    # A cheap Hessian is made anew at each λ, after its first step. A costly one is updated until
+    # steps slow down.
     cheap = coef.size**2 * jax.eval_shape(fit.image, coef).shape[-1] < COSTLY
 
     def advance(state: State) -> State:
@@ -104,6 +107,9 @@ def newton(
             before - new.value - here.value(new.coef),
             ROUNDING * eps * (null.value + jnp.abs(before)),
         )
+        # A small gain may be lost in the loss's own rounding, and is then better told from the gradients.
+        by_slopes = jnp.sum((old.correlation + new.correlation) * (new.coef - old.coef)) / 2
+        gain += jnp.where(jnp.abs(gain) < jnp.sqrt(eps) * before, by_slopes - old.value + new.value, 0)
         taken = (gain >= -noise) & jnp.isfinite(gain) & ~jnp.isnan(proof.gap)
         settled, drifting = taken & proof.settled, drifts(fit, old, new)
         effort = Effort(
@@ -119,13 +125,15 @@ def newton(
             )
         point = jax.tree.map(partial(jnp.where, taken), new, old)
         endless = (effort.drifting >= PATIENCE) | (taken & drifting & (effort.stalled >= PATIENCE))
-        done = (settled & ~drifting) | endless | (effort.stalled >= PATIENCE)
-        done |= effort.steps >= jnp.minimum(max_iter, MOST_STEPS)
+        spent = effort.steps >= jnp.minimum(max_iter, MOST_STEPS)
+        if isinstance(getattr(fit, "loss", None), Cox):  # its risks overflow before its gradient vanishes
+            endless |= spent & here.vanishes() & (jnp.ptp(point.image * (fit.loss.weights > 0)) > OVERFLOW)
+        done = (settled & ~drifting) | endless | spent | (effort.stalled >= PATIENCE)
 
         # The answer so far goes to every later λ, so repeats of this one, as in padding, cost nothing.
         later = jnp.arange(L) >= state.row
         gap = jnp.where(endless, inf, jnp.minimum(effort.gap, jnp.finfo(coef.dtype).max))
-        answer = Solution(point.coef, gap, effort.converged & ~endless, effort.steps)
+        answer = Solution(point.coef, gap, effort.converged & ~endless & ~(spent & drifting), effort.steps)
         found = jax.tree.map(
             lambda one, rows: jnp.where(later, (one + jnp.zeros_like(rows)).T, rows.T).T, answer, state.found
         )

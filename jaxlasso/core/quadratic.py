@@ -179,6 +179,7 @@ def by_proximal_steps(model: Any, penalty: Any, met: Callable[[Array, Array], Ar
 def minimise(model: Quadratic, penalty: Any, noise: Array) -> Array:
     """Go from the anchor until the violations have fallen by `REDUCTION`, or below `noise`."""
     step, (lower, upper), no = 1 / (model.hessian.norm + model.damping.max()), box(penalty), jnp.bool(False)
+    step = step if getattr(penalty, "convex", True) else jnp.minimum(step, 1)  # as in `jump`
     reduction = REDUCTION if model.hessian.single is None else ROUGH_REDUCTION
     enough = jnp.maximum(reduction * jnp.max(jnp.abs(penalty.violation(model.anchor, model.slope))), noise)
 

@@ -27,6 +27,10 @@ class Cox(Convex):
     fraction: Array | None  # None for Breslow's rule
     saturated: Array  # the least possible value, which is subtracted
 
+    @property
+    def size(self) -> Array:
+        return jnp.sum(self.mass)
+
     def value(self, eta: Array) -> Array:
         eta, present = eta + self.offset, self.weights > 0
         ends = jnp.max(eta, where=present, initial=-jnp.inf), jnp.min(eta, where=present, initial=jnp.inf)

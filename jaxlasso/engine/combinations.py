@@ -19,8 +19,8 @@ def check_combination(settings: Settings, several_outputs: bool, bounded: bool) 
     penalty = settings.penalty
     if settings.grouped and not several_outputs:
         raise ValueError(
-            "grouped=True ties a column's coefficients across several responses or classes, and there is only "
-            "one. To group columns, pass penalty=jaxlasso.penalties.Group(labels)."
+            "grouped=True ties a column's coefficients across several responses or classes, and "
+            "there is only one. To group columns, pass penalty=jaxlasso.penalties.Group(labels)."
         )
     if settings.grouped and not isinstance(penalty, Adaptive | Relaxed | Group | None):
         raise ValueError(f"{penalty} treats each coefficient alone, so it cannot be grouped. Leave one out.")
@@ -51,8 +51,8 @@ def check_grouping(settings: Settings, factor: Floats, encoding: Any) -> Groupin
     )
     if weights.shape != names.shape or not weights.all():
         raise ValueError(
-            f"There are {len(names)} groups, so they need as many positive weights, in the order of their sorted "
-            "labels. To leave a group unpenalised, set its penalty_factor to 0."
+            f"There are {len(names)} groups, so they need as many positive weights, in the order of "
+            "their sorted labels. To leave a group unpenalised, set its penalty_factor to 0."
         )
     check_finite("The groups' weights", weights)
     check_not_negative("The groups' weights", weights, "group")

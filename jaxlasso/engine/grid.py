@@ -14,16 +14,21 @@ from jaxlasso.engine.penalties import penalty_of, unpenalised
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.screening import inverse_thresholds, urgency
 from jaxlasso.engine.storage import Storage, over_members
-from jaxlasso.engine.turns import NOTHING, null_fit
+from jaxlasso.engine.turns import null_fit
 
 LEAST_L1_RATIO = 1e-3  # ridge never reaches zero, so its grid starts where this mix would
+NOTHING = 1e-13  # a smaller correlation with the residual, on the scale of y, is rounding error
 MARGIN = 1e-10  # keeps an iterative solver's first fit empty, whatever its rounding
 
 
 def null_correlation(problems: Problems, penalty: Any, width: int) -> Floats:
     """Each penalised column's product (B, 1, ..., p) with the residuals that the others leave."""
     free, correlation = unpenalised(penalty), problems.storage.xy[:, None]
-    noise = NOTHING * (1 if problems.model.settings.piecewise_linear else np.abs(correlation).max())
+    model = problems.model
+    unitless = model.settings.piecewise_linear or model.settings.family in ("binomial", "multinomial", "cox")
+    noise = NOTHING * (
+        1 if unitless else model.y.mean() if model.settings.family == "poisson" else model.y.std()
+    )
     if (coef := null_fit(problems, penalty, width)) is not None:
         columns = np.flatnonzero(free.any(axis=0))
         correlation = np.asarray(
@@ -90,5 +95,7 @@ def _shrinking(penalties: Any, correlations: Array) -> Array:
 
         return jnp.exp(lax.fori_loop(0, 56, halve, 0.0))
 
-    shares = jnp.array([0, 0.01, 0.999])
-    return over_members(lambda *own: jax.vmap(least, (None, None, 0))(*own, shares), penalties, correlations)
+    def member(penalty: Any, correlation: Array) -> Array:
+        return jax.vmap(lambda share: least(penalty, correlation, share))(jnp.array([0, 0.01, 0.999]))
+
+    return over_members(member, penalties, correlations)

@@ -52,12 +52,12 @@ class Model:
         return self.settings.fit_intercept and self.settings.family != "cox"
 
     def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> "Model":
-        """For what is defined for one gaussian response alone, and for `sparse` X or a `penalty` if it says so."""
+        """For what needs one gaussian response. It may allow a `sparse` X, or another `penalty`."""
         settings = self.settings
         if settings.family != "gaussian":
             raise ValueError(
-                f"{what} is for least squares, and family is {str(settings.family)!r}. Paths, cross_validate, "
-                "the pairs bootstrap and stability_selection take any family."
+                f"{what} is for least squares, and family is {str(settings.family)!r}. Paths, "
+                "cross_validate, the pairs bootstrap and stability_selection take any family."
             )
         if self.outputs:
             raise ValueError(

@@ -122,7 +122,8 @@ def check_penalty(given: Any) -> penalties.Choice | None:
     if not isinstance(given, penalties.Choice | None):
         raise ValueError(
             f"penalty is {given!r}. Choose from {', '.join(map(repr, penalties.NAMED))}, or pass one from "
-            "jaxlasso.penalties, such as Lr(0.5) or Group(labels). For the elastic net and ridge, set l1_ratio."
+            "jaxlasso.penalties, such as Lr(0.5) or Group(labels). "
+            "For the elastic net and ridge, set l1_ratio."
         )
     return None if given == penalties.Lr(1) else given
 

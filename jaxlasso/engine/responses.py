@@ -57,7 +57,8 @@ def check_response(given: Any, family: Any, shape: tuple[int, ...], rows: Ints) 
 def check_classes(labels: NDArray[Any], family: str, n: int, rows: Ints) -> Response:
     if labels.shape not in ((n,), (n, 1)):
         raise ValueError(
-            f"y has shape {labels.shape}, but the {family} family needs one label for each of the {n} rows of X. "
+            f"y has shape {labels.shape}, but the {family} family needs one label for each of the {n} "
+            "rows of X. "
             "For counts or proportions, give each outcome its own row, and pass the counts as weights."
         )
     if labels.dtype.kind == "f":
@@ -73,8 +74,8 @@ def check_classes(labels: NDArray[Any], family: str, n: int, rows: Ints) -> Resp
     if len(classes) > 2 and (family == "binomial" or measured or len(classes) > max(len(rows) // 2, 20)):
         other = "multinomial" if family == "binomial" and not measured else "gaussian"
         raise ValueError(
-            f"y has {len(classes)} distinct values ({', '.join(map(str, classes[:4]))}, ...), which do not fit "
-            f'the {family} family. Check the labels, or use family="{other}".'
+            f"y has {len(classes)} distinct values ({', '.join(map(str, classes[:4]))}, ...), which "
+            f'do not fit the {family} family. Check the labels, or use family="{other}".'
         )
     if family == "binomial":
         return Response(numbers.astype(float), None, classes)
@@ -95,7 +96,8 @@ def check_survival(given: Any, n: int, rows: Ints) -> Response:
     check_finite("y", y, ("time", "status"))
     for i in np.flatnonzero((y[:, 1] != 0) & (y[:, 1] != 1)):
         raise ValueError(
-            f"y, row {i} has the status {y[i, 1]:g}. Give the time first, then 1 for an event or 0 if censored."
+            f"y, row {i} has the status {y[i, 1]:g}. Give the time first, "
+            "then 1 for an event or 0 if censored."
         )
     if not y[rows, 1].any():
         raise ValueError("y has no event on rows with any weight. The status must be 1 for at least one.")

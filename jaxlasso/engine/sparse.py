@@ -18,7 +18,10 @@ LARGEST_GRAM = 2048  # columns; beyond, first-order steps are cheaper on the ent
 @jax.tree_util.register_static
 @dataclass(frozen=True, eq=False)
 class SparseTable:
-    """X is `matrix + base`. The matrix has one more column, of zeros, which a shift turns into an intercept."""
+    """X is `matrix + base`.
+
+    The matrix has one more column, of zeros, which a shift turns into an intercept.
+    """
 
     matrix: Any  # in compressed columns
     base: Floats

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import Solution
+from jaxlasso.core.newton import MOST_STEPS
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import strength, unpenalised
 from jaxlasso.engine.problems import Problems
@@ -16,8 +17,6 @@ from jaxlasso.engine.solvers import NEWTON, choose_solvers
 from jaxlasso.engine.storage import Moments, take_members
 from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.working_set import walk
-
-NOTHING = 1e-13  # a smaller share of the largest correlation is rounding error
 
 
 def solve_in_turn(
@@ -46,9 +45,13 @@ def solve_in_turn(
         return best
 
     best = Solution(*(np.require(field, requirements="W") for field in best))
+    # Where Newton's steps stopped by themselves, they met rounding error, and others would do no better.
+    final = endless | (
+        (first is NEWTON) & (best.n_iter > 0) & (best.n_iter < MOST_STEPS) & (settings.max_iter >= MOST_STEPS)
+    )
     for solver in others:
-        for b in np.flatnonzero(~(best.converged | endless).all(axis=1)):
-            left = np.flatnonzero(~(best.converged | endless)[b])
+        for b in np.flatnonzero(~(best.converged | final).all(axis=1)):
+            left = np.flatnonzero(~(best.converged | final)[b])
             alone, own = take_members((storage, penalty), slice(b, b + 1))
             guess = None if solver.follows_path else best.coef[None, b, left]
             new: Any = walk(
@@ -63,10 +66,13 @@ def solve_in_turn(
 
 
 def null_fit(problems: Problems, penalty: Any, width: int) -> Floats | None:
-    """The fit on the unpenalised columns alone, where a path starts; None if that is zero, or is all there is."""
-    free, xy = unpenalised(penalty), np.abs(problems.storage.xy)
-    pulled = (xy > NOTHING * xy.max()).reshape(len(xy), -1, xy.shape[-1]).any(axis=1)
-    if not (free & pulled).any() or not strength(penalty).any():
+    """The fit on the unpenalised columns, where a path starts; None if it is zero, or all there is."""
+    model, free = problems.model, unpenalised(penalty)
+    # A likelihood's own start is its exact intercept, except for classes with an offset.
+    inexact = model.settings.family in ("binomial", "multinomial") and (
+        model.has_offset or problems.origin.any()
+    )
+    if not (inexact or (free[:, : model.X.shape[1]] & ~problems.empty).any()) or not strength(penalty).any():
         return None
     settings = replace(problems.model.settings.exactly(), tol=1e-11)
     return np.asarray(

@@ -140,7 +140,8 @@ def walk(
             if settings.solver == ("newton" if solver is NEWTON else "homotopy"):
                 raise ValueError(
                     f"At λ = {lambdas[0, trail.passed.min()]:.3g} the {settings.solver} solver needs over "
-                    f'{solver.largest} coefficients at once, which is its limit. Use solver="auto", or larger penalties.'
+                    f"{solver.largest} coefficients at once, which is its limit. "
+                    'Use solver="auto", or larger penalties.'
                 )
             break
 

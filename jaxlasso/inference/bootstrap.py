@@ -135,7 +135,8 @@ def make_pilot(batch: Batch, fit: Fit, method: Method, threshold: float | None) 
     model: Model = batch.model
     if fit.df + model.settings.fit_intercept >= len(model.y):
         raise ValueError(
-            f"At lam = {fit.lam:.3g} the fit has {fit.df} nonzero coefficients for {len(model.y)} rows, so its "
+            f"At lam = {fit.lam:.3g} the fit has {fit.df} nonzero coefficients for {len(model.y)} "
+            "rows, so its "
             'residuals say nothing of the noise. Pass a larger penalty as pilot, or use method="pairs".'
         )
     data = model, [model.X], model.y[None]

@@ -26,7 +26,7 @@ class Pilot(NamedTuple):
         return cls(y - residuals, residuals * root * np.sqrt(n / left), root, coef)
 
     def thresholded(self, length: Floats, threshold: float | None) -> Floats:
-        """Chatterjee and Lahiri's coefficients: zero unless |b_j| times its column's length tops `threshold` σ/√n."""
+        """Zero unless |b_j| times its column's length tops `threshold` σ/√n (Chatterjee and Lahiri)."""
         n = self.fitted.shape[1]
         sigma = np.sqrt((self.residuals**2).sum(axis=1, keepdims=True) / (self.root @ self.root))
         least = (np.sqrt(np.log(n)) if threshold is None else threshold) * sigma / np.sqrt(n)

@@ -67,7 +67,7 @@ class Scheme:
         else:
             pick = units.with_replacement if self.with_replacement else units.shuffled
             drawn = pick(chance)[:, units.share(self.subsample_size)]
-        return tally(drawn, units.size)[:, units.of_row]
+        return tally(drawn, units.size).take(units.of_row, axis=1)
 
     def rows(self, chunk: range) -> Ints:
         """(B, n): for each row, the one that takes its place."""

@@ -90,7 +90,8 @@ def check_units(model: Model, clusters: Any = None, strata: Any = None, block_le
         stratum[of_row] = given
         for i in np.flatnonzero(stratum[of_row] != given):
             raise ValueError(
-                f"The cluster of row {model.rows[i]} lies in several strata. Give all of its rows one stratum."
+                f"The cluster of row {model.rows[i]} lies in several strata. "
+                "Give all of its rows one stratum."
             )
         if stratum.max() + 1 == len(stratum):
             raise ValueError(f"Each stratum has one {noun}, so every resample is the same. Use fewer strata.")

@@ -53,7 +53,10 @@ def ridge_weights(problems: Problems) -> Floats:
 
 
 def ridge_members(problems: Problems, lambdas: Floats) -> Estimates:
-    """Every member's ridge at `lambdas`, (L,) or (B, L). Where λ = 0 leaves a choice, it is the fit of least penalty."""
+    """Every member's ridge at `lambdas`, (L,) or (B, L).
+
+    Where λ = 0 leaves a choice, it is the fit of least penalty.
+    """
     own = lambdas + np.zeros((len(problems.unit), 1))
     members = zip(*square_root(problems.storage), ridge_weights(problems), own, strict=True)
     coef = np.array([Smoother.of(R, z, l2).coef(values) for R, z, l2, values in members])

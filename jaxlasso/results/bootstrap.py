@@ -98,7 +98,7 @@ class Bootstrap(Summarised):
 
     @property
     def oob_error(self) -> Any:
-        """The mean error of each row under the resamples that left it out; NaN for methods that leave none."""
+        """The mean error of each row under the resamples that left it out; NaN if none are left out."""
         return self.oob() if isinstance(self.estimate, Path) else float(self.oob()[0])
 
     @property
@@ -258,7 +258,8 @@ class Bootstrap(Summarised):
             + rank_notes(self.lost_rank, "resample")
         )
         return Table.of(
-            f"{context.model} on {context.shape}{where}, {self.n_resamples} {self.method} resamples{self.units}: "
+            f"{context.model} on {context.shape}{where}, "
+            f"{self.n_resamples} {self.method} resamples{self.units}: "
             + describe_convergence(self.gap, self.converged),
             columns,
             notes + context.notes(),

@@ -118,7 +118,10 @@ class Context:
         ] * (lost_outcome > 0)
 
     def tidy(self, lambdas: Floats | None, **fields: tuple[Any, Floats]) -> dict[str, Any]:
-        """A row for each term, at each of `lambdas` if given. Each field is its intercept and its coefficients."""
+        """A row for each term, at each of `lambdas` if given.
+
+        Each field is its intercept and its coefficients.
+        """
         names, first = ("(intercept)", *self.feature_names), int(self.family == "cox")
         axes = {
             "lam": lambdas,

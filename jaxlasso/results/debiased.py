@@ -66,7 +66,8 @@ class Debiased(Summarised):
         notes = context.hidden_notes(len(self.coef) - len(shown))
         first = f"the lasso at lam = {self.fit.lam:.3g}" if self.fit.lam else "least squares"
         notes.append(
-            f"From {first}; σ {self.sigma:.4g} on {self.residual_df} degrees of freedom; adjusted by {self.adjust}."
+            f"From {first}; σ {self.sigma:.4g} on {self.residual_df} degrees of freedom; "
+            f"adjusted by {self.adjust}."
         )
         if unknown := [self.feature_names[j] for j in np.flatnonzero(np.isinf(self.se))]:
             notes.append(

@@ -58,7 +58,8 @@ class Stability(Summarised):
     def _table(self, max_rows: int | None) -> Table:
         context, shown = self.path.context, np.argsort(-self.frequency, kind="stable")[:max_rows]
         notes = [
-            f"{count(len(self.selected), 'column')} reached {self.threshold:g}, with at most {self.q} in each "
+            f"{count(len(self.selected), 'column')} reached {self.threshold:g}, with at most {self.q} "
+            "in each "
             f"half. Expected false selections: at most {self.bound:.3g} (assumption: {self.assumption})."
         ]
         return Table.of(

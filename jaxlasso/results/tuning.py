@@ -150,7 +150,8 @@ class CrossValidation(Curve):
             notes.append(f"The best of each curve: {best}.")
         if unscored := int(np.isnan(self.fold_errors[:, 0]).sum()):
             notes.append(f"Folds with no pair of test rows to order, which do not count: {unscored}.")
-        title = f"{self.measure_name} in {len(self.fold_errors)} folds: {describe_convergence(self.gap, self.converged)}"
+        title = f"{self.measure_name} in {len(self.fold_errors)} folds: "
+        title += describe_convergence(self.gap, self.converged)
         return self._curve_table(title, notes, max_rows)
 
     def _scores(self) -> dict[str, Floats]:

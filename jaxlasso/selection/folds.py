@@ -1,6 +1,7 @@
 """Folds: which rows each one trains on, which it is tested on, and its error there."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +74,8 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
         folds = Folds(model, list(np.arange(n)[:, None]))
     elif is_splitter:
         folds = from_splitter(model, given, data)
+    elif isinstance(given, list | tuple) and given and isinstance(given[0], list | tuple):
+        folds = from_splitter(model, SimpleNamespace(split=lambda *_: given), data)
     elif np.ndim(given):
         folds = from_labels(model, check_groups(model, "folds", given))
     else:

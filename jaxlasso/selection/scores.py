@@ -102,7 +102,7 @@ class Tests(NamedTuple):
         return ((self.weights / divisor)[:, None] @ self.row_errors(estimates, measure))[:, 0], total
 
     def _added_deviance(self, estimates: Any) -> Floats:
-        """What the test rows add to the training rows' partial likelihood (Verweij and van Houwelingen 1993)."""
+        """What the test rows add to the training rows' partial likelihood."""
         model, n, found = self.model, len(self.model.y), []
         assert self.trained is not None
         for b, trained in enumerate(self.trained):

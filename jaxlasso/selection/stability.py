@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, Ints, as_number
 from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import check_labels, check_model
+from jaxlasso.engine.inputs import Model, check_labels, check_model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import ModelOptions, check_choice, check_count
 from jaxlasso.engine.problems import Draw
@@ -65,25 +65,39 @@ def stability_selection(
         raise ValueError(f"{units.size} {units.noun}s are too few to split in halves. At least 4 are needed.")
 
     batch = Batch(model, Members(2 * int(n_pairs), lambda chunk: halves(units, int(seed), chunk)))
-    candidates = (model.penalty_factor > 0) & ~batch.empty
+    candidates = (model.penalty_factor > 0) & ~batch.empty & (batch.whole.origin == 0)
     p = max(int(candidates.sum()), 1)
+    chosen_by_us = q is None and false_selections is None
     q = check_q(
         q, false_selections, [error_bound(k, p, threshold, n_pairs, assumption) for k in range(1, p + 1)]
     )
-    targets = Targets("lam", np.sort(given.values)[::-1]) if given else automatic_grid(batch, candidates, q)
+    grid = batch.grid(100, None)
+    whole = batch.solve(grid)
+    sizes = (whole.nonzero[0] & candidates[whole.columns]).sum(axis=1)
+    if chosen_by_us:  # groups and copies enter together
+        q = max(q, int(sizes[np.argmax(sizes > 0)]) if whole.copies else 0, largest_group(model, candidates))
+    targets = Targets("lam", np.sort(given.values)[::-1]) if given else automatic_grid(grid.values, sizes > q)
     path = fit_path(batch, targets)
 
-    def digest(solved: Solved, chunk: range) -> tuple[Ints, Ints, Ints, Evidence]:
+    def digest(solved: Solved, chunk: range) -> tuple[Ints, Ints, Ints, int, Evidence]:
         entered = np.logical_or.accumulate(solved.nonzero, axis=1)
-        within = (entered & candidates[solved.columns]).sum(axis=2, keepdims=True) <= q
-        chosen = np.logical_or.accumulate(entered & within, axis=1)
-        return solved.columns, solved.nonzero.sum(axis=0), chosen[:, -1].sum(axis=0), Evidence.of(solved)
+        size = (entered & candidates[solved.columns]).sum(axis=2, keepdims=True)
+        chosen = (entered & (size <= q)).any(axis=1).sum(axis=0)
+        overshot = (size[:, -1] > q) & ~((size > 0) & (size <= q)).any(axis=1)
+        return solved.columns, solved.nonzero.sum(axis=0), chosen, int(overshot.sum()), Evidence.of(solved)
 
     along, times, parts = np.zeros((len(path), len(candidates))), np.zeros(len(candidates)), []
-    for columns, nonzero, chosen, part in batch.solve_members(targets, digest):
+    overshot = 0
+    for columns, nonzero, chosen, past, part in batch.solve_members(targets, digest):
+        overshot += past
         along[:, columns] += nonzero
         times[columns] += chosen
         parts.append(part)
+    if overshot > n_pairs:
+        raise ValueError(
+            f"In {overshot} of {2 * n_pairs} halves, more than q = {q} columns enter at once, so that "
+            "none can be selected. Raise q, or give lambdas that start higher and lie closer together."
+        )
     evidence = Evidence.join(parts)
     warn_unless_converged(model.settings.tol, model.settings.solver, path, evidence)
     return Stability(
@@ -145,10 +159,11 @@ def check_q(q: Any, false_selections: Any, bounds: list[float]) -> int:
     return max(allowed, 1)
 
 
-def automatic_grid(batch: Batch, candidates: Any, q: int) -> Targets:
-    """From above the λ_max of most halves, to well past the point where the data themselves use q columns."""
-    grid: Floats = batch.grid(100, None).values
-    solved = batch.solve(Targets("lam", grid))
-    past = (solved.nonzero[0] & candidates[solved.columns]).sum(axis=1) > q
+def largest_group(model: Model, candidates: Any) -> int:
+    return 0 if model.groups is None else int(np.bincount(model.groups.labels, candidates).max())
+
+
+def automatic_grid(grid: Floats, past: Any) -> Targets:
+    """From above the λ_max of most halves, to well below where the data's own path on `grid` is `past` q."""
     end = max(grid[past.argmax()] / 3, grid[-1]) if past.any() else grid[-1]
     return Targets("lam", np.geomspace(2 * grid[0], end, 100))

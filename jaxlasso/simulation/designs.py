@@ -20,7 +20,7 @@ EXAMPLES: dict[int, dict[str, Any]] = {
 
 
 class Design(NamedTuple):
-    """`y = X @ coef + noise`, where the rows of X are normal with mean zero and covariance `root.T @ root`."""
+    """`y = X @ coef + noise`, with centred normal rows of covariance `root.T @ root`."""
 
     n: int
     coef: Floats

@@ -27,7 +27,10 @@ def groups(design: Design) -> Iterator[tuple[str, Bools]]:
 
 
 def accuracy(design: Design, coef: Floats) -> Iterator[Measure]:
-    """Of estimates (R, p). All are weighted by the covariance, so model error is squared bias plus variance."""
+    """Of estimates (R, p).
+
+    All are weighted by the covariance, so model error is squared bias plus variance.
+    """
     R, error = len(coef), (coef - design.coef) @ design.root.T
     bias, losses = error.mean(axis=0), (error**2).sum(axis=1)
     variances = ((error - bias) ** 2).sum(axis=1) * R / (R - 1)
