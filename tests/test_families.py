@@ -8,6 +8,8 @@ from scipy.special import expit, softmax
 from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score
 
 import jaxlasso as jl
+from bench.family_job import FamilyJob, table_of
+from bench.workloads import FAMILIES as REAL_FAMILIES
 from jaxlasso.selection.concordance import concordance
 from tests import designs
 from tests.data import family_data, reference
@@ -399,3 +401,16 @@ def test_nothing_to_explain(family, y):
     X = family_data("binomial")[0]
     assert jl.lasso_path(X, y, n_lambdas=8, family=family).lambdas[0] == 1
     assert_allclose(jl.lasso_path(X, y, [1, 0], family=family).coef, 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["saheart", "leukemia", "nmes1988", "nki70", "vowel"])
+def test_real_data(name, real_data):
+    """`python -m bench.studies` does the same for the larger sets."""
+    (X, y), family = (array.astype(float) for array in real_data(name)), REAL_FAMILIES[name]["family"]
+    cv = jl.cross_validate(X, y, folds=2, family=family)
+    primal, dual = FamilyJob(X, y, cv.lambdas, family, False).bounds(table_of(cv.path))
+    assert cv.converged.all() and (primal - dual <= 1e-6 * primal).all()
+
+
+def test_an_old_hessian_does_not_pass_for_rounding_error(real_data):
+    assert jl.lasso_path(*real_data("srbct"), family="multinomial", tol=1e-9).converged.all()

@@ -63,6 +63,31 @@ def drifts(fit: Any, before: Point, after: Point) -> Array:
     return change > jnp.maximum(DRIFT, 1e-6 * size)
 
 
+def overflows(fit: Any, point: Point) -> Array:
+    """Where events are separated, Cox's risks overflow before the gradient vanishes."""
+    if not isinstance(getattr(fit, "loss", None), Cox):
+        return jnp.bool(False)
+    return jnp.ptp(point.image * (fit.loss.weights > 0)) > OVERFLOW
+
+
+def gain_of(penalty: Penalty, null: Null, old: Point, new: Point) -> tuple[Array, Array]:
+    """How far the objective falls, and how much of that may be rounding error."""
+    eps, before = jnp.finfo(old.coef.dtype).eps, old.value + penalty.value(old.coef)
+    gain = before - new.value - penalty.value(new.coef)
+    # A small gain may be lost in the loss's own rounding, and is then better told from the gradients.
+    by_slopes = jnp.sum((old.correlation + new.correlation) * (new.coef - old.coef)) / 2
+    gain += jnp.where(jnp.abs(gain) < jnp.sqrt(eps) * before, by_slopes - old.value + new.value, 0)
+    return gain, ROUNDING * eps * (null.value + jnp.abs(before))
+
+
+def from_row_on(row: Array, answer: Solution, found: Solution) -> Solution:
+    """The answer goes to every later λ too, so repeats of one, as in padding, need no work."""
+    later = jnp.arange(len(found.gap)) >= row
+    return jax.tree.map(
+        lambda one, rows: jnp.where(later, (one + jnp.zeros_like(rows)).T, rows.T).T, answer, found
+    )
+
+
 @jax.jit
 def newton(
     fit: Any,
@@ -96,59 +121,45 @@ def newton(
         old, effort, here = state.point, state.effort, penalty.times(lambdas[state.row])
         hessian = lax.cond(state.stale, lambda: Hessian.of(fit.hessian(old.image)), lambda: state.hessian)
         damping = state.damping * (jnp.diag(hessian.matrix) + 1e-6).reshape(coef.shape)
-        new = Point.at(
-            fit,
-            minimise(Quadratic(old.coef, old.correlation, hessian, damping), here, 16 * eps * null.gradient),
-        )
+        model = Quadratic(old.coef, old.correlation, hessian, damping)
+        new = Point.at(fit, minimise(model, here, 16 * eps * null.gradient))
         proof = judge(null, here, new.coef, new.value, new.correlation, lambda s: (1 - s) * new.value, tol)
-
-        before = old.value + here.value(old.coef)
-        gain, noise = (
-            before - new.value - here.value(new.coef),
-            ROUNDING * eps * (null.value + jnp.abs(before)),
-        )
-        # A small gain may be lost in the loss's own rounding, and is then better told from the gradients.
-        by_slopes = jnp.sum((old.correlation + new.correlation) * (new.coef - old.coef)) / 2
-        gain += jnp.where(jnp.abs(gain) < jnp.sqrt(eps) * before, by_slopes - old.value + new.value, 0)
-        taken = (gain >= -noise) & jnp.isfinite(gain) & ~jnp.isnan(proof.gap)
-        settled, drifting = taken & proof.settled, drifts(fit, old, new)
-        effort = Effort(
-            steps=effort.steps + 1,
-            stalled=jnp.where(taken & (gain <= noise) & (proof.gap > effort.gap / 2), effort.stalled + 1, 0),
-            drifting=jnp.where(settled & drifting, effort.drifting + 1, 0),
-            gap=jnp.where(taken, proof.gap, effort.gap),
-            converged=jnp.where(taken, proof.converged, effort.converged),
-        )
         if not cheap and hessian.single is None:
             hessian = hessian.updated(
                 (new.coef - old.coef).ravel(), (old.correlation - new.correlation).ravel()
             )
-        point = jax.tree.map(partial(jnp.where, taken), new, old)
-        endless = (effort.drifting >= PATIENCE) | (taken & drifting & (effort.stalled >= PATIENCE))
-        spent = effort.steps >= jnp.minimum(max_iter, MOST_STEPS)
-        if isinstance(getattr(fit, "loss", None), Cox):  # its risks overflow before its gradient vanishes
-            endless |= spent & here.vanishes() & (jnp.ptp(point.image * (fit.loss.weights > 0)) > OVERFLOW)
-        done = (settled & ~drifting) | endless | spent | (effort.stalled >= PATIENCE)
 
-        # The answer so far goes to every later λ, so repeats of this one, as in padding, cost nothing.
-        later = jnp.arange(L) >= state.row
+        gain, noise = gain_of(here, null, old, new)
+        taken = (gain >= -noise) & jnp.isfinite(gain) & ~jnp.isnan(proof.gap)
+        slow = taken & (gain <= noise) & (proof.gap > effort.gap / 2)
+        settled, drifting = taken & proof.settled, drifts(fit, old, new)
+        point = jax.tree.map(partial(jnp.where, taken), new, old)
+        effort = Effort(
+            steps=effort.steps + 1,
+            stalled=jnp.where(slow, effort.stalled + state.stale, 0),  # an old Hessian proves nothing
+            drifting=jnp.where(settled & drifting, effort.drifting + 1, 0),
+            gap=jnp.where(taken, proof.gap, effort.gap),
+            converged=jnp.where(taken, proof.converged, effort.converged),
+        )
+
+        stalled, spent = effort.stalled >= PATIENCE, effort.steps >= jnp.minimum(max_iter, MOST_STEPS)
+        endless = (effort.drifting >= PATIENCE) | (stalled & drifting)
+        endless |= spent & here.vanishes() & overflows(fit, point)
+        done = (settled & ~drifting) | endless | spent | stalled
         gap = jnp.where(endless, inf, jnp.minimum(effort.gap, jnp.finfo(coef.dtype).max))
         answer = Solution(point.coef, gap, effort.converged & ~endless & ~(spent & drifting), effort.steps)
-        found = jax.tree.map(
-            lambda one, rows: jnp.where(later, (one + jnp.zeros_like(rows)).T, rows.T).T, answer, state.found
-        )
         following = jnp.where(endless, L, jnp.maximum(jnp.sum(lambdas >= lambdas[state.row]), state.row + 1))
+        due = effort.steps != 2 if cheap else effort.steps >= COSTLY_STEPS
         return State(
             row=jnp.where(done, following, state.row).astype(jnp.int32),
             point=point,
             hessian=hessian,
-            stale=~done
-            & (~taken | (effort.steps != 2) if cheap else ~taken | (effort.steps >= COSTLY_STEPS)),
+            stale=~done & (due | slow | ~taken),
             damping=jnp.where(
                 taken, jnp.maximum(state.damping / 30, least), jnp.maximum(state.damping * 10, 0.01)
             ),
             effort=jax.tree.map(partial(jnp.where, done), fresh, effort),
-            found=found,
+            found=from_row_on(state.row, answer, state.found),
         )
 
     blank = Solution(
