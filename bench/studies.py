@@ -23,7 +23,6 @@ COVERAGE = {
     "100 × 40, 0.5^d": {"n": 100, "coef": sparse_truth(40), "cov": 0.5},
     "100 × 70, 0.8^d": {"n": 100, "coef": sparse_truth(70), "cov": 0.8},
     "100 × 200, 0.5^d": {"n": 100, "coef": sparse_truth(200), "cov": 0.5},
-    "100 × 200, all 0.5": {"n": 100, "coef": sparse_truth(200), "cov": (1 + np.eye(200)) / 2},
 }
 ERRORS = {
     "example 1": {"example": 1, "lam": 0.3},
