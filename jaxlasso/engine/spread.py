@@ -57,10 +57,11 @@ def scale_response(model: Model, y: Floats | None, weights: Floats, origin: Floa
     # Measured from one of its own values, a constant response is exactly zero.
     anchor = np.take_along_axis(y, weights.argmax(axis=2, keepdims=True), 2)
     y = y - anchor
-    shift = np.vecdot(weights, y)[..., None]
+    # Not through BLAS, whose threads would go on spinning during the pass over X.
+    shift = (weights * y).sum(axis=2, keepdims=True)
     y -= shift
     scaling = Scaling(float(settings.fit_intercept), 0.0, float(settings.natural_units))
-    found = spread(np, anchor + shift, np.vecdot(weights * y, y)[..., None], scaling)
+    found = spread(np, anchor + shift, (weights * y * y).sum(axis=2, keepdims=True), scaling)
     y += (1 - scaling.intercept) * found.mean
     y *= ~found.empty / found.length
     return y, found
