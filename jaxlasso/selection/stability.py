@@ -80,11 +80,12 @@ def stability_selection(
     path = fit_path(batch, targets)
 
     def digest(solved: Solved, chunk: range) -> tuple[Ints, Ints, Ints, int, Evidence]:
-        entered = np.logical_or.accumulate(solved.nonzero, axis=1)
+        nonzero = solved.nonzero
+        entered = np.logical_or.accumulate(nonzero, axis=1)
         size = (entered & candidates[solved.columns]).sum(axis=2, keepdims=True)
         chosen = (entered & (size <= q)).any(axis=1).sum(axis=0)
         overshot = (size[:, -1] > q) & ~((size > 0) & (size <= q)).any(axis=1)
-        return solved.columns, solved.nonzero.sum(axis=0), chosen, int(overshot.sum()), Evidence.of(solved)
+        return solved.columns, nonzero.sum(axis=0), chosen, int(overshot.sum()), Evidence.of(solved)
 
     along, times, parts = np.zeros((len(path), len(candidates))), np.zeros(len(candidates)), []
     overshot = 0
@@ -145,12 +146,8 @@ def check_q(q: Any, false_selections: Any, bounds: list[float]) -> int:
         if q > len(bounds):
             raise ValueError(f"q is {q}, but there are only {len(bounds)} penalised columns. Choose fewer.")
         return int(q)
-    allowed = int(
-        (
-            np.array(bounds)
-            <= (1 if false_selections is None else as_number("false_selections", false_selections))
-        ).sum()
-    )
+    most = 1 if false_selections is None else as_number("false_selections", false_selections)
+    allowed = sum(bound <= most for bound in bounds)
     if not allowed and false_selections is not None:
         raise ValueError(
             f"false_selections is {false_selections}, but even q = 1 gives {bounds[0]:.3g}. "
