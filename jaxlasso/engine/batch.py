@@ -18,12 +18,12 @@ from jaxlasso.engine.least_squares import LeastSquaresSize, least_sizes
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.progress import progress_bar
+from jaxlasso.engine.schedule import each_chunk
 from jaxlasso.engine.solve import Solved, solve
 from jaxlasso.engine.sparse import SparseTable
 from jaxlasso.engine.standardize import standardize, with_responses
 from jaxlasso.engine.storage import Columns
 from jaxlasso.engine.targets import Targets
-from jaxlasso.engine.threads import in_threads
 from jaxlasso.engine.two_stage import adapt
 from jaxlasso.penalties import Relaxed
 
@@ -120,9 +120,9 @@ class Batch:
         with engine_settings(self.device):
             X = self.X if members.table is None else to_device(members.table)
             X = np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X  # members pick rows
-            width, in_flight = plan_chunks(model, settings, members.size)
+            plan = plan_chunks(model, settings, members.size)
 
-        def prepare(chunk: range) -> Problems:
+        def prepare(chunk: range, width: int) -> Problems:
             if (
                 self.on_host
                 and members.left_out
@@ -135,15 +135,11 @@ class Batch:
                 return with_responses(self.whole, self.columns, draw.y)
             return standardize(model, X, draw)
 
-        def run(chunk: range) -> T:
+        def run(chunk: range, width: int) -> T:
             with engine_settings(self.device):
-                return work(adapt(prepare(chunk), width), width, chunk)
+                return work(adapt(prepare(chunk, width), width), width, chunk)
 
-        chunks = [range(start, min(start + width, members.size)) for start in range(0, members.size, width)]
-        with progress_bar(model.settings.progress, members.size, "data sets") as report:
-            for i, result in enumerate(in_threads(run, chunks, in_flight)):
-                report(chunks[i].stop / members.size)
-                yield result
+        return each_chunk(model, members.size, plan, run)
 
 
 def solve_at(

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypedDict, get_args
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -40,6 +41,7 @@ class SolverOptions(RidgeOptions, total=False):
     penalty: str | penalties.Choice | None
     grouped: bool
     ties: Literal["breslow", "efron"]
+    devices: Sequence[Any] | None
 
 
 class ModelOptions(SolverOptions, total=False):
@@ -63,6 +65,7 @@ class Settings:
     tol: float = 1e-6
     max_iter: int = 50_000
     progress: bool | None = None
+    devices: tuple[Any, ...] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.family, families.Custom):
@@ -108,6 +111,7 @@ class Settings:
             name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()
         }
         given["penalty"] = check_penalty(given.get("penalty"))
+        given["devices"] = check_devices(given.get("devices"))
         settings = cls(**given)
         if "ties" in given and settings.family != "cox":
             raise ValueError(
@@ -126,6 +130,19 @@ def check_penalty(given: Any) -> penalties.Choice | None:
             "For the elastic net and ridge, set l1_ratio."
         )
     return None if given == penalties.Lr(1) else given
+
+
+def check_devices(given: Any) -> tuple[Any, ...] | None:
+    if given is None:
+        return None
+    devices = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not devices or not all(isinstance(device, jax.Device) for device in devices):
+        raise TypeError(
+            f"devices is {given!r}, but must be a list of JAX devices, such as jax.devices()[:2]."
+        )
+    if len(set(devices)) < len(devices) or len({device.platform for device in devices}) > 1:
+        raise ValueError(f"devices is {given!r}. Name each device once, and keep to one kind, such as GPUs.")
+    return devices
 
 
 def suggest_option(name: str, known: list[str]) -> str:

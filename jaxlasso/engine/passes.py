@@ -1,5 +1,6 @@
 """The passes over a dense X that give each member its standardised columns, or their Gram matrix."""
 
+from contextlib import nullcontext
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.backend import on_host, portable
+from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.spread import Scaling, Spread, spread
 from jaxlasso.engine.storage import Columns, Moments
-from jaxlasso.engine.threads import MOST_THREADS, available_threads, in_threads
+from jaxlasso.engine.threads import MOST_THREADS, available_threads, in_threads, one_blas_thread
 
 HOST_SLAB, DEVICE_SLAB = 2**19, 2**29  # values centred at once: a CPU's cache, a GPU's memory
 WORTH_THREADS = 2**27  # multiplications
@@ -21,6 +23,21 @@ class Sample(NamedTuple):
     rows: Any  # (B, r)
     weights: Any  # (B, r)
     centre: Any  # (B, p): the column means, up to rounding
+
+
+def dense_least_squares(
+    model: Model, X: Any, y: Floats, weights: Floats, rows: Any, moments: bool
+) -> tuple[Any, Spread]:
+    """`y` is (B, C, n), `weights` (B, n), and `rows` are those of X that each member has, or None for all."""
+    n, p = model.X.shape
+    with one_blas_thread if moments and n * p > 4096 else nullcontext():
+        centre = product(weights, X) if rows is None else product(weights[:, None], X[rows])[:, 0]
+        if on_host() and not weights.all():  # a pairs resample leaves out a third of the rows
+            at = np.argsort(weights == 0, axis=1, kind="stable")[:, : (weights > 0).sum(axis=1).max()]
+            y, weights = np.take_along_axis(y, at[:, None], 2), np.take_along_axis(weights, at, 1)
+            rows = at if rows is None else np.take_along_axis(rows, at, 1)
+        convert = as_moments if moments else as_columns
+        return convert(X, y, Sample(rows, weights, centre), Scaling.of_columns(model))
 
 
 def centred(X: Any, sample: Sample) -> Any:

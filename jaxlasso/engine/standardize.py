@@ -5,7 +5,6 @@ and whether the user asked to standardise shows in the penalty alone. Other pena
 scale, so for those the solvers' coefficients are the `s_j * b_j` that the penalty sees.
 """
 
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -13,15 +12,13 @@ import numpy as np
 
 from jaxlasso import core
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.likelihoods import losses_of
-from jaxlasso.engine.passes import Sample, as_columns, as_moments, columns_and_intercept, product
+from jaxlasso.engine.passes import Sample, columns_and_intercept, dense_least_squares, product
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.sparse import SparseColumns, SparseTable
 from jaxlasso.engine.spread import Scaling, Spread, scale_response, spread
 from jaxlasso.engine.storage import Columns, Likelihood, Moments, residuals
-from jaxlasso.engine.threads import one_blas_thread
 
 
 def holds_moments(n: int, p: int) -> bool:
@@ -45,7 +42,9 @@ def standardize(model: Model, X: Any, draw: Draw, keep_rows: bool = False) -> Pr
     if isinstance(X, SparseTable):
         storage, x = sparse_least_squares(model, X, y, weights)
     else:
-        storage, x = dense_least_squares(model, X, y, weights, draw.rows, keep_rows)
+        storage, x = dense_least_squares(
+            model, X, y, weights, draw.rows, holds_moments(*model.X.shape) and not keep_rows
+        )
     y_mean, y_length = model.settings.fit_intercept * responses.mean[..., 0], responses.length[..., 0]
     if model.settings.grouped:
         pooled = storage._replace(yy=storage.yy.sum(axis=1)) if isinstance(storage, Moments) else storage
@@ -73,20 +72,6 @@ def assemble(
         empty=x.empty,
         lost_outcome=np.zeros(len(y_length), bool),
     )
-
-
-def dense_least_squares(
-    model: Model, X: Any, y: Floats, weights: Floats, rows: Any, keep_rows: bool
-) -> tuple[Any, Spread]:
-    n, p = model.X.shape
-    convert = as_moments if holds_moments(n, p) and not keep_rows else as_columns
-    with one_blas_thread if convert is as_moments and n * p > 4096 else nullcontext():
-        centre = product(weights, X) if rows is None else product(weights[:, None], X[rows])[:, 0]
-        if on_host() and not weights.all():  # a pairs resample leaves out a third of the rows
-            at = np.argsort(weights == 0, axis=1, kind="stable")[:, : (weights > 0).sum(axis=1).max()]
-            y, weights = np.take_along_axis(y, at[:, None], 2), np.take_along_axis(weights, at, 1)
-            rows = at if rows is None else np.take_along_axis(rows, at, 1)
-        return convert(X, y, Sample(rows, weights, centre), Scaling.of_columns(model))
 
 
 def sparse_columns(
