@@ -84,13 +84,6 @@ def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeyp
     assert_allclose(device.samples, host.samples, atol=1e-8)
 
 
-class OnlyWhereAsked:
-    """As the host's platform, it makes the CPU pass for an accelerator, except where the engine names it."""
-
-    def __eq__(self, platform):
-        return isinstance(jax.default_device.value, str)
-
-
 @pytest.mark.parametrize(
     ("p", "call"),
     [
@@ -108,5 +101,5 @@ def test_other_batches_on_an_accelerator(p, call, rng, monkeypatch):
     X, y = correlated(40, p, rng)
     with jax.default_device("cpu"):
         host = call(X, y)
-    monkeypatch.setattr(backend, "HOST_PLATFORM", OnlyWhereAsked())
+    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
     assert_allclose(call(X, y), host, atol=1e-7)

@@ -1,52 +1,109 @@
 """Where arrays live, and the JAX settings that the engine needs while it runs."""
 
+import inspect
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 HOST_PLATFORM = "cpu"
 SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
+AXIS = "devices"
+
+# Programs that communicate must reach all of their devices in one order, whichever thread starts them.
+LAUNCH = threading.RLock()
 
 
-def current_device() -> Any:
-    """JAX's default device, which `jax.default_device` changes."""
-    chosen = jax.default_device.value
-    return jax.local_devices(backend=chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
+class Placement(NamedTuple):
+    """This process's devices for a job, and what is split among them if there are several."""
+
+    devices: tuple[Any, ...]
+    on_host: bool  # their memory is NumPy's own, so only the solvers are compiled
+    split: Literal["members", "rows", "columns"] = "members"
+
+    @classmethod
+    def of(cls, *devices: Any) -> "Placement":
+        return cls(devices, devices[0].platform == HOST_PLATFORM)
+
+    @property
+    def lanes(self) -> int:
+        """How many devices take members of their own."""
+        return len(self.devices) if self.split == "members" else 1
+
+    def sharding(self, *axes: str | None) -> NamedSharding:
+        return NamedSharding(Mesh(np.array(self.devices), (AXIS,)), PartitionSpec(*axes))
+
+    def deal(self, field: Any) -> Any:
+        """Send a NumPy array. If its first axis divides evenly, each lane gets its part."""
+        if not isinstance(field, np.ndarray):
+            return field
+        if len(self.devices) == 1:
+            return jax.device_put(field, self.devices[0])
+        even = self.lanes > 1 and field.ndim > 1 and len(field) % self.lanes == 0
+        return jax.device_put(field, self.sharding(AXIS) if even else self.sharding())
 
 
-def choose_device(values: int, members: int) -> Any:
-    """JAX's default device, but the CPU for a small job, unless the caller has named a device."""
-    if jax.default_device.value is None and values * max(members / 16, 1) < SMALL_JOB:
+_placement: ContextVar[Placement | None] = ContextVar("placement", default=None)
+
+
+def host() -> Placement:
+    return Placement((jax.local_devices(backend="cpu")[0],), on_host=True)
+
+
+def default_devices(values: int, members: int) -> list[Any]:
+    """The device that the caller has made JAX's default; or else all, but the CPU for a small job."""
+    if (named := jax.default_device.value) is not None:
+        return jax.local_devices(backend=named)[:1] if isinstance(named, str) else [named]
+    if values * max(members / 16, 1) < SMALL_JOB:
         with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
-            return jax.local_devices(backend="cpu")[0]
-    return current_device()
+            return jax.local_devices(backend="cpu")
+    return jax.local_devices()
+
+
+def current_placement() -> Placement:
+    return _placement.get() or Placement.of(default_devices(SMALL_JOB, 0)[0])
 
 
 def on_host() -> bool:
-    """Whether the device's memory is NumPy's own."""
-    return current_device().platform == HOST_PLATFORM
+    return current_placement().on_host
 
 
 @contextmanager
-def engine_settings(device: Any) -> Iterator[None]:
-    """Float64 on `device`, whatever the caller has set; for this thread only, and undone on exit."""
-    with (
-        jax.enable_x64(True),
-        jax.default_device(device),
-        jax.default_matmul_precision("highest"),
-        jax.numpy_rank_promotion("allow"),
-        jax.numpy_dtype_promotion("standard"),
-    ):
-        yield
+def engine_settings(where: Placement | Literal["cpu"]) -> Iterator[None]:
+    """Float64 on these devices, whatever the caller has set; for this thread only, and undone on exit."""
+    placement = host() if where == "cpu" else where
+    token = _placement.set(placement)
+    try:
+        with (
+            jax.enable_x64(True),
+            jax.default_device(placement.devices[0]),
+            jax.default_matmul_precision("highest"),
+            jax.numpy_rank_promotion("allow"),
+            jax.numpy_dtype_promotion("standard"),
+        ):
+            yield
+    finally:
+        _placement.reset(token)
 
 
-def to_device(array: Any) -> Any:
-    return array if on_host() else jax.device_put(array)
+def to_device(tree: Any) -> Any:
+    placement = current_placement()
+    return tree if placement.on_host else jax.tree.map(placement.deal, tree)
+
+
+def launch(placement: Placement, program: Callable[..., Any], *arrays: Any, **static: Any) -> Any:
+    """Start a compiled program, without waiting for it."""
+    if len(placement.devices) == 1:
+        return program(*arrays, **static)
+    with LAUNCH:
+        return program(*jax.tree.map(placement.deal, arrays), **static)
 
 
 @cache
@@ -61,18 +118,29 @@ def quick_compilation() -> dict[str, bool]:
 
 
 class portable:
-    """A decorator: run `function(xp, *arrays)` in NumPy on the host, and jit-compiled on an accelerator.
+    """A decorator: run `function(xp, *arrays, **static)` in NumPy on the host, and compiled elsewhere.
 
     This is for passes over X. In NumPy they need no compilation for each new shape of the data, and
     a Gram matrix costs half as much. Augmented assignment then works in place.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.host, self.compiled = partial(function, np), jax.jit(partial(function, jnp))
+        static = inspect.getfullargspec(function).kwonlyargs
+        self.host = partial(function, np)
+        self.compiled = jax.jit(partial(function, jnp), static_argnames=static)
 
     def bound(self) -> Callable[..., Any]:
-        """The form for this thread's device, which another thread may then call."""
-        return self.host if on_host() else self.compiled
+        """The form for this thread's devices, which another thread may then call."""
+        placement = current_placement()
+        return self.host if placement.on_host else partial(launch, placement, self.compiled)
 
-    def __call__(self, *arrays: Any) -> Any:
-        return self.bound()(*arrays)
+    def __call__(self, *arrays: Any, **static: Any) -> Any:
+        return self.bound()(*arrays, **static)
+
+
+def put(array: Any, index: Any, values: Any) -> Any:
+    """`array[index] = values` for a portable function: in place, if that is possible."""
+    if not isinstance(array, np.ndarray):
+        return array.at[index].set(values)
+    array[index] = values
+    return array

@@ -8,21 +8,26 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jaxlasso.arrays import Floats, is_sparse
-from jaxlasso.engine.backend import choose_device, engine_settings, on_host, to_device
+from jaxlasso.core import Squared
+from jaxlasso.engine.backend import engine_settings
 from jaxlasso.engine.bound_form import solve_at_bounds
+from jaxlasso.engine.capacity import place, require_room_for_results
 from jaxlasso.engine.chunks import plan_chunks
 from jaxlasso.engine.grid import automatic_grid
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.knots import find_knots
 from jaxlasso.engine.least_squares import LeastSquaresSize, least_sizes
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
+from jaxlasso.engine.options import check_count
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.schedule import each_chunk
+from jaxlasso.engine.shared import shared_columns
 from jaxlasso.engine.solve import Solved, solve
 from jaxlasso.engine.sparse import SparseTable
-from jaxlasso.engine.standardize import standardize, with_responses
-from jaxlasso.engine.storage import Columns
+from jaxlasso.engine.standardize import holds_moments, standardize, with_responses
+from jaxlasso.engine.storage import Moments
+from jaxlasso.engine.table import Table
 from jaxlasso.engine.targets import Targets
 from jaxlasso.engine.two_stage import adapt
 from jaxlasso.penalties import Relaxed
@@ -38,26 +43,32 @@ class Batch:
     """
 
     def __init__(self, model: Model, members: Members = NO_MEMBERS, in_numpy: bool = False) -> None:
-        self.model, self.members = model, members
-        self.device: Any = (
-            "cpu" if in_numpy or is_sparse(model.X) else choose_device(model.X.size, members.size)
-        )
+        self.model, self.members, self.in_numpy = model, members, in_numpy
+        self.device, self.table_place = place(model, members.size, in_numpy)
         with engine_settings(self.device):
-            self.X = SparseTable.of(model.X) if is_sparse(model.X) else to_device(model.X)
-            self.on_host = on_host()
-            self.whole = adapt(self._standardize_whole(keep_rows=in_numpy and not members.size))
+            self.table = (
+                SparseTable.of(model.X) if is_sparse(model.X) else Table.of(model.X, self.table_place)
+            )
+            self.whole = adapt(
+                standardize(model, self.table, self._all_rows(), self._keeps_rows(members.size))
+            )
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
         self.t_ols = LeastSquaresSize(self.whole)
 
-    def _standardize_whole(self, keep_rows: bool) -> Problems:
-        return standardize(self.model, self.X, Draw(np.ones((1, len(self.model.y)))), keep_rows)
+    def _all_rows(self) -> Draw:
+        return Draw(np.ones((1, len(self.model.y))))
+
+    def _keeps_rows(self, members: int) -> bool:
+        return self.in_numpy and not (members and holds_moments(*self.model.X.shape))
 
     @cached_property
-    def columns(self) -> Columns:
-        """The standardised columns themselves."""
-        storage: Any = self.whole.storage
-        with engine_settings(self.device):
-            return storage if isinstance(storage, Columns) else self._standardize_whole(True).storage
+    def columns(self) -> Any:
+        """The standardised columns, also where `whole` has only their Gram matrix. Explicit `in_numpy`."""
+        if not isinstance(self.whole.storage, Moments):
+            return self.whole.storage
+        weights = self.model.weights[None] / self.model.weights.sum()
+        with engine_settings(self.table_place):
+            return shared_columns(self.model, self.table, Squared(weights, weights), weights)[0]  # type: ignore[arg-type]
 
     def with_members(self, members: Members) -> "Batch":
         """Other members for the same model, without another pass over X."""
@@ -66,6 +77,8 @@ class Batch:
         return batch
 
     def grid(self, n_lambdas: int, min_ratio: float | None) -> Targets:
+        check_count("n_lambdas", n_lambdas, least=1)
+        require_room_for_results(self.model, self.members.size, n_lambdas)
         with engine_settings(self.device):
             return Targets("lam", automatic_grid(self.whole, n_lambdas, min_ratio))
 
@@ -78,6 +91,7 @@ class Batch:
         if targets.kind != "lam":
             self._check_bounds(targets.kind)
         L, members = len(targets.values), self.members.size
+        require_room_for_results(self.model, members, L)
         show = False if members else self.model.settings.progress
         with engine_settings(self.device), progress_bar(show, L, "penalties") as report:
             return solve_at(
@@ -118,22 +132,22 @@ class Batch:
         """
         model, members = self.model, self.members
         with engine_settings(self.device):
-            X = self.X if members.table is None else to_device(members.table)
-            X = np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X  # members pick rows
+            table = self.table if members.table is None else Table.of(members.table, self.table_place)
             plan = plan_chunks(model, settings, members.size)
 
         def prepare(chunk: range, width: int) -> Problems:
             if (
-                self.on_host
+                self.device.on_host
                 and members.left_out
                 and (problems := leave_out(self.whole, *members.left_out(chunk)))
             ):
                 return problems
             draw = members.draw(chunk)
-            draw = draw if self.on_host else draw.take(np.minimum(np.arange(width), len(chunk) - 1))
+            draw = draw if self.device.on_host else draw.take(np.minimum(np.arange(width), len(chunk) - 1))
             if draw.y is not None and draw.counts is None and draw.rows is None and not is_sparse(model.X):
-                return with_responses(self.whole, self.columns, draw.y)
-            return standardize(model, X, draw)
+                with engine_settings(self.table_place):
+                    return with_responses(self.whole, self.columns, draw.y)
+            return standardize(model, table, draw, self._keeps_rows(members.size))
 
         def run(chunk: range, width: int) -> T:
             with engine_settings(self.device):

@@ -9,10 +9,9 @@ from jax import Array, lax
 
 from jaxlasso.arrays import Floats, as_number
 from jaxlasso.engine.backend import portable
-from jaxlasso.engine.options import check_count
 from jaxlasso.engine.penalties import penalty_of, unpenalised
 from jaxlasso.engine.problems import Problems
-from jaxlasso.engine.screening import inverse_thresholds, urgency
+from jaxlasso.engine.screening import Screen
 from jaxlasso.engine.storage import Storage, over_members
 from jaxlasso.engine.turns import null_fit
 
@@ -51,9 +50,7 @@ def landmarks(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
     penalty = penalty_of(problems, l1_ratio)
     correlation = null_correlation(problems, penalty, width)
     if not problems.model.settings.natural_units:
-        top = urgency(np, inverse_thresholds(penalty), correlation, np.ones((len(correlation), 1))).max(
-            axis=(1, 2)
-        )
+        top = Screen.of(penalty).pressure(np, correlation).max(axis=(1, 2))
         return np.array([top, top]) * (1 if problems.model.settings.piecewise_linear else 1 + MARGIN)
     vanishing, small, whole = np.asarray(_shrinking(penalty, correlation[:, 0])).T * correlation.any()
     return np.where(vanishing <= 10 * small, vanishing * (1 + MARGIN), [small, whole])
@@ -65,7 +62,6 @@ def lambda_max(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
 
 def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) -> Floats:
     """`n_lambdas` penalties, evenly spaced in the logarithm, from λ_max down to `min_ratio` of it."""
-    check_count("n_lambdas", n_lambdas, least=1)
     if min_ratio is not None and not 0 < as_number("lambda_min_ratio", min_ratio) < 1:
         raise ValueError(f"lambda_min_ratio is {min_ratio}, but must lie between 0 and 1, such as 1e-3.")
     (n, p), l1_ratio = problems.model.X.shape, problems.model.settings.l1_ratio

@@ -9,7 +9,7 @@ from jaxlasso import core
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.grid import lambda_max
 from jaxlasso.engine.problems import Problems
-from jaxlasso.engine.screening import Screen, set_size
+from jaxlasso.engine.screening import Screen, choose, set_size
 from jaxlasso.engine.solve import solve
 from jaxlasso.engine.solvers import LARGEST_HOMOTOPY
 from jaxlasso.engine.storage import Moments
@@ -23,7 +23,7 @@ def find_knots(problems: Problems) -> Floats:
     """
     storage, p, top = problems.storage, problems.unit.shape[1], lambda_max(problems, 1.0)[0]
     penalty: Any = problems.penalty(1.0)
-    screen, used = Screen(storage, penalty, np.ones((1, 1))), np.zeros((1, p), bool)
+    score, used = Screen.of(penalty).pressure(np, storage.xy[:, None])[:, 0], np.zeros((1, p), bool)
     columns = np.arange(p)[None] if isinstance(storage, Moments) else np.zeros((1, 0), int)
     knots = top * np.r_[np.geomspace(1, 1e-4, 99), 0]
     while True:
@@ -43,4 +43,4 @@ def find_knots(problems: Problems) -> Floats:
             raise ValueError(
                 f"The path uses over {LARGEST_HOMOTOPY} columns, too many for its knots. Use lasso_path."
             )
-        columns = screen.choose(used, size)
+        columns = choose(np, used, score, size)

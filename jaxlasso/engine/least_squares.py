@@ -8,17 +8,19 @@ import jax
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.engine.backend import engine_settings
+from jaxlasso.engine.backend import engine_settings, host
 from jaxlasso.engine.factors import resolved
 from jaxlasso.engine.problems import Problems
+from jaxlasso.engine.shared import SharedColumns
 from jaxlasso.engine.solve import solve
+from jaxlasso.engine.table import Table
+
+LARGEST_COPY = 2**28  # bytes
 
 
 def unique_sizes(storage: Any, empty: Bools, origin: Floats, unit: Floats, scale: Floats) -> Floats:
     """Each member's `t_OLS`, leaving constant columns out; NaN where least squares is not unique."""
-    storage = jax.tree.map(np.asarray, storage)
-    with engine_settings("cpu"):
-        xx = storage.restrict(None, gram=True).xx
+    xx = np.asarray(storage.restrict(None, gram=True).xx)
     values, vectors = np.linalg.eigh(xx + empty[:, None] * np.eye(xx.shape[1]))
     unique = resolved(values)[:, :1]
     coef = vectors @ ((storage.xy[:, None] @ vectors)[:, 0] / np.where(unique, values, np.nan))[:, :, None]
@@ -47,14 +49,18 @@ def least_sizes(problems: Problems, width: int) -> tuple[Floats, Bools]:
 class LeastSquaresSize:
     """`t_OLS` of a batch's first member, computed when first called. NaN if OLS is not unique.
 
-    It keeps the standardised problem rather than the caller's arrays, which may change later.
+    The caller's X may change before then. So it keeps a Gram matrix or a copy, or else checks for that.
     """
 
     def __init__(self, problems: Problems) -> None:
         model, self.parts = problems.model, None
         plain = model.settings.family == "gaussian" and not model.outputs
         if plain and (~problems.empty[0]).sum() <= len(model.y) - model.settings.fit_intercept:
-            storage = jax.tree.map(np.asarray, problems.storage)
+            storage = problems.storage
+            if isinstance(storage, SharedColumns):
+                X = model.X.copy() if model.X.nbytes <= LARGEST_COPY else model.X
+                storage = storage._replace(table=Table.of(X, host()))
+            storage = jax.tree.map(np.asarray, storage)
             self.parts = storage, problems.empty, problems.origin, problems.unit, problems.scale
 
     def __call__(self) -> float:
@@ -62,4 +68,18 @@ class LeastSquaresSize:
 
     @cached_property
     def size(self) -> float:
-        return np.nan if self.parts is None else float(unique_sizes(*self.parts)[0])
+        if self.parts is None:
+            return np.nan
+        with engine_settings("cpu"):
+            if isinstance(storage := self.parts[0], SharedColumns):
+                check_unchanged(storage)
+            return float(unique_sizes(*self.parts)[0])
+
+
+def check_unchanged(storage: SharedColumns) -> None:
+    y, weights = storage.loss
+    if not np.allclose(storage.with_loss(storage.loss, y * weights).xy, storage.xy, rtol=0, atol=1e-11):
+        raise ValueError(
+            "s needs X, which was too large to copy and has changed since the fit. "
+            "Ask for s, or save the result, before you change X."
+        )

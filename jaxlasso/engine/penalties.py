@@ -5,8 +5,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import Elementwise, Groups
+from jaxlasso.engine.backend import put
 from jaxlasso.engine.problems import Problems
 from jaxlasso.penalties import Lr
 
@@ -53,11 +54,12 @@ def strength(penalty: Any) -> Floats:
     return penalty.l1 + penalty.l2 + getattr(penalty, "weight", 0)
 
 
-def restrict_penalty(penalty: Any, columns: Ints | None) -> Any:
-    if columns is None:
-        return penalty
-    members = np.arange(len(columns))[:, None]
+def restrict_penalty(xp: Any, penalty: Any, columns: Any) -> Any:
+    """On each member's `columns` (B, m). It is portable."""
+    (B, m), members = columns.shape, xp.arange(len(columns))[:, None]
     part = jax.tree.map(lambda field: field[members, columns], penalty)
-    if isinstance(part, Groups):
-        return part._replace(labels=np.array([np.unique(own, return_inverse=True)[1] for own in part.labels]))  # type: ignore[arg-type]
-    return part
+    if not isinstance(part, Groups):
+        return part
+    # Each group is numbered anew, by the place of one of its columns.
+    places = put(xp.zeros((B, penalty.labels.shape[1]), int), (members, part.labels), xp.arange(m))
+    return part._replace(labels=places[members, part.labels])

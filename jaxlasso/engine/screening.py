@@ -1,17 +1,17 @@
 """Which columns to solve on, and whether the others were rightly left at zero."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import ElasticNet, Groups, soft_threshold
-from jaxlasso.engine.backend import on_host, portable
-from jaxlasso.engine.penalties import never_zero, strength, unpenalised
-from jaxlasso.engine.storage import Storage, over_members
+from jaxlasso.engine.backend import on_host, put
+from jaxlasso.engine.penalties import strength, unpenalised
+from jaxlasso.engine.storage import over_members
 
 # Each size costs a compilation. A GPU compiles more slowly, and feels spare columns less, as sparse data do.
 HOST_SIZES = (64, 128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288)
@@ -26,71 +26,86 @@ def set_size(wanted: float, p: int, coarse: bool = False) -> int:
     return p if 1.3 * size >= p else size
 
 
-def inverse_thresholds(penalty: Any) -> Floats:
-    """(2, B, p): one over the correlation at which a column leaves zero upward, or downward, at λ = 1.
-
-    It is zero for a direction that a bound forbids, and for an unpenalised column.
-    """
-    return np.array([penalty.upper > 0, penalty.lower < 0]) / np.where(penalty.l1 > 0, penalty.l1, np.inf)
-
-
 def in_use(coef: Floats) -> Bools:
     """The columns (B, K, m) that any output of `coef` (B, K, ..., m) uses."""
     return coef != 0 if coef.ndim == 3 else coef.any(axis=2)  # type: ignore[return-value]
 
 
-class Screen:
-    """Scores each member's columns by correlation over threshold: above 1, a column must enter."""
+class Screen(NamedTuple):
+    """Scores each member's columns by correlation over threshold: above 1, a column must enter.
 
-    def __init__(self, storage: Storage, penalty: Any, lambdas: Floats) -> None:
-        self.storage, self.unpenalised = storage, unpenalised(penalty) | never_zero(penalty)
-        self.labels = np.asarray(penalty.labels[0]) if isinstance(penalty, Groups) else None
-        self.limits = inverse_thresholds(penalty) if isinstance(penalty, ElasticNet) else penalty
-        self.least_lam = LEAST_THRESHOLD / (strength(penalty).max(axis=1, keepdims=True) + 1e-200)
-        if not never_zero(penalty):
-            first = np.maximum(lambdas[:, :1], self.least_lam)
-            self.score = np.asarray(_urgency(self.limits, storage.xy[:, None], first))[:, 0]
+    The methods that take `xp` are portable.
+    """
 
-    def whole_groups(self, columns: Bools) -> Bools:
+    # For the elastic net, one over the correlation at which a column leaves zero, at λ = 1. It is zero
+    # for an unpenalised column, and for a direction that a bound forbids.
+    upward: Any  # (B, p)
+    downward: Any  # None where no bound makes it differ
+    penalty: Any  # any other penalty, which is asked itself
+    free: Any  # (B, p): the unpenalised columns
+    least_lam: Any  # (B, 1)
+
+    @classmethod
+    def of(cls, penalty: Any) -> "Screen":
+        rest = unpenalised(penalty), LEAST_THRESHOLD / (strength(penalty).max(axis=1, keepdims=True) + 1e-200)
+        if not isinstance(penalty, ElasticNet):
+            return cls(None, None, penalty, *rest)
+        up, down = np.greater(penalty.upper, 0), np.less(penalty.lower, 0)
+        threshold = np.where(np.greater(penalty.l1, 0), penalty.l1, np.inf)
+        return cls(up / threshold, None if (up == down).all() else down / threshold, None, *rest)
+
+    def scores(self, xp: Any, correlation: Any, lambdas: Any) -> Any:
+        """(B, K, p), from `correlation` (B, K, ..., p)."""
+        lambdas = xp.maximum(lambdas, self.least_lam)
+        if self.penalty is not None:
+            return xp.asarray(_scores_by_rule(self.penalty, correlation, lambdas))
+        return self.pressure(xp, correlation) / lambdas[:, :, None]
+
+    def pressure(self, xp: Any, correlation: Any, counted: Any = True) -> Any:
+        """The scores at λ = 1 of the columns that are `counted`."""
+        axes = tuple(range(1, correlation.ndim - 1))
+        if self.downward is None:
+            pressure = xp.abs(correlation)
+            pressure *= xp.expand_dims(self.upward * counted, axes)
+        else:
+            up, down = (xp.expand_dims(side * counted, axes) for side in (self.upward, -self.downward))
+            pressure = xp.maximum(correlation * up, correlation * down)
+        return pressure if pressure.ndim == 3 else pressure.max(axis=2)
+
+    def whole_groups(self, xp: Any, columns: Any) -> Any:
         """`columns` (B, p), with all that share a group with one."""
-        if self.labels is None:
+        if not isinstance(self.penalty, Groups):
             return columns
-        return np.array([np.isin(self.labels, self.labels[own]) for own in columns])
+        (B, p), labels = columns.shape, self.penalty.labels
+        members = xp.arange(B)[:, None]
+        return put(xp.zeros((B, p + 1), bool), (members, xp.where(columns, labels, p)), True)[members, labels]
 
-    def choose(self, needed: Bools, size: int) -> Ints:
-        """The needed columns and the best others, in rising order, so that ties break as in the whole."""
-        return np.sort(np.argpartition(np.where(needed, np.inf, self.score), -size)[:, -size:])
-
-    def check(self, columns: Ints, lambdas: Floats, coef: Floats) -> Ints:
-        """How many of each member's K solutions pass before an outside column violates; rescore."""
-        outside = np.ones_like(self.unpenalised)
-        np.put_along_axis(outside, columns, False, axis=1)
-        lambdas = np.maximum(lambdas, self.least_lam)
-        good, self.score = map(np.asarray, _check(self.storage, columns, coef, lambdas, self.limits, outside))
-        if self.labels is not None:  # a group that the set cuts in two must have stayed at zero
-            cut = np.take_along_axis(self.whole_groups(outside), columns, 1)
-            good = np.minimum(
-                good, ((in_use(coef) & cut[:, None]).any(axis=2).cumsum(axis=1) == 0).sum(axis=1)
-            )
-        return good
-
-
-def urgency(xp: Any, limits: Any, correlation: Any, lambdas: Any) -> Any:
-    """(B, K, p). `limits` is a penalty or `inverse_thresholds`."""
-    if not hasattr(limits, "shape"):
-        return xp.asarray(_urgency_by_rule(limits, correlation, lambdas))
-    up, down = xp.expand_dims(limits, tuple(range(2, correlation.ndim)))
-    correlation = xp.maximum(correlation * up, correlation * -down)
-    correlation = correlation if correlation.ndim == 3 else correlation.max(axis=2)
-    correlation *= 1 / lambdas[:, :, None]
-    return correlation
+    def check(self, xp: Any, storage: Any, columns: Any, lambdas: Any, coef: Any) -> tuple[Any, Any]:
+        """How many of each member's K solutions pass before an outside column violates, and new scores."""
+        (B, K), correlation = lambdas.shape, storage.correlation(xp, columns, coef)
+        members = xp.arange(B)[:, None]
+        outside = put(xp.ones_like(self.free), (members, columns), False)
+        if self.penalty is None:
+            worst = self.pressure(xp, correlation, outside).max(axis=2) / xp.maximum(lambdas, self.least_lam)
+        else:
+            worst = self.scores(xp, correlation, lambdas).max(axis=2, where=outside[:, None], initial=0)
+        violated = worst > 1 + 1e-12
+        if isinstance(self.penalty, Groups):  # a group that the set cuts in two must have stayed at zero
+            violated |= (in_use(coef) & self.whole_groups(xp, outside)[members, columns][:, None]).any(axis=2)
+        good = (violated.cumsum(axis=1) == 0).sum(axis=1)
+        # What matters next is the first λ that failed, and the last.
+        rows = members, xp.minimum(good[:, None] + xp.arange(2) * K, K - 1)
+        return good, self.scores(xp, correlation[rows], lambdas[rows]).max(axis=1)
 
 
-_urgency = portable(urgency)
+def choose(xp: Any, needed: Any, score: Any, size: int) -> Any:
+    """The needed columns and the best others, in rising order, so that ties break as in the whole."""
+    score = xp.where(needed, xp.inf, score)
+    return xp.sort((np.argpartition(score, -size) if xp is np else xp.argsort(score))[:, -size:])
 
 
 @jax.jit
-def _urgency_by_rule(penalties: Any, correlations: Array, lambdas: Array) -> Array:
+def _scores_by_rule(penalties: Any, correlations: Array, lambdas: Array) -> Array:
     def one(penalty: Any, correlation: Array) -> Array:
         size = jnp.abs(correlation).reshape(-1, correlation.shape[-1]).max(axis=0)
         if not isinstance(penalty, Groups):
@@ -105,14 +120,3 @@ def _urgency_by_rule(penalties: Any, correlations: Array, lambdas: Array) -> Arr
         return jax.vmap(lambda pull, lam: one(penalty.times(lam), pull))(correlation, own)
 
     return over_members(member, penalties, correlations, lambdas)
-
-
-@portable
-def _check(
-    xp: Any, storage: Storage, columns: Any, coef: Any, lambdas: Any, limits: Any, outside: Any
-) -> tuple[Any, Any]:
-    (B, K), ratio = lambdas.shape, urgency(xp, limits, storage.correlation(xp, columns, coef), lambdas)
-    violated = ((ratio > 1 + 1e-12) & outside[:, None]).any(axis=2)
-    good = (violated.cumsum(axis=1) == 0).sum(axis=1)
-    # What matters next is the first λ that failed, and the last.
-    return good, xp.maximum(ratio[xp.arange(B), xp.minimum(good, K - 1)], ratio[:, -1])

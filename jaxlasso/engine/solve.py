@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import ElasticNet, Solution
-from jaxlasso.engine.backend import current_device, engine_settings
+from jaxlasso.engine.backend import current_placement, engine_settings
 from jaxlasso.engine.copies import Copies, find_copies
 from jaxlasso.engine.penalties import penalty_of, strength
 from jaxlasso.engine.problems import Estimates, Problems
@@ -132,10 +132,10 @@ def solve(
 
 def solve_apart(problems: Problems, lambdas: Floats, width: int, report: Callable[[float], None]) -> Solved:
     """Each response on its own. The objective is the sum of theirs, and so is the gap."""
-    device, parts = current_device(), []
+    placement, parts = current_placement(), []
 
     def one(part: Problems) -> Solved:
-        with engine_settings(device):
+        with engine_settings(placement):
             return solve(part, lambdas, width)
 
     for part in in_threads(one, problems.apart):

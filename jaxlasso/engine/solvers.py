@@ -8,15 +8,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.sharding import Mesh, PartitionSpec
 
 from jaxlasso import core
 from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
-from jaxlasso.engine.backend import on_host, quick_compilation
+from jaxlasso.engine.backend import AXIS, current_placement, launch, on_host, portable, quick_compilation
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.padding import padded
 from jaxlasso.engine.storage import over_members, take_members
 
 LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
+DEVICE_BLOCK = 34  # penalties that share a working set on an accelerator
 LARGEST_NEWTON = 4096  # coefficients in play; every step factorises a matrix of that order
 
 
@@ -84,6 +86,8 @@ class Solver(NamedTuple):
             return min(n_lambdas, 1024)
         if not self.first:  # however many are left over, one program serves
             return self.block
+        if not (self.exact or on_host()):  # a wider product costs an accelerator little more
+            return min(n_lambdas, 1024 if size == p else DEVICE_BLOCK)
         return min(n_lambdas, max(self.block, 2**16 // size**2 if self.exact else 0))
 
 
@@ -108,30 +112,56 @@ def choose_solvers(settings: Settings, n: int, p: int) -> list[Solver]:
     return [FISTA._replace(budget=1000), *exact, FISTA]
 
 
-def run(
-    solver: Solver, settings: Settings, width: int, fit: DataFit, penalty: ElasticNet, block: Block
-) -> Solution:
-    """Solve each member's block. The batch is padded to `width`, so that one program serves all."""
-    members, p = len(block.lambdas), block.start.shape[-1]
-    if on_host() and width < 16:  # a wide batch would pay for the padding many times over
+def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, block: Block) -> Solution:
+    """Solve each member's block. On an accelerator, the solution stays there, and nothing waits for it.
+
+    The batch is padded to `width`, so that one program serves all, unless that would copy many rows.
+    """
+    members, p, placement = len(block.lambdas), block.start.shape[-1], current_placement()
+    if placement.on_host and width < 16:  # a wide batch would pay for the padding many times over
         fit, penalty, start = padded(fit, penalty, block.start)
         block = block._replace(start=start)
     batch = (fit, penalty, block)
-    if 1 < members < width:
-        batch = take_members(batch, np.minimum(np.arange(width), members - 1))
-    elif members < width:
-        batch = jax.tree.map(lambda field: field.repeat(width, axis=0), batch)
-    solution = compiled(solver.kernel)(batch, float(settings.tol), int(min(settings.max_iter, solver.budget)))
-    coef, *evidence = (np.asarray(field)[:members] for field in solution)
-    return Solution(coef[..., :p], *evidence)  # type: ignore[arg-type]
+    if members < width and (placement.on_host or isinstance(fit, Gram)):
+        batch = _widened(batch, width=width)
+    spread = placement.lanes > 1 and len(batch[2].lambdas) % placement.lanes == 0
+    program = compiled(solver.kernel, placement.sharding().mesh if spread else None)
+    limits = float(settings.tol), int(min(settings.max_iter, solver.budget))
+    if not placement.on_host:
+        return _trimmed(launch(placement, program, batch, *limits), members=members, p=p)
+    return _trimmed(Solution(*map(np.asarray, program(batch, *limits))), members=members, p=p)  # type: ignore[arg-type]
+
+
+@portable
+def _widened(xp: Any, batch: Any, *, width: int) -> Any:
+    members = len(batch[2].lambdas)
+    if members == 1:
+        return jax.tree.map(lambda field: field.repeat(width, axis=0), batch)
+    return take_members(batch, xp.minimum(xp.arange(width), members - 1))
+
+
+@portable
+def _trimmed(xp: Any, solution: Solution, *, members: int, p: int) -> Solution:
+    coef, *evidence = (field[:members] for field in solution)
+    return Solution(coef[..., :p], *evidence)
 
 
 @cache
-def compiled(kernel: Callable[..., Solution]) -> Callable[..., Solution]:
-    return jax.jit(partial(_run, kernel), compiler_options=quick_compilation())
+def compiled(kernel: Callable[..., Solution], mesh: Mesh | None) -> Callable[..., Solution]:
+    """With a `mesh`, each of its devices takes an equal share of the members, and none waits for another."""
 
+    def solve(batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
+        if callable(batch[0]):
+            batch = batch[0](), *batch[1:]
+        solution = over_members(partial(kernel, tol=tol, max_iter=max_iter), *batch)
+        # A breakdown shows in the gap, and must not spoil the next start.
+        return solution._replace(coef=jnp.where(jnp.isfinite(solution.coef), solution.coef, 0))
 
-def _run(kernel: Callable[..., Solution], batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
-    solution = over_members(partial(kernel, tol=tol, max_iter=max_iter), *batch)
-    # A breakdown shows in the gap, and must not spoil the next start.
-    return solution._replace(coef=jnp.where(jnp.isfinite(solution.coef), solution.coef, 0))
+    def spread(batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
+        own, shared = PartitionSpec(AXIS), PartitionSpec()
+        specs = jax.tree.map(lambda field: shared if len(field) == 1 else own, batch), shared, shared
+        return jax.shard_map(solve, mesh=mesh, in_specs=specs, out_specs=own, check_vma=False)(
+            batch, tol, max_iter
+        )
+
+    return jax.jit(solve if mesh is None else spread, compiler_options=quick_compilation())

@@ -12,13 +12,15 @@ import numpy as np
 
 from jaxlasso import core
 from jaxlasso.arrays import Floats
+from jaxlasso.engine.backend import current_placement
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.likelihoods import losses_of
-from jaxlasso.engine.passes import Sample, columns_and_intercept, dense_least_squares, product
+from jaxlasso.engine.passes import dense_least_squares, product
 from jaxlasso.engine.problems import Draw, Problems
+from jaxlasso.engine.shared import shared_columns
 from jaxlasso.engine.sparse import SparseColumns, SparseTable
 from jaxlasso.engine.spread import Scaling, Spread, scale_response, spread
-from jaxlasso.engine.storage import Columns, Likelihood, Moments, residuals
+from jaxlasso.engine.storage import Columns, Moments, residuals
 
 
 def holds_moments(n: int, p: int) -> bool:
@@ -39,12 +41,15 @@ def standardize(model: Model, X: Any, draw: Draw, keep_rows: bool = False) -> Pr
         return of_likelihood(model, X, counts, weights, origin)
 
     y, responses = scale_response(model, draw.y, weights, origin)
-    if isinstance(X, SparseTable):
-        storage, x = sparse_least_squares(model, X, y, weights)
+    moments, own_rows = holds_moments(*model.X.shape) and not keep_rows, draw.rows is not None
+    whole_table = not isinstance(X, SparseTable) and current_placement().split == "members"
+    if whole_table and (moments or keep_rows or own_rows):
+        storage, x = dense_least_squares(model, X.padded, y, weights, draw.rows, moments)
     else:
-        storage, x = dense_least_squares(
-            model, X, y, weights, draw.rows, holds_moments(*model.X.shape) and not keep_rows
-        )
+        storage, x = implicit_columns(model, X, core.Squared(y, weights), y * weights[:, None])  # type: ignore[arg-type]
+        if moments:
+            xx = storage.restrict(None, gram=True).xx
+            storage = Moments(xx, storage.xy, np.vecdot(y**2, weights[:, None]))
     y_mean, y_length = model.settings.fit_intercept * responses.mean[..., 0], responses.length[..., 0]
     if model.settings.grouped:
         pooled = storage._replace(yy=storage.yy.sum(axis=1)) if isinstance(storage, Moments) else storage
@@ -74,12 +79,15 @@ def assemble(
     )
 
 
-def sparse_columns(
-    model: Model, table: SparseTable, weights: Floats, loss: Any
-) -> tuple[SparseColumns, Spread]:
+def implicit_columns(model: Model, table: Any, loss: Any, null_residuals: Floats) -> tuple[Any, Spread]:
+    build = sparse_columns if isinstance(table, SparseTable) else shared_columns
+    return build(model, table, loss, null_residuals)
+
+
+def sparse_columns(model: Model, table: SparseTable, loss: Any, null_residuals: Floats) -> tuple[Any, Spread]:
     scaling, (mean, variance) = (
         Scaling.of_columns(model),
-        np.stack([table.moments(own) for own in weights], 1),
+        np.stack([table.moments(own) for own in loss.weights], 1),
     )
     x = spread(np, table.base + mean, variance, scaling)
     shift, factor = mean if scaling.intercept else 0 * mean - table.base, ~x.empty / x.length
@@ -88,17 +96,10 @@ def sparse_columns(
             np.c_[shift, -np.ones(len(mean))],
             np.c_[factor, np.full(len(mean), model.has_intercept)],
         )
-    return SparseColumns(table, shift, factor, loss, np.zeros(0)), x
-
-
-def sparse_least_squares(model: Model, table: SparseTable, y: Floats, weights: Floats) -> tuple[Any, Spread]:
-    storage, x = sparse_columns(model, table, weights, core.Squared(y, weights))  # type: ignore[arg-type]
-    storage = storage._replace(
-        xy=np.array([storage.products(b, own) for b, own in enumerate(y * weights[:, None])])
-    )
-    if holds_moments(*model.X.shape):
-        return Moments(storage.restrict(None, gram=True).xx, storage.xy, np.vecdot(y**2, weights[:, None])), x
-    return storage, x
+    storage = SparseColumns(table, shift, factor, loss, np.zeros(0))
+    return storage._replace(
+        xy=np.array([storage.products(b, own) for b, own in enumerate(null_residuals)])
+    ), x
 
 
 def of_likelihood(model: Model, X: Any, counts: Floats, weights: Floats, origin: Floats) -> Problems:
@@ -106,30 +107,26 @@ def of_likelihood(model: Model, X: Any, counts: Floats, weights: Floats, origin:
         model, counts, (model.offset.T + model.X @ origin).T if origin.any() else model.offset
     )
     null = np.asarray(residuals(loss, np.zeros((len(start), 1, *start.shape[1:], len(model.y)))))[:, 0]
-    storage: Any
-    if isinstance(X, SparseTable):
-        storage, x = sparse_columns(model, X, weights, loss)
-        storage = storage._replace(xy=np.array([storage.products(b, own) for b, own in enumerate(null)]))
-    else:
-        sample = Sample(None, weights, product(weights, X))
-        Z, x = columns_and_intercept(X, sample, Scaling.of_columns(model), float(model.has_intercept))
-        xy = np.asarray(product(null.reshape(len(Z), -1, len(model.y)), Z))
-        storage = Likelihood(Z, loss, xy.reshape(*start.shape, -1))
+    storage, x = implicit_columns(model, X, loss, null)
     return replace(assemble(model, storage, x, start, np.ones(len(start)), origin), lost_outcome=lost)
 
 
-def with_responses(whole: Problems, columns: Columns, y: Floats) -> Problems:
-    """A problem for each row of `y`. All share the Gram matrix or the `columns` of `whole`."""
+def with_responses(whole: Problems, columns: Any, y: Floats) -> Problems:
+    """A problem for each row of `y`. All share the Gram matrix of `whole`, or its `columns`."""
     model, storage = whole.model, whole.storage
     weights = model.weights[None] / model.weights.sum()
     y, found = scale_response(model, y, weights, whole.origin)
-    y = y[:, 0] * np.sqrt(weights)
-    xy = np.asarray(product(y, columns.Z)[0])
+    y = y[:, 0]
+    if isinstance(columns, Columns):
+        columns = Columns(
+            columns.Z, y * np.sqrt(weights), np.asarray(product(y * np.sqrt(weights), columns.Z)[0])
+        )
+    else:
+        columns = columns.with_loss(core.Squared(y, weights), y * weights)  # type: ignore[arg-type]
+    xy = columns.xy
     return replace(
         whole,
-        storage=Moments(storage.xx, xy, np.vecdot(y, y))
-        if isinstance(storage, Moments)
-        else Columns(storage.Z, y, xy),
+        storage=Moments(storage.xx, xy, y**2 @ weights[0]) if isinstance(storage, Moments) else columns,
         x_mean=np.broadcast_to(whole.x_mean, xy.shape),
         y_mean=model.settings.fit_intercept * found.mean.ravel(),
         y_length=found.length.ravel(),

@@ -1,4 +1,4 @@
-"""A batch of standardised problems over a dense X: as Gram matrices, as columns, or with a likelihood.
+"""A batch of standardised problems in explicit form: as Gram matrices, or as columns.
 
 Every array has a leading axis for the members of the batch, of length one if they all share it. For
 least squares, the weights are folded in. C outputs that are fitted together add an axis just before
@@ -15,6 +15,7 @@ from jax import Array
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import DataFit, Dense, Gram, Squared
 from jaxlasso.engine.backend import portable
+from jaxlasso.engine.table import Table, times
 
 
 class Moments(NamedTuple):
@@ -35,19 +36,23 @@ class Moments(NamedTuple):
 
     def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
         """Every column's product with the residuals of `coef` (B, K, m) on `columns`."""
-        return self.xy[:, None] - _times(coef, _rows(xp, self.xx, columns))
+        return self.xy[:, None] - times(coef, _rows(xp, self.xx, columns))
 
     def fingerprints(self) -> Floats:
         """Two numbers per column (B, 2, p) that are equal for copies, and otherwise almost surely not."""
-        return np.asarray(_project(self.xx, 1.0))
+        return np.asarray(_project(self.xx))
 
 
 class Columns(NamedTuple):
-    """For many columns."""
+    """For estimators that factorise, and for members that are data sets of their own."""
 
     Z: Any  # (B, n, p), on the device
     y: Floats  # (B, n)
     xy: Floats  # (B, p)
+
+    @property
+    def n_rows(self) -> int:
+        return self.Z.shape[1]
 
     def response(self, c: int) -> "Columns":
         return Columns(self.Z, self.y[:, c], self.xy[:, c])
@@ -60,40 +65,28 @@ class Columns(NamedTuple):
         return Dense(Z, Squared(self.y, np.ones(len(self.y))))  # type: ignore[arg-type]
 
     def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
-        return _times(self.y[:, None] - _times(coef, _rows(xp, self.Z.mT, columns)), self.Z)
+        return times(self.y[:, None] - times(coef, _rows(xp, self.Z.mT, columns)), self.Z)
 
     def fingerprints(self) -> Floats:
-        return np.asarray(_project(self.Z, 1.0))
+        return np.asarray(_project(self.Z))
 
 
-class Likelihood(NamedTuple):
-    """For any other loss, which holds the weights."""
-
-    Z: Any  # (B, n, p + 1), on the device; the last column is the intercept's
-    loss: Any
-    xy: Floats  # (B, p + 1)
-
-    def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
-        return Dense(self.Z if columns is None else _take(self.Z, columns), self.loss)
-
-    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
-        return _times(xp.asarray(residuals(self.loss, _times(coef, _rows(xp, self.Z.mT, columns)))), self.Z)
-
-    def fingerprints(self) -> Floats:
-        return np.asarray(_project(self.Z, np.sqrt(self.loss.weights)[:, None]))
-
-
-Storage = Moments | Columns | Likelihood
+Storage = Any  # one of these, or `SharedColumns` or `SparseColumns`
 
 
 def take_members(batch: Any, members: Any) -> Any:
     """Some members of a tree of arrays. What all share stays shared."""
-    return jax.tree.map(lambda field: field if len(field) == 1 else field[members], batch)
+    return jax.tree.map(
+        lambda field: field if isinstance(field, Table) or len(field) == 1 else field[members],
+        batch,
+        is_leaf=lambda node: isinstance(node, Table),
+    )
 
 
-def take_columns(values: Floats, columns: Ints) -> Floats:
+@portable
+def take_columns(xp: Any, values: Any, columns: Any) -> Any:
     """Each member's own columns (B, m) of `values` (B, ..., p)."""
-    return np.take_along_axis(values, np.expand_dims(columns, tuple(range(1, values.ndim - 1))), -1)
+    return xp.take_along_axis(values, xp.expand_dims(columns, tuple(range(1, values.ndim - 1))), -1)
 
 
 def over_members(function: Callable[..., Any], *batch: Any) -> Any:
@@ -116,11 +109,6 @@ def probes(size: int) -> Floats:
     return np.random.default_rng(0).standard_normal((2, size)) / np.sqrt(size)
 
 
-def _times(vectors: Any, matrices: Any) -> Any:
-    """(B, ..., k) times (B, k, l); in one product if the matrix is shared."""
-    return (vectors.reshape(len(matrices), -1, vectors.shape[-1]) @ matrices).reshape(*vectors.shape[:-1], -1)
-
-
 def _rows(xp: Any, matrices: Any, rows: Any) -> Any:
     return matrices[xp.arange(len(rows))[:, None] % len(matrices), rows]
 
@@ -137,9 +125,9 @@ def _square(xp: Any, xx: Any, columns: Any) -> Any:
 
 @portable
 def _moments(xp: Any, Z: Any, y: Any) -> tuple[Any, Any, Any]:
-    return Z.mT @ Z, _times(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1)
+    return Z.mT @ Z, times(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1)
 
 
 @portable
-def _project(xp: Any, matrices: Any, root: Any) -> Any:
-    return probes(matrices.shape[1]) * root @ matrices
+def _project(xp: Any, matrices: Any) -> Any:
+    return probes(matrices.shape[1]) @ matrices

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import as_floats, as_number, check_level
 from jaxlasso.core.gibbs import Hyperprior
-from jaxlasso.engine.backend import choose_device, engine_settings
+from jaxlasso.engine.backend import Placement, default_devices, engine_settings
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.options import DataOptions, check_count
@@ -65,7 +65,7 @@ def bayesian_lasso(
 
     total = plan.n_sweeps * (2 if source == "marginal" else 1)
     with (
-        engine_settings(choose_device(data.X.size, plan.n_chains)),
+        engine_settings(Placement.of(default_devices(data.X.size, plan.n_chains)[0])),
         one_blas_thread,
         progress_bar(batch.model.settings.progress, total, "sweeps") as report,
     ):

@@ -1,0 +1,92 @@
+"""What fits where: the devices for a job and the place of X, or a refusal before any work is done."""
+
+import math
+import os
+from functools import cache
+from typing import Any
+
+import jax
+
+from jaxlasso.arrays import is_sparse
+from jaxlasso.engine.backend import Placement, default_devices, host
+from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.standardize import holds_moments
+
+TABLE_SHARE = 0.4  # of a device's free memory; the rest is for working sets
+
+
+@cache
+def host_bytes() -> float:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else math.inf
+
+
+def free_bytes(device: Any) -> float:
+    stats = device.memory_stats() or {}
+    return stats.get("bytes_limit", host_bytes()) - stats.get("bytes_in_use", 0)
+
+
+def size(count: float) -> str:
+    unit = min(int(math.log2(max(count, 1)) / 10), 4)
+    return f"{count / 1024**unit:,.1f} {['bytes', 'KiB', 'MiB', 'GiB', 'TiB'][unit]}"
+
+
+def place(model: Model, members: int, in_numpy: bool) -> tuple[Placement, Placement]:
+    """Where to solve, and where to keep X. They differ if X stays on the host, to be sent in slabs."""
+    (n, p), named = model.X.shape, model.settings.devices
+    if in_numpy and not members:
+        require_room(
+            16 * n * p,
+            f"Factorising a {n} × {p} X",
+            "Use lasso or lasso_path, which do not copy X: lam=0 is least squares, and l1_ratio=0 ridge.",
+        )
+    if in_numpy or is_sparse(model.X):
+        return host(), host()
+    devices = default_devices(n * p, members) if named is None else own_devices(named)
+    # Several devices that are named for a single path can only be meant to share X.
+    placement = Placement.of(*devices if members else devices[:1])
+    wish = named is not None and len(devices) > 1 and not members
+    if placement.on_host and not wish:
+        return placement, placement
+
+    room = TABLE_SHARE * min(map(free_bytes, devices))
+    if model.X.nbytes <= room and not wish:
+        return placement, placement
+    streams = model.settings.family == "gaussian" and holds_moments(n, p)
+    if len(devices) > 1 and (16 * n * p if streams else model.X.nbytes) <= room * len(devices):
+        sharded = Placement(tuple(devices), False, "rows" if n >= p else "columns")
+        return sharded, sharded
+    if streams:
+        return placement, host()
+    raise MemoryError(
+        f"X takes {size(model.X.nbytes)} and needs {size(model.X.nbytes / TABLE_SHARE)} of device memory "
+        f"with its working sets, but {len(devices)} × {size(room / TABLE_SHARE)} are free. Use more devices, "
+        'store X in a smaller dtype such as int8, or pass devices=jax.devices("cpu").'
+    )
+
+
+def own_devices(named: tuple[Any, ...]) -> list[Any]:
+    own = [device for device in named if device.process_index == jax.process_index()]
+    if not own:
+        raise ValueError(
+            f"devices names none of process {jax.process_index()}'s own. Add one of jax.local_devices(), or "
+            "make this call only in the processes that are named."
+        )
+    return own
+
+
+def require_room_for_results(model: Model, members: int, n_lambdas: int) -> None:
+    """The path is dense. A member's coefficients are not, but each of its fits has its evidence."""
+    terms = model.X.shape[1] * len(model.outputs or [None])
+    require_room(
+        n_lambdas * (16 * terms + 32 * members),
+        f"A path of {n_lambdas} penalties × {terms} coefficients"
+        + f" on {members} data sets" * (members > 0),
+        "Ask for fewer penalties" + " or fewer resamples" * (members > 0) + ".",
+    )
+
+
+def require_room(needed: float, what: str, remedy: str) -> None:
+    if needed > host_bytes():
+        raise MemoryError(
+            f"{what} needs at least {size(needed)}, but this machine has {size(host_bytes())}. {remedy}"
+        )

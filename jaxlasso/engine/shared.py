@@ -1,0 +1,166 @@
+"""A batch of problems over one dense table, whose columns are centred and scaled only in the arithmetic.
+
+A member costs a few vectors, not a copy of X, and one matrix product checks all members at all penalties.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.core import Dense, Squared
+from jaxlasso.engine.backend import current_placement, portable
+from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.spread import Scaling, Spread, spread
+from jaxlasso.engine.storage import Columns, probes, residuals
+from jaxlasso.engine.table import Table, times
+
+FAR = 32  # standard deviations; from a centre further off than this, products would lose digits
+
+
+class SharedColumns(NamedTuple):
+    """Member b's columns are `(X - centre[b] - shift[b] + kept[b]) * factor[b]`.
+
+    A likelihood has one more, for the intercept, which holds `intercept`.
+    """
+
+    table: Table
+    centre: Floats  # (1 or B, p): near the means
+    shift: Floats  # (B, p): the rest of the way to them
+    kept: Floats | None  # (B, p): the means, if there is no intercept
+    factor: Floats  # (B, p)
+    intercept: Floats | None  # (1,): 1 or 0
+    loss: Any  # it holds the weights
+    xy: Floats  # (B, P) or (B, C, P)
+
+    @property
+    def n_rows(self) -> int:
+        return self.table.shape[0]
+
+    def response(self, c: int) -> "SharedColumns":
+        return self._replace(loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])
+
+    def restrict(self, columns: Ints | None, gram: bool) -> Any:
+        """The fit on some columns (B, m) of each member, or on all."""
+        if isinstance(self.loss, Squared):
+            Z, y = _weighted(self, columns)
+            return Columns(Z, y, self.xy).restrict(None, gram)
+        if current_placement().split == "rows":  # shards of unequal length can exist only within a program
+            return jax.tree_util.Partial(_dense.compiled, self, columns)
+        return _dense(self, columns)
+
+    def take(self, xp: Any, columns: Any) -> Any:
+        """(B, n, m): the standardised `columns` (B, m), or all."""
+        P, p = self.xy.shape[-1], self.table.shape[1]
+        if columns is None:
+            columns = xp.arange(P)[None].repeat(len(self.factor), axis=0)
+        own = xp.arange(len(columns))[:, None] % len(self.factor), xp.minimum(columns, p - 1)
+        Z = self.table.take(xp, own[1], self.centre)
+        Z -= (self.shift[own] if self.kept is None else self.shift[own] - self.kept[own])[:, None]
+        Z *= (self.factor[own] * (columns < p))[:, None]
+        if self.intercept is not None:
+            Z += (self.intercept * (columns == p))[:, None]
+        return Z
+
+    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+        eta = times(coef, self.take(xp, columns).mT)
+        if not isinstance(self.loss, Squared):
+            return self.products(xp, xp.asarray(residuals(self.loss, eta)))
+        weights = xp.expand_dims(self.loss.weights, tuple(range(1, eta.ndim - 1)))
+        return self.products(xp, weights * (xp.asarray(self.loss.y)[:, None] - eta))
+
+    def products(self, xp: Any, by_row: Any) -> Any:
+        """Each member's columns times its vectors (B, ..., n)."""
+        flat = by_row.reshape(len(by_row), -1, by_row.shape[-1])
+        total = flat.sum(axis=2, keepdims=True)
+        flat = flat - total * self.loss.weights[:, None]  # centring these is as good as centring the columns
+        table = self.table
+        sums = times(flat, table.X[None]) if table.direct else table.products(xp, flat, self.centre)
+        if self.kept is not None:
+            sums += total * self.kept[:, None]
+        sums *= self.factor[:, None]
+        if self.intercept is not None:
+            sums = xp.concatenate([sums, total * self.intercept], axis=2)
+        return sums.reshape(*by_row.shape[:-1], -1)
+
+    def with_loss(self, loss: Any, null_residuals: Floats) -> "SharedColumns":
+        """For other responses under the same weights."""
+        storage = self._replace(loss=loss)
+        return storage._replace(xy=np.asarray(_products(storage, null_residuals)))
+
+    def fingerprints(self) -> Floats:
+        return np.asarray(_products(self, probes(self.n_rows) * np.sqrt(self.loss.weights)[:, None]))
+
+
+def shared_columns(model: Model, table: Table, loss: Any, null_residuals: Floats) -> tuple[Any, Spread]:
+    scaling, (centre, shift, mean, variance) = Scaling.of_columns(model), moments(model, table, loss.weights)
+    x = spread(np, mean, variance, scaling)
+    direct = model.X.dtype == float and ((np.abs(mean) <= FAR * x.sd) | (x.sd == 0)).all()
+    storage = SharedColumns(
+        table=replace(table, direct=bool(direct)),
+        centre=centre,
+        shift=shift,
+        kept=None if scaling.intercept else mean,
+        factor=~x.empty / x.length,
+        intercept=None if isinstance(loss, Squared) else np.array([float(model.has_intercept)]),
+        loss=loss,
+        xy=np.zeros(0),
+    )
+    return storage.with_loss(loss, null_residuals), x
+
+
+def moments(model: Model, table: Table, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """A centre, and each member's mean less that, its mean, and its variance.
+
+    The members share the centre, unless it is far from the values that one of them has.
+    """
+    for own in (weights.mean(axis=0, keepdims=True), weights):
+        centre = np.asarray(_means(table, own))
+        shift, squares = np.asarray(_about(table, weights, centre)).swapaxes(0, 1)
+        variance = squares - shift**2
+        far = shift**2 > FAR**2 * variance
+        constant, value = constants(model.X, weights, far)
+        if (constant == far).all():
+            break
+    mean = np.where(constant, value, centre + shift)
+    return centre, np.where(constant, mean - centre, shift), mean, np.where(constant, 0, variance)
+
+
+def constants(X: Any, weights: Floats, suspects: Bools) -> tuple[Bools, Floats]:
+    """Which of each member's suspected columns (B, p) have one value on all of its rows, and that value."""
+    constant, value = np.zeros_like(suspects), np.zeros(suspects.shape)
+    for b in np.flatnonzero(suspects.any(axis=1)):
+        own = X[np.ix_(weights[b] > 0, suspects[b])]
+        constant[b, suspects[b]], value[b, suspects[b]] = (own == own[0]).all(axis=0), own[0]
+    return constant, value
+
+
+@portable
+def _means(xp: Any, table: Table, weights: Any) -> Any:
+    if table.padded.dtype == float:
+        return weights @ table.X
+    return table.products(xp, weights[:, None], xp.zeros((1, table.shape[1])))[:, 0]
+
+
+@portable
+def _about(xp: Any, table: Table, weights: Any, centre: Any) -> Any:
+    return table.products(xp, weights[:, None], centre, squares=True)
+
+
+@portable
+def _products(xp: Any, storage: SharedColumns, by_row: Any) -> Any:
+    return storage.products(xp, by_row)
+
+
+@portable
+def _weighted(xp: Any, storage: SharedColumns, columns: Any) -> tuple[Any, Any]:
+    Z, root, y = storage.take(xp, columns), xp.sqrt(storage.loss.weights), storage.loss.y
+    Z *= root[:, :, None]
+    return Z, y * (root if y.ndim == 2 else root[:, None])
+
+
+@portable
+def _dense(xp: Any, storage: SharedColumns, columns: Any) -> Dense:
+    return Dense(storage.take(xp, columns), storage.loss)

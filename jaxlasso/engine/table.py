@@ -1,0 +1,77 @@
+"""A dense X where the work is done: in its own dtype, sent once, and whole or in shards."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxlasso.engine.backend import AXIS, Placement
+
+HOST_SLAB, DEVICE_SLAB = 2**17, 2**27  # values in float64 at once: a CPU's cache, a GPU's memory
+LEAST_SLAB = 64  # rows or columns
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Table:
+    """The methods are portable. A `centre` is (1, p), or (B, p) with a row for each member."""
+
+    padded: Any  # X, with zeros after it to make equal shards
+    shape: tuple[int, int] = field(metadata={"static": True})
+    slab_axis: int = field(metadata={"static": True})  # never the one that is sharded
+    # Whether products need neither a conversion nor centring, and so no slabs.
+    direct: bool = field(default=False, metadata={"static": True})
+
+    @classmethod
+    def of(cls, X: Any, placement: Placement) -> "Table":
+        if placement.on_host:
+            return cls(X, X.shape, int(X.shape[1] > X.shape[0]))
+        if placement.split == "members":
+            sent = jax.device_put(X, placement.sharding() if placement.lanes > 1 else placement.devices[0])
+            return cls(sent, X.shape, int(X.shape[1] > X.shape[0]))
+        axis, shape = int(placement.split == "columns"), list(X.shape)
+        shape[axis] += -shape[axis] % len(placement.devices)
+
+        def shard(index: Any) -> Any:
+            part, missing = X[index], [(0, 0), (0, 0)]
+            missing[axis] = 0, shape[axis] // len(placement.devices) - part.shape[axis]
+            return np.pad(part, missing) if missing[axis][1] else part
+
+        sharding = placement.sharding(*[None] * axis, AXIS)
+        return cls(jax.make_array_from_callback(tuple(shape), sharding, shard), X.shape, 1 - axis)
+
+    @property
+    def X(self) -> Any:
+        return self.padded[: self.shape[0], : self.shape[1]]
+
+    def take(self, xp: Any, columns: Any, centre: Any) -> Any:
+        """Each member's `columns` (B, m) less its centre, as a new (B, n, m) array."""
+        X = self.padded
+        # NumPy's take is the faster, but it first copies an array that is not in C order.
+        picked = X.take(columns, axis=1) if xp is np and X.flags.c_contiguous else X[:, columns]
+        centre = centre[xp.arange(len(columns))[:, None] % len(centre), columns]
+        return xp.moveaxis(picked[: self.shape[0]], 0, 1) - centre[:, None]
+
+    def products(self, xp: Any, by_row: Any, centre: Any, squares: bool = False) -> Any:
+        """`by_row` (B, k, n) times the centred columns: (B, k, p). `squares` adds k rows for those."""
+        X, found = self.X, list[Any]()
+        for rows, columns in self._slabs(xp, len(centre)):
+            Z = X[rows, columns] - centre[:, None, columns]
+            sums = times(by_row[:, :, rows], Z)
+            if squares:
+                Z *= Z
+                sums = xp.concatenate([sums, times(by_row[:, :, rows], Z)], axis=1)
+            found = [*found, sums] if self.slab_axis else [sum(found, sums)]
+        return xp.concatenate(found, axis=2)
+
+    def _slabs(self, xp: Any, copies: int) -> list[tuple[slice, slice]]:
+        length, breadth = self.shape[self.slab_axis], self.shape[1 - self.slab_axis]
+        step = max((HOST_SLAB if xp is np else DEVICE_SLAB) // (copies * breadth), LEAST_SLAB)
+        parts = [slice(start, start + step) for start in range(0, length, step)]
+        return [(slice(None), part) if self.slab_axis else (part, slice(None)) for part in parts]
+
+
+def times(vectors: Any, matrices: Any) -> Any:
+    """(B, ..., k) times (B, k, l); in one product if the matrix is shared."""
+    return (vectors.reshape(len(matrices), -1, vectors.shape[-1]) @ matrices).reshape(*vectors.shape[:-1], -1)
