@@ -14,6 +14,7 @@ FLAGS = "--xla_backend_optimization_level=0" + " --xla_cpu_use_fusion_emitters=f
     jax.__version__ == "0.10.2"
 )
 os.environ.setdefault("XLA_FLAGS", FLAGS)
+jax.config.update("jax_num_cpu_devices", 4)  # for the tests that name several; the others keep to the first
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +29,18 @@ def no_open_figures():
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
+
+
+@pytest.fixture
+def accelerator(monkeypatch):
+    """Sends a CPU down the code path of a GPU."""
+    monkeypatch.setattr("jaxlasso.engine.backend.HOST_PLATFORM", None)
+
+
+@pytest.fixture(params=["host", "accelerator"])
+def either_path(request):
+    if request.param == "accelerator":
+        request.getfixturevalue("accelerator")
 
 
 @pytest.fixture

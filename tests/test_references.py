@@ -12,6 +12,7 @@ from tests.reference.objective import Objective
 from tests.reference.orthonormal import closed_form, orthonormal_design
 
 GLMNET, LARS = reference("glmnet"), reference("lars")
+pytestmark = pytest.mark.usefixtures("either_path")
 
 
 def load(name):

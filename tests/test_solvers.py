@@ -1,13 +1,11 @@
-"""The choice of solver, the handover between them, and the accelerator's code path."""
+"""The choice of solver, and the handover between them."""
 
-import jax
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import jaxlasso as jl
-from jaxlasso.engine import backend, solvers, working_set
-from tests.designs import correlated, random_options
+from jaxlasso.engine import solvers, working_set
+from tests.designs import correlated
 from tests.reference.objective import Objective
 
 
@@ -65,41 +63,3 @@ def test_a_miss_warns_once_and_its_gap_is_honest(solver, shape, rng):
         value = objective.value(fit.coef, fit.intercept, fit.lam)
         assert value - objective.value(best.coef, best.intercept, fit.lam) <= fit.gap + 1e-12
         assert fit.converged == (fit.gap <= 1e-6 * value)
-
-
-@pytest.mark.parametrize("shape", [(60, 8), (40, 600)])
-@pytest.mark.parametrize("seed", range(3))
-def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeypatch):
-    rng = np.random.default_rng(seed)
-    X, y = correlated(*shape, rng)
-    X[:, 5] = -X[:, 0]
-    options = random_options(*shape, rng) if seed else {}
-    options |= {"penalty_factor": np.arange(shape[1]) != 2, "l1_ratio": 1, "n_lambdas": 8, "n_resamples": 3}
-    with jax.default_device("cpu"):
-        host = jl.bootstrap(X, y, **options)
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
-    device = jl.bootstrap(X, y, **options)
-    assert_allclose(device.lambdas, host.lambdas, rtol=1e-10)
-    assert_allclose(device.coef, host.coef, atol=1e-8)
-    assert_allclose(device.samples, host.samples, atol=1e-8)
-
-
-@pytest.mark.parametrize(
-    ("p", "call"),
-    [
-        (8, lambda X, y: jl.bootstrap(X, y, n_resamples=3, n_lambdas=8, method="wild", retune=True).samples),
-        (8, lambda X, y: jl.simulate(1, "lasso", "pairs", 3, lam=0.5, n_resamples=3).se["lasso"]["pairs"]),
-        (8, lambda X, y: jl.debiased_lasso(X, y, node_lam=0.1).se),
-        (200, lambda X, y: jl.cross_validate(X, y > 1, [0.2, 0.1], 3, family="binomial", tol=1e-10).mean),
-        (
-            200,
-            lambda X, y: jl.lasso(X, y, 0.8, penalty=jl.penalties.Group(np.arange(200) // 3), tol=1e-10).coef,
-        ),
-    ],
-)
-def test_other_batches_on_an_accelerator(p, call, rng, monkeypatch):
-    X, y = correlated(40, p, rng)
-    with jax.default_device("cpu"):
-        host = call(X, y)
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
-    assert_allclose(call(X, y), host, atol=1e-7)

@@ -14,7 +14,7 @@ from jaxlasso.core import Dense, Squared
 from jaxlasso.engine.backend import current_placement, portable
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.spread import Scaling, Spread, spread
-from jaxlasso.engine.storage import Columns, probes, residuals
+from jaxlasso.engine.storage import least_squares_fit, probes, residuals
 from jaxlasso.engine.table import Table, times
 
 FAR = 32  # standard deviations; from a centre further off than this, products would lose digits
@@ -45,8 +45,7 @@ class SharedColumns(NamedTuple):
     def restrict(self, columns: Ints | None, gram: bool) -> Any:
         """The fit on some columns (B, m) of each member, or on all."""
         if isinstance(self.loss, Squared):
-            Z, y = _weighted(self, columns)
-            return Columns(Z, y, self.xy).restrict(None, gram)
+            return _least_squares(self, columns, gram=gram)
         if current_placement().split == "rows":  # shards of unequal length can exist only within a program
             return jax.tree_util.Partial(_dense.compiled, self, columns)
         return _dense(self, columns)
@@ -155,10 +154,10 @@ def _products(xp: Any, storage: SharedColumns, by_row: Any) -> Any:
 
 
 @portable
-def _weighted(xp: Any, storage: SharedColumns, columns: Any) -> tuple[Any, Any]:
+def _least_squares(xp: Any, storage: SharedColumns, columns: Any, *, gram: bool) -> Any:
     Z, root, y = storage.take(xp, columns), xp.sqrt(storage.loss.weights), storage.loss.y
     Z *= root[:, :, None]
-    return Z, y * (root if y.ndim == 2 else root[:, None])
+    return least_squares_fit(xp, Z, y * (root if y.ndim == 2 else root[:, None]), gram)
 
 
 @portable

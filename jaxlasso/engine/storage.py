@@ -58,11 +58,7 @@ class Columns(NamedTuple):
         return Columns(self.Z, self.y[:, c], self.xy[:, c])
 
     def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
-        """As `Moments.restrict`; a `Gram` if that is asked for, or is cheaper to multiply by."""
-        Z = self.Z if columns is None else _take(self.Z, columns)
-        if gram or Z.shape[2] <= 2 * Z.shape[1]:
-            return Gram(*_moments(Z, self.y))
-        return Dense(Z, Squared(self.y, np.ones(len(self.y))))  # type: ignore[arg-type]
+        return _restrict(self, columns, gram=gram)
 
     def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
         return times(self.y[:, None] - times(coef, _rows(xp, self.Z.mT, columns)), self.Z)
@@ -72,6 +68,13 @@ class Columns(NamedTuple):
 
 
 Storage = Any  # one of these, or `SharedColumns` or `SparseColumns`
+
+
+def least_squares_fit(xp: Any, Z: Any, y: Any, gram: bool) -> DataFit:
+    """A `Gram` if that is asked for, or is cheaper to multiply by."""
+    if gram or Z.shape[2] <= 2 * Z.shape[1]:
+        return Gram(Z.mT @ Z, times(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1))
+    return Dense(Z, Squared(y, xp.ones(len(y))))
 
 
 def take_members(batch: Any, members: Any) -> Any:
@@ -114,18 +117,14 @@ def _rows(xp: Any, matrices: Any, rows: Any) -> Any:
 
 
 @portable
-def _take(xp: Any, Z: Any, columns: Any) -> Any:
-    return _rows(xp, Z.mT, columns).mT
+def _restrict(xp: Any, storage: Columns, columns: Any, *, gram: bool) -> DataFit:
+    Z = storage.Z if columns is None else _rows(xp, storage.Z.mT, columns).mT
+    return least_squares_fit(xp, Z, storage.y, gram)
 
 
 @portable
 def _square(xp: Any, xx: Any, columns: Any) -> Any:
     return xx[xp.arange(len(columns))[:, None, None] % len(xx), columns[:, :, None], columns[:, None, :]]
-
-
-@portable
-def _moments(xp: Any, Z: Any, y: Any) -> tuple[Any, Any, Any]:
-    return Z.mT @ Z, times(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1)
 
 
 @portable
