@@ -11,6 +11,11 @@ from typing import BinaryIO
 File = str | os.PathLike[str]
 
 
+def check_name(name: str, file: object) -> None:
+    if not isinstance(file, str | os.PathLike):
+        raise TypeError(f"{name} is {file!r}, but must be the name of a file.")
+
+
 def check_writable(file: File) -> Path:
     """The path to write, with links followed."""
     path = Path(file).resolve()

@@ -26,5 +26,5 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.exit(141)
     except KeyboardInterrupt:
         parser.exit(130)
-    except (OSError, TypeError, ValueError) as error:
+    except (MemoryError, OSError, TypeError, ValueError) as error:
         parser.exit(1, f"jaxlasso: {error}\n")

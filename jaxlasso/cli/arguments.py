@@ -66,6 +66,7 @@ def add_fit(command: argparse.ArgumentParser) -> None:
     add("--lam", type=float, help="use this penalty, without cross-validation")
     add("--resamples", type=resamples, default=1000, help="0 for no standard errors" + DEFAULT)
     add("--seed", type=int, default=0, help="of the folds and the resamples" + DEFAULT)
+    add("--checkpoint", type=Path, metavar="FOLDER", help="keep finished work there, and resume from it")
 
     add_reading(command)
     add = add_output(command, "table")

@@ -16,6 +16,7 @@ from jaxlasso.columns import ColumnError, label
 from jaxlasso.files import check_writable, replacing
 
 PASSED_ON = "family", "l1_ratio", "standardize", "fit_intercept", "solver", "tol", "max_iter"
+STAGES = "folds", "resamples"
 
 
 def fit(arguments: Namespace) -> None:
@@ -56,9 +57,21 @@ def check_files(arguments: Namespace) -> None:
     files |= {
         f"--{key}": check_writable(file) for key in ("save", "report") if (file := vars(arguments)[key])
     }
+    if folder := arguments.checkpoint:
+        if folder.exists() and not folder.is_dir():
+            raise ValueError(f"--checkpoint takes a folder, and {folder} is a file. Choose another name.")
+        folder.mkdir(parents=True, exist_ok=True)
+        files |= {
+            f"the {stage}' checkpoint": check_writable(checkpoint(arguments, stage)) for stage in STAGES
+        }
     for (first, a), (second, b) in combinations(files.items(), 2):
         if a == b or (a.exists() and b.exists() and os.path.samefile(a, b)):
             raise ValueError(f"{second} would overwrite {first}, {a}. Choose another name.")
+
+
+def checkpoint(arguments: Namespace, stage: str) -> Any:
+    """The file for one of `STAGES`, or None without --checkpoint."""
+    return arguments.checkpoint and arguments.checkpoint / f"{stage}.checkpoint"
 
 
 def check_roles(arguments: Namespace) -> list[str]:
@@ -101,11 +114,14 @@ def model_options(frame: Any, X: Any, arguments: Namespace) -> dict[str, Any]:
 
 def run(X: Any, y: Any, options: dict[str, Any], arguments: Namespace, dropped: int) -> Study:
     cv, boot, lam, seed = None, None, arguments.lam, arguments.seed
+    folds, resamples = (checkpoint(arguments, stage) for stage in STAGES)
     if lam is None:
         measure: dict[str, Any] = {"measure": arguments.measure} if arguments.measure else {}
-        cv = jl.cross_validate(X, y, folds=arguments.folds, seed=seed, **measure, **options)
+        cv = jl.cross_validate(X, y, folds=arguments.folds, seed=seed, checkpoint=folds, **measure, **options)
         lam = cv.lam_min if arguments.rule == "min" else cv.lam_1se
     if arguments.resamples:
-        boot = jl.bootstrap(X, y, lam=lam, n_resamples=arguments.resamples, seed=seed, **options)
+        boot = jl.bootstrap(
+            X, y, lam=lam, n_resamples=arguments.resamples, seed=seed, checkpoint=resamples, **options
+        )
     chosen: Any = boot.estimate if boot else jl.lasso(X, y, lam, **options)
     return Study(arguments, dropped, chosen, cv, boot)

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 from jaxlasso.arrays import Floats, Ints, as_number
 from jaxlasso.engine.batch import Batch, solve_at
 from jaxlasso.engine.inputs import Model, check_labels, check_model
+from jaxlasso.engine.job import Job
 from jaxlasso.engine.options import ModelOptions, check_choice, check_count
 from jaxlasso.engine.solve import Evidence, Solved
 from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.files import File
 from jaxlasso.inference.moments import ChunkMoments, RunningMoments
 from jaxlasso.inference.out_of_bag import out_of_bag
 from jaxlasso.inference.pilot import Pilot
@@ -50,6 +52,7 @@ def bootstrap(
     threshold: float | None = None,
     n_lambdas: int = 100,
     lambda_min_ratio: float | None = None,
+    checkpoint: File | None = None,
     **options: Unpack[ModelOptions],
 ) -> Bootstrap:
     """Standard errors along the path of `lasso_path`, or at one penalty `lam`, or at bounds `t` or `s`.
@@ -63,6 +66,7 @@ def bootstrap(
     - `clusters` and `strata` give each row a label, and `block_length` draws moving blocks.
     - With `retune`, each resample chooses among the penalties by its own cross-validation in `folds`.
     - `indices`, a (B, n) array of row numbers, takes the place of `n_resamples` and `seed`.
+    - `checkpoint` names a file from which the same call resumes: see `docs/long-studies.md`.
 
     >>> from jaxlasso.datasets import prostate
     >>> X, y = prostate()
@@ -70,36 +74,50 @@ def bootstrap(
     >>> boot.se.shape, boot.samples.shape, bool(boot.converged.all())
     ((100, 8), (200, 100, 8), True)
     """
-    targets = check_targets(lambdas=lambdas, lam=lam, t=t, s=s)
-    model = check_model(X, y, options)
-    check_labels(X, {"clusters": clusters, "strata": strata})
-    units = check_units(model, clusters, strata, block_length)
-    scheme = check_scheme(model, method, n_resamples, seed, units, subsample_size, replace, indices)
-    check_choice("retune", retune, [False, True, "min", "1se"])
-    check_pilot(scheme, pilot, threshold)
-    if scheme.keeps_design:
-        model.require_least_squares(f"The {method} bootstrap", sparse=True, penalty=True)
-    if retune and targets and len(targets.values) == 1:
-        raise ValueError("retune chooses among several penalties. Pass lambdas, or none for the usual grid.")
-
-    batch = Batch(model, scheme.members())
-    targets = targets or batch.grid(n_lambdas, lambda_min_ratio)
-    cv = source = None
-    if retune or (scheme.keeps_design and pilot is None and len(targets.values) > 1):
-        cv = validate_by_units(batch, scheme, targets, folds)
-    elif folds is not None:
-        raise ValueError("folds is for choosing the penalty in each resample. Pass retune=True with it.")
-    if scheme.keeps_design:
-        at = targets if pilot is None else Targets("lam", np.array([float(pilot)]))
-        source, noise = make_pilot(
-            batch, cv.fit_min if cv and pilot is None else fit_path(batch, at)[0], method, threshold
+    with Job("bootstrap", checkpoint, options.get("devices")) as job:
+        targets = check_targets(lambdas=lambdas, lam=lam, t=t, s=s)
+        model = check_model(X, y, options)
+        check_labels(X, {"clusters": clusters, "strata": strata})
+        units = check_units(model, clusters, strata, block_length)
+        scheme = check_scheme(model, method, n_resamples, seed, units, subsample_size, replace, indices)
+        check_choice("retune", retune, [False, True, "min", "1se"])
+        check_pilot(scheme, pilot, threshold)
+        if scheme.keeps_design:
+            model.require_least_squares(f"The {method} bootstrap", sparse=True, penalty=True)
+        if retune and targets and len(targets.values) == 1:
+            raise ValueError(
+                "retune chooses among several penalties. Pass lambdas, or none for the usual grid."
+            )
+        job.begin(
+            model=model,
+            lambdas=targets,
+            n_lambdas=n_lambdas,
+            lambda_min_ratio=lambda_min_ratio,
+            retune=retune,
+            folds=folds,
+            pilot=pilot,
+            threshold=threshold,
+            **scheme.arguments(),
         )
-        batch = batch.with_members(scheme.members(noise))
 
-    if cv and retune:
-        boot = retuned(batch, targets, scheme, cv, "1se" if retune == "1se" else "min", source)
-    else:
-        boot = resample(batch, targets, scheme, source)
+        batch = Batch(model, scheme.members())
+        targets = targets or batch.grid(n_lambdas, lambda_min_ratio)
+        cv = source = None
+        if retune or (scheme.keeps_design and pilot is None and len(targets.values) > 1):
+            cv = validate_by_units(batch, scheme, targets, folds)
+        elif folds is not None:
+            raise ValueError("folds is for choosing the penalty in each resample. Pass retune=True with it.")
+        if scheme.keeps_design:
+            at = targets if pilot is None else Targets("lam", np.array([float(pilot)]))
+            source, noise = make_pilot(
+                batch, cv.fit_min if cv and pilot is None else fit_path(batch, at)[0], method, threshold
+            )
+            batch = batch.with_members(scheme.members(noise))
+
+        if cv and retune:
+            boot = retuned(batch, targets, scheme, cv, "1se" if retune == "1se" else "min", source)
+        else:
+            boot = resample(batch, targets, scheme, source)
     evidence = [result for result in (boot, boot.estimate, cv, source) if result is not None]
     missed = boot.retuning.missed if boot.retuning else 0
     warn_unless_converged(model.settings.tol, model.settings.solver, *evidence, more_missed=missed)
@@ -181,13 +199,13 @@ def collect(
         [],
     )
     for chunk, *fields in batch.solve_members(targets, digest):
-        moments.add(chunk)
+        moments.add(ChunkMoments(*chunk))
         records.append(fields)
 
     mean, sd, frequency = (field[at] for field in moments.finish())
     pieces, intercept, lambdas, evidence = zip(*records, strict=True)
     total, intercepts = Evidence.join(evidence), np.concatenate(intercept)
-    samples = Samples(pieces, (scheme.size, *sd.shape))
+    samples = Samples([Piece(*piece) for piece in pieces], (scheme.size, *sd.shape))
     boot = Bootstrap(
         estimate=estimate,
         method=scheme.method,

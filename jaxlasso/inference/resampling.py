@@ -41,6 +41,18 @@ class Scheme:
         m = self.units.share(self.subsample_size).sum() if self.indices is None else self.subsample_size
         return float(np.sqrt(m / (n if self.with_replacement else n - m)))
 
+    def arguments(self) -> dict[str, Any]:
+        """What decides the draws, under the caller's names."""
+        return {
+            "method": self.method,
+            "n_resamples": self.size,
+            "seed": self.seed,
+            "clusters, strata or block_length": self.units,
+            "subsample_size": self.subsample_size,
+            "replace": self.with_replacement,
+            "indices": self.indices,
+        }
+
     def members(self, pilot: Pilot | None = None) -> Members:
         return Members(self.size, lambda chunk: self.draw(chunk, pilot))
 

@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from jaxlasso.arrays import as_floats
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import check_model
+from jaxlasso.engine.job import Job
 from jaxlasso.engine.options import SolverOptions, check_choice, check_penalty
 from jaxlasso.engine.solve import Evidence
 from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.files import File
 from jaxlasso.models.context import name_of
 from jaxlasso.models.lasso import fit_path
 from jaxlasso.penalties import Relaxed
@@ -41,6 +43,7 @@ def cross_validate(
     groups: ArrayLike | None = None,
     n_lambdas: int = 100,
     lambda_min_ratio: float | None = None,
+    checkpoint: File | None = None,
     **options: Unpack[SolverOptions],
 ) -> CrossValidation:
     """Estimate the prediction error along the path, and choose the penalty.
@@ -52,30 +55,41 @@ def cross_validate(
     best, and `curves` holds them all.
 
     `measure` is "deviance" (for least squares, the squared error), "misclassification", "auc" or
-    "concordance".
+    "concordance". `checkpoint` names a file from which the same call resumes: see `docs/long-studies.md`.
 
     >>> from jaxlasso.datasets import prostate
     >>> cv = cross_validate(*prostate(), folds="loo")
     >>> round(cv.lam_min, 2), int(cv.fit_1se.df)
     (0.03, 3)
     """
-    ratios, penalty = as_floats("l1_ratio", l1_ratio), check_penalty(options.get("penalty"))
-    if ratios.ndim > 1 or ratios.size == 0:
-        raise ValueError(f"l1_ratio has shape {ratios.shape}. Give one number, or a flat list of them.")
-    if isinstance(penalty, Relaxed):
-        options["penalty"], penalty = Relaxed(), Relaxed(GAMMAS) if penalty.gamma is None else penalty
-    model = check_model(X, y, {**options, "l1_ratio": float(ratios.min())})
-    models = [model.with_settings(l1_ratio=ratio, penalty=penalty) for ratio in ratios.ravel().tolist()]
-    targets = check_targets(lambdas=lambdas, t=t, s=s)
-    check_measure(model, measure)
-    split = check_folds(model, folds, (X, y) if groups is None else (X, y, groups), repeats, seed)
-
-    curves = []
-    for each in models:
-        batch = Batch(each, split.members())
-        curves += validate(
-            batch, split, choose_grid(batch, targets, over, n_lambdas, lambda_min_ratio), measure
+    with Job("cross_validate", checkpoint, options.get("devices")) as job:
+        ratios, penalty = as_floats("l1_ratio", l1_ratio), check_penalty(options.get("penalty"))
+        if ratios.ndim > 1 or ratios.size == 0:
+            raise ValueError(f"l1_ratio has shape {ratios.shape}. Give one number, or a flat list of them.")
+        if isinstance(penalty, Relaxed):
+            options["penalty"], penalty = Relaxed(), Relaxed(GAMMAS) if penalty.gamma is None else penalty
+        model = check_model(X, y, {**options, "l1_ratio": float(ratios.min())})
+        models = [model.with_settings(l1_ratio=ratio, penalty=penalty) for ratio in ratios.ravel().tolist()]
+        targets = check_targets(lambdas=lambdas, t=t, s=s)
+        check_measure(model, measure)
+        split = check_folds(model, folds, (X, y) if groups is None else (X, y, groups), repeats, seed)
+        job.begin(
+            model=models[0],
+            l1_ratio=ratios,
+            lambdas=targets,
+            n_lambdas=n_lambdas,
+            lambda_min_ratio=lambda_min_ratio,
+            over=over,
+            measure=measure,
+            folds=(split.tests, split.trains, split.repeats),
         )
+
+        curves = []
+        for each in models:
+            batch = Batch(each, split.members())
+            curves += validate(
+                batch, split, choose_grid(batch, targets, over, n_lambdas, lambda_min_ratio), measure
+            )
     warn_unless_converged(model.settings.tol, model.settings.solver, *curves, *(c.path for c in curves))
     best = min(curves, key=lambda curve: curve.errors.min())
     return replace(best, curves=tuple(curves)) if ratios.ndim or len(curves) > 1 else best

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 from jaxlasso.arrays import Floats, Ints, as_number
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_labels, check_model
+from jaxlasso.engine.job import Job
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import ModelOptions, check_choice, check_count
 from jaxlasso.engine.problems import Draw
 from jaxlasso.engine.solve import Evidence, Solved
 from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.files import File
 from jaxlasso.inference.units import Units, check_units, uniforms
 from jaxlasso.models.lasso import fit_path
 from jaxlasso.penalties import Lr
@@ -35,71 +37,62 @@ def stability_selection(
     assumption: Assumption = "unimodal",
     clusters: ArrayLike | None = None,
     strata: ArrayLike | None = None,
+    checkpoint: File | None = None,
     **options: Unpack[ModelOptions],
 ) -> Stability:
     """Select the columns that at least `threshold` of all half-samples select, with a bound on the errors.
 
     The rows are split in two `n_pairs` times. Each half selects the first `q` columns to enter its
     path. By default `q` is the most that keeps the expected number of `false_selections` at 1.
+    `checkpoint` names a file from which the same call resumes: see `docs/long-studies.md`.
 
     >>> from jaxlasso.datasets import prostate
     >>> stable = stability_selection(*prostate())
     >>> stable.selected.tolist(), bool(stable.bound <= 1)
     ([0], True)
     """
-    model, given = check_model(X, y, options), check_targets(lambdas=lambdas)
-    check_labels(X, {"clusters": clusters, "strata": strata})
-    check_count("n_pairs", n_pairs, least=1)
-    check_count("seed", seed, least=0)
-    check_choice("assumption", assumption, ["none", "unimodal"])
-    if not 0.5 < as_number("threshold", threshold) <= 1:
-        raise ValueError(f"threshold is {threshold}, but the bound needs it above 0.5, and at most 1.")
-    if model.settings.l1_ratio == 0 or (
-        isinstance(model.settings.penalty, Lr) and model.settings.penalty.convex
-    ):
-        raise ValueError(
-            "Under this penalty no coefficient is ever zero, so nothing is selected. Use the lasso."
+    with Job("stability_selection", checkpoint, options.get("devices")) as job:
+        model, given = check_model(X, y, options), check_targets(lambdas=lambdas)
+        check_labels(X, {"clusters": clusters, "strata": strata})
+        check_settings(model, n_pairs, seed, threshold, assumption)
+        units = check_units(model, clusters, strata)
+        if (units.peers // 2 * 2 / units.peers).sum() < 4:
+            raise ValueError(
+                f"{units.size} {units.noun}s are too few to split in halves. At least 4 are needed."
+            )
+        job.begin(
+            model=model,
+            lambdas=given,
+            n_pairs=n_pairs,
+            seed=seed,
+            threshold=threshold,
+            q=q,
+            false_selections=false_selections,
+            assumption=assumption,
+            **{"clusters or strata": units},
         )
-    units = check_units(model, clusters, strata)
-    if (units.peers // 2 * 2 / units.peers).sum() < 4:
-        raise ValueError(f"{units.size} {units.noun}s are too few to split in halves. At least 4 are needed.")
 
-    batch = Batch(model, Members(2 * int(n_pairs), lambda chunk: halves(units, int(seed), chunk)))
-    candidates = (model.penalty_factor > 0) & ~batch.empty & (batch.whole.origin == 0)
-    p = max(int(candidates.sum()), 1)
-    chosen_by_us = q is None and false_selections is None
-    q = check_q(
-        q, false_selections, [error_bound(k, p, threshold, n_pairs, assumption) for k in range(1, p + 1)]
-    )
-    grid = batch.grid(100, None)
-    whole = batch.solve(grid)
-    sizes = (whole.nonzero[0] & candidates[whole.columns]).sum(axis=1)
-    if chosen_by_us:  # groups and copies enter together
-        q = max(q, int(sizes[np.argmax(sizes > 0)]) if whole.copies else 0, largest_group(model, candidates))
-    targets = Targets("lam", np.sort(given.values)[::-1]) if given else automatic_grid(grid.values, sizes > q)
-    path = fit_path(batch, targets)
-
-    def digest(solved: Solved, chunk: range) -> tuple[Ints, Ints, Ints, int, Evidence]:
-        nonzero = solved.nonzero
-        entered = np.logical_or.accumulate(nonzero, axis=1)
-        size = (entered & candidates[solved.columns]).sum(axis=2, keepdims=True)
-        chosen = (entered & (size <= q)).any(axis=1).sum(axis=0)
-        overshot = (size[:, -1] > q) & ~((size > 0) & (size <= q)).any(axis=1)
-        return solved.columns, nonzero.sum(axis=0), chosen, int(overshot.sum()), Evidence.of(solved)
-
-    along, times, parts = np.zeros((len(path), len(candidates))), np.zeros(len(candidates)), []
-    overshot = 0
-    for columns, nonzero, chosen, past, part in batch.solve_members(targets, digest):
-        overshot += past
-        along[:, columns] += nonzero
-        times[columns] += chosen
-        parts.append(part)
+        batch = Batch(model, Members(2 * int(n_pairs), lambda chunk: halves(units, int(seed), chunk)))
+        candidates = (model.penalty_factor > 0) & ~batch.empty & (batch.whole.origin == 0)
+        p = max(int(candidates.sum()), 1)
+        chosen_by_us = q is None and false_selections is None
+        q = check_q(
+            q, false_selections, [error_bound(k, p, threshold, n_pairs, assumption) for k in range(1, p + 1)]
+        )
+        if chosen_by_us or not given:
+            grid, sizes, has_copies = own_path(batch, candidates)
+        if chosen_by_us:  # groups and copies enter together
+            q = max(
+                q, int(sizes[np.argmax(sizes > 0)]) if has_copies else 0, largest_group(model, candidates)
+            )
+        targets = Targets("lam", np.sort(given.values)[::-1]) if given else automatic_grid(grid, sizes > q)
+        path = fit_path(batch, targets)
+        along, times, overshot, evidence = count_selections(batch, targets, candidates, q)
     if overshot > n_pairs:
         raise ValueError(
             f"In {overshot} of {2 * n_pairs} halves, more than q = {q} columns enter at once, so that "
             "none can be selected. Raise q, or give lambdas that start higher and lie closer together."
         )
-    evidence = Evidence.join(parts)
     warn_unless_converged(model.settings.tol, model.settings.solver, path, evidence)
     return Stability(
         path=path,
@@ -114,6 +107,50 @@ def stability_selection(
         lost=evidence.lost * ~batch.empty,
         lost_outcome=evidence.lost_outcome,
     )
+
+
+def check_settings(model: Model, n_pairs: int, seed: int, threshold: float, assumption: Assumption) -> None:
+    check_count("n_pairs", n_pairs, least=1)
+    check_count("seed", seed, least=0)
+    check_choice("assumption", assumption, ["none", "unimodal"])
+    if not 0.5 < as_number("threshold", threshold) <= 1:
+        raise ValueError(f"threshold is {threshold}, but the bound needs it above 0.5, and at most 1.")
+    if model.settings.l1_ratio == 0 or (
+        isinstance(model.settings.penalty, Lr) and model.settings.penalty.convex
+    ):
+        raise ValueError(
+            "Under this penalty no coefficient is ever zero, so nothing is selected. Use the lasso."
+        )
+
+
+def own_path(batch: Batch, candidates: Any) -> tuple[Floats, Ints, bool]:
+    """The data's automatic grid, how many candidates are in use along it, and whether X has copies."""
+    grid = batch.grid(100, None)
+    whole = batch.solve(grid)
+    return grid.values, (whole.nonzero[0] & candidates[whole.columns]).sum(axis=1), bool(whole.copies)
+
+
+def count_selections(
+    batch: Batch, targets: Targets, candidates: Any, q: int
+) -> tuple[Floats, Floats, int, Evidence]:
+    """How many halves use each column at each penalty, have it among their first q, and jump past q."""
+
+    def digest(solved: Solved, chunk: range) -> tuple[Ints, Ints, Ints, int, Evidence]:
+        nonzero = solved.nonzero
+        entered = np.logical_or.accumulate(nonzero, axis=1)
+        size = (entered & candidates[solved.columns]).sum(axis=2, keepdims=True)
+        chosen = (entered & (size <= q)).any(axis=1).sum(axis=0)
+        overshot = (size[:, -1] > q) & ~((size > 0) & (size <= q)).any(axis=1)
+        return solved.columns, nonzero.sum(axis=0), chosen, int(overshot.sum()), Evidence.of(solved)
+
+    along, times, parts = np.zeros((len(targets.values), len(candidates))), np.zeros(len(candidates)), []
+    overshot = 0
+    for columns, nonzero, chosen, past, part in batch.solve_members(targets, digest):
+        overshot += past
+        along[:, columns] += nonzero
+        times[columns] += chosen
+        parts.append(part)
+    return along, times, overshot, Evidence.join(parts)
 
 
 def halves(units: Units, seed: int, chunk: range) -> Draw:

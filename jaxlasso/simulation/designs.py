@@ -24,14 +24,15 @@ class Design(NamedTuple):
 
     n: int
     coef: Floats
+    cov: Floats  # as given: ρ or the matrix
     root: Floats
-    noise: Noise
+    noise: float | Noise  # a standard deviation, or a function
 
     def draw(self, seed: int, replications: range) -> tuple[Floats, Floats]:
         """X (R, n, p) and y (R, n). Replication r depends on the seed and r alone."""
         streams = [np.random.default_rng([seed, r]) for r in replications]
         X = np.array([rng.standard_normal((self.n, len(self.coef))) for rng in streams]) @ self.root
-        noise = [as_floats("noise", self.noise(rng, rows)) for rng, rows in zip(streams, X, strict=True)]
+        noise = [self._noise(rng, rows) for rng, rows in zip(streams, X, strict=True)]
         for values in noise:
             if values.shape != (self.n,):
                 raise ValueError(
@@ -39,6 +40,11 @@ class Design(NamedTuple):
                 )
             check_finite("noise", values)
         return X, X @ self.coef + noise
+
+    def _noise(self, rng: np.random.Generator, X: Floats) -> Floats:
+        return as_floats(
+            "noise", self.noise(rng, X) if callable(self.noise) else self.noise * rng.standard_normal(len(X))
+        )
 
 
 def check_design(example: int | None, **given: Any) -> Design:
@@ -55,12 +61,11 @@ def check_design(example: int | None, **given: Any) -> Design:
     check_finite("coef", coef)
     if not callable(noise) and not 0 < as_number("noise", noise) < np.inf:
         raise ValueError(f"noise is {noise}. Give a positive standard deviation, or a function of (rng, X).")
-    draw = noise if callable(noise) else lambda rng, X: noise * rng.standard_normal(len(X))
-    return Design(int(parts["n"]), coef, covariance_root(parts["cov"], len(coef)), draw)
+    cov = as_floats("cov", parts["cov"])
+    return Design(int(parts["n"]), coef, cov, covariance_root(cov, len(coef)), noise)
 
 
-def covariance_root(given: Any, p: int) -> Floats:
-    cov = as_floats("cov", given)
+def covariance_root(cov: Floats, p: int) -> Floats:
     if cov.ndim == 0 and abs(cov) < 1:
         cov = cov ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
     if cov.shape != (p, p):

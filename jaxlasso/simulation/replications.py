@@ -10,6 +10,7 @@ from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.problems import Draw, Problems
+from jaxlasso.engine.schedule import each_member
 from jaxlasso.inference.pilot import Pilot
 from jaxlasso.inference.resampling import Scheme, check_scheme
 from jaxlasso.selection.retuning import InnerFolds
@@ -26,12 +27,15 @@ class Replications:
     grid: Floats  # the settings to choose from
     folds: int
     seed: int
+    devices: Any
     missed: int = 0  # fits that did not converge
     model: Model = field(init=False)
 
     def __post_init__(self) -> None:
         self.model = check_model(
-            self.X[0], self.y[0], {"l1_ratio": self.estimator.l1_ratio, "progress": False}
+            self.X[0],
+            self.y[0],
+            {"l1_ratio": self.estimator.l1_ratio, "progress": False, "devices": self.devices},
         )
 
     def members(self, scheme: Scheme | None = None, pilot: Pilot | None = None) -> Members:
@@ -79,7 +83,9 @@ class Replications:
     def standard_errors(self, method: Any, coef: Floats, settings: Floats, n_resamples: int) -> Floats:
         """(R, p), for the estimates `coef` that were found at `settings`."""
         if formula := self.estimator.formulas.get(method):
-            return np.array([formula(*data).se for data in zip(self.X, self.y, settings, strict=True)])
+            return np.array(
+                each_member(len(coef), lambda r: formula(self.X[r], self.y[r], settings[r]).se, self.devices)
+            )
         scheme, pilot = (
             check_scheme(self.model, "pairs" if method == "retuned" else method, n_resamples, self.seed),
             None,

@@ -1,16 +1,20 @@
 """A Monte Carlo study in one call."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, check_level
-from jaxlasso.engine.options import check_choice, check_count
+from jaxlasso.engine.job import Job
+from jaxlasso.engine.options import check_choice, check_count, check_devices
 from jaxlasso.engine.progress import progress_bar
+from jaxlasso.engine.schedule import each_member
 from jaxlasso.engine.targets import check_one_target
+from jaxlasso.files import File
 from jaxlasso.inference.debiased import debiased_lasso
 from jaxlasso.inference.resampling import Method
 from jaxlasso.results import Simulation
@@ -23,6 +27,8 @@ from jaxlasso.simulation.replications import Replications
 
 BOOTSTRAPS = (*get_args(Method), "retuned")
 HELD = 2**23  # values of X, or of resampled coefficients, at once
+
+Key = tuple[str, ...]
 
 
 def simulate(
@@ -42,6 +48,8 @@ def simulate(
     n_resamples: int = 200,
     level: float = 0.95,
     progress: bool | None = None,
+    devices: Sequence[Any] | None = None,
+    checkpoint: File | None = None,
 ) -> Simulation:
     """Draw data sets from a known model, and measure how estimators and their standard errors do.
 
@@ -53,53 +61,109 @@ def simulate(
     `se_methods` are those of `bootstrap`, "retuned" (pairs, tuned again in each resample), "formula"
     (for OLS and ridge) and "ridge_approximation".
 
+    The replications are spread over `devices`, and `checkpoint` names a file from which the same call
+    resumes: see `docs/long-studies.md`.
+
     >>> study = simulate(3, ["ols", "lasso"], lam=0.5, n_replications=50)
     >>> study["model_error", "lasso"].value < study["model_error", "ols"].value
     True
     """
-    from scipy.special import ndtri
+    with Job("simulate", checkpoint, devices) as job:
+        design = check_design(example, n=n, coef=coef, cov=cov, noise=noise)
+        for name, value, least in (
+            ("n_replications", n_replications, 2),
+            ("n_resamples", n_resamples, 2),
+            ("folds", folds, 2),
+            ("seed", seed, 0),
+        ):
+            check_count(name, value, least)
+        check_level(level)
+        check_choice("progress", progress, [True, False, None])
+        names = check_estimators(design, estimators)
+        plan = check_methods(names, se_methods)
+        grids = {name: choose_grid(design, name, lam, k, seed) for name in names if name in ESTIMATORS}
+        study = Study(
+            design, plan, grids, n_replications, seed, folds, n_resamples, level, check_devices(devices)
+        )
+        job.begin(
+            n=design.n,
+            coef=design.coef,
+            cov=design.cov,
+            noise=study.responses() if callable(design.noise) else design.noise,
+            estimators=names,
+            se_methods=list(plan.values()),
+            lam=lam,
+            k=k,
+            n_replications=n_replications,
+            seed=seed,
+            folds=folds,
+            n_resamples=n_resamples,
+            level=level,
+        )
+        found = study.run(progress)
+    warn_unless_converged(1e-6, "auto", more_missed=study.missed)
+    return summarise(design, plan, found, level, study.missed)
 
-    design = check_design(example, n=n, coef=coef, cov=cov, noise=noise)
-    for name, value, least in (
-        ("n_replications", n_replications, 2),
-        ("n_resamples", n_resamples, 2),
-        ("folds", folds, 2),
-        ("seed", seed, 0),
-    ):
-        check_count(name, value, least)
-    check_level(level)
-    check_choice("progress", progress, [True, False, None])
-    names = check_estimators(design, estimators)
-    plan = check_methods(names, se_methods)
-    grids = {name: choose_grid(design, name, lam, k, seed) for name in names if name in ESTIMATORS}
 
-    found: defaultdict[tuple[str, ...], list[Floats]] = defaultdict(list)
-    missed, step = 0, max(HELD // (len(design.coef) * max(design.n, n_resamples)), 1)
-    with progress_bar(progress, n_replications * len(names), "studies") as report:
-        for start in range(0, n_replications, step):
-            X, y = design.draw(seed, range(start, min(start + step, n_replications)))
-            for i, name in enumerate(names, start=1):
-                if name == "debiased":
-                    fits = [debiased_lasso(*data, level, progress=False) for data in zip(X, y, strict=True)]
-                    found[name, "coef"].append(np.array([fit.coef for fit in fits]))
-                    found[name, "se", "formula"].append(np.array([fit.se for fit in fits]))
-                    found[name, "reach", "formula"].append(np.array([fit.upper - fit.coef for fit in fits]))
-                else:
-                    data = Replications(X, y, ESTIMATORS[name], grids[name], folds, seed * 2**32 + start)
-                    settings = data.tune(data.members())
-                    found[name, "settings"].append(settings)
-                    found[name, "coef"].append(estimates := data.fit(data.members(), settings))
-                    for method in plan[name]:
-                        found[name, "se", method].append(
-                            se := data.standard_errors(method, estimates, settings, n_resamples)
-                        )
-                        found[name, "reach", method].append(ndtri((1 + level) / 2) * se)
-                    missed += data.missed
-                report((start + len(X) * i / len(names)) / n_replications)
-    warn_unless_converged(1e-6, "auto", more_missed=missed)
-    return summarise(
-        design, plan, {key: np.concatenate(parts) for key, parts in found.items()}, level, missed
-    )
+@dataclass
+class Study:
+    """The replications, a block at a time."""
+
+    design: Design
+    plan: dict[str, list[str]]  # each estimator's standard errors
+    grids: dict[str, Floats]
+    size: int
+    seed: int
+    folds: int
+    n_resamples: int
+    level: float
+    devices: Any
+    missed: int = 0  # fits that did not converge
+
+    def blocks(self) -> Iterator[tuple[int, Floats, Floats]]:
+        """The number of each block's first replication, and its X and y."""
+        step = max(HELD // (len(self.design.coef) * max(self.design.n, self.n_resamples)), 1)
+        for start in range(0, self.size, step):
+            yield start, *self.design.draw(self.seed, range(start, min(start + step, self.size)))
+
+    def responses(self) -> Iterator[Any]:
+        """Every y, which identifies a function for the noise. Its last digits depend on the machine."""
+        return (y.astype(np.float32) for _, _, y in self.blocks())
+
+    def run(self, progress: bool | None) -> dict[Key, Floats]:
+        found: defaultdict[Key, list[Floats]] = defaultdict(list)
+        with progress_bar(progress, self.size * len(self.plan), "studies") as report:
+            for start, X, y in self.blocks():
+                for i, name in enumerate(self.plan, start=1):
+                    for key, values in (
+                        self.debiased(X, y) if name == "debiased" else self.fit(name, X, y, start)
+                    ):
+                        found[name, *key].append(values)
+                    report((start + len(X) * i / len(self.plan)) / self.size)
+        return {key: np.concatenate(parts) for key, parts in found.items()}
+
+    def fit(self, name: str, X: Floats, y: Floats, start: int) -> Iterator[tuple[Key, Floats]]:
+        from scipy.special import ndtri
+
+        seed = self.seed * 2**32 + start
+        data = Replications(X, y, ESTIMATORS[name], self.grids[name], self.folds, seed, self.devices)
+        settings = data.tune(data.members())
+        coef = data.fit(data.members(), settings)
+        yield ("settings",), settings
+        yield ("coef",), coef
+        for method in self.plan[name]:
+            se = data.standard_errors(method, coef, settings, self.n_resamples)
+            yield ("se", method), se
+            yield ("reach", method), ndtri((1 + self.level) / 2) * se
+        self.missed += data.missed
+
+    def debiased(self, X: Floats, y: Floats) -> Iterator[tuple[Key, Floats]]:
+        def one(r: int) -> Floats:
+            fit = debiased_lasso(X[r], y[r], self.level, progress=False)
+            return np.array([fit.coef, fit.se, fit.upper - fit.coef])
+
+        keys = ("coef",), ("se", "formula"), ("reach", "formula")
+        return zip(keys, np.stack(each_member(len(X), one, self.devices), axis=1), strict=True)
 
 
 def as_list(names: Sequence[str]) -> list[str]:
