@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jaxlasso.engine.checkpoint import Checkpoint
 from jaxlasso.engine.fingerprints import differences, fingerprint
 from jaxlasso.engine.options import check_devices
 from jaxlasso.engine.team import Team, find_team
 from jaxlasso.files import File, check_name
+
+if TYPE_CHECKING:
+    from jaxlasso.engine.checkpoint import Checkpoint
 
 Done = Iterator[tuple[int, Any]]  # for consecutive chunks: where each stops, and its result
 
@@ -42,6 +44,8 @@ class Job:
         self.cleanup = ExitStack()
 
     def __enter__(self) -> "Job":
+        if self.team:  # gloo waits only 30 s for the first contact, so make it before any pass over X
+            self.team.exchange(None)
         self.cleanup.enter_context(outside_of_jobs())
         return self
 
@@ -60,6 +64,8 @@ class Job:
         if self.team:
             check_agreement(self.team, digests | {"checkpoint": str(self.file is not None)})
         if self.file is not None and (self.team is None or self.team.rank == 0):
+            from jaxlasso.engine.checkpoint import Checkpoint  # only this needs sqlite3
+
             self.checkpoint = Checkpoint(self.file)
             self.cleanup.callback(self.checkpoint.close)
             self.checkpoint.claim(digests)
