@@ -171,7 +171,7 @@ def follow(problem: Problem, lam: Array, piece: Array, record: Callable[..., Log
     `reached` is the λ down to which earlier runs hold.
     """
     p, dtype = len(piece), piece.dtype
-    run = min(p + p // 2, 16 if p <= 64 else 32 if p <= 1024 else 64)
+    run = min(p + p // 2, 16 if p <= 128 else 32 if p <= 512 else 64)
 
     def pass_knots(loop: tuple[Array, Segment, Log, Array]) -> tuple[Array, Segment, Log, Array]:
         reached, at, log, swept = loop
@@ -180,7 +180,8 @@ def follow(problem: Problem, lam: Array, piece: Array, record: Callable[..., Log
             lambda state, slot: pass_knot(problem, swept, *state, slot), (nothing, at), jnp.arange(run)
         )
         stretches = stretches._replace(end=lax.cummin(stretches.end))
-        swept -= dot(held.rows.T * held.weights, held.rows)
+        # Left to fold the transposition into the product, XLA picks a routine of half the speed on a CPU.
+        swept -= dot(lax.optimization_barrier(held.rows.T * held.weights), held.rows)
         return jnp.minimum(reached, stretches.end[-1]), at, record(log, stretches, reached), swept
 
     def unfinished(loop: tuple[Any, ...]) -> Array:

@@ -107,9 +107,15 @@ def launch(placement: Placement, program: Callable[..., Any], *arrays: Any, **st
 
 
 @cache
-def quick_compilation() -> dict[str, bool]:
-    """XLA's older CPU emitters, where it still has them, compile the solvers in 60% of the time."""
-    options = {"xla_cpu_use_fusion_emitters": False}
+def quick_compilation() -> dict[str, Any]:
+    """XLA's older CPU emitters, where it still has them, compile the solvers in 60% of the time.
+
+    They also fuse the solvers' short sums better than its YNNPACK library, which keeps the products.
+    """
+    options = {
+        "xla_cpu_use_fusion_emitters": False,
+        "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    }
     try:
         jax.jit(abs, compiler_options=options).lower(1).compile()
     except jax.errors.JaxRuntimeError:

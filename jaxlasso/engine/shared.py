@@ -18,6 +18,7 @@ from jaxlasso.engine.storage import least_squares_fit, probes, residuals
 from jaxlasso.engine.table import Table, times
 
 FAR = 32  # standard deviations; from a centre further off than this, products would lose digits
+TOO_FAR = 1024  # even for comparing them with a threshold
 
 
 class SharedColumns(NamedTuple):
@@ -66,17 +67,17 @@ class SharedColumns(NamedTuple):
     def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
         eta = times(coef, self.take(xp, columns).mT)
         if not isinstance(self.loss, Squared):
-            return self.products(xp, xp.asarray(residuals(self.loss, eta)))
+            return self.products(xp, xp.asarray(residuals(self.loss, eta)), TOO_FAR)
         weights = xp.expand_dims(self.loss.weights, tuple(range(1, eta.ndim - 1)))
-        return self.products(xp, weights * (xp.asarray(self.loss.y)[:, None] - eta))
+        return self.products(xp, weights * (xp.asarray(self.loss.y)[:, None] - eta), TOO_FAR)
 
-    def products(self, xp: Any, by_row: Any) -> Any:
-        """Each member's columns times its vectors (B, ..., n)."""
+    def products(self, xp: Any, by_row: Any, far: float = FAR) -> Any:
+        """Each member's columns times its vectors (B, ..., n); in one product unless X is `far` off."""
         flat = by_row.reshape(len(by_row), -1, by_row.shape[-1])
         total = flat.sum(axis=2, keepdims=True)
         flat = flat - total * self.loss.weights[:, None]  # centring these is as good as centring the columns
         table = self.table
-        sums = times(flat, table.X[None]) if table.direct else table.products(xp, flat, self.centre)
+        sums = times(flat, table.X[None]) if table.offset <= far else table.products(xp, flat, self.centre)
         if self.kept is not None:
             sums += total * self.kept[:, None]
         sums *= self.factor[:, None]
@@ -96,9 +97,9 @@ class SharedColumns(NamedTuple):
 def shared_columns(model: Model, table: Table, loss: Any, null_residuals: Floats) -> tuple[Any, Spread]:
     scaling, (centre, shift, mean, variance) = Scaling.of_columns(model), moments(model, table, loss.weights)
     x = spread(np, mean, variance, scaling)
-    direct = model.X.dtype == float and ((np.abs(mean) <= FAR * x.sd) | (x.sd == 0)).all()
+    offset = (np.abs(mean) / np.where(x.sd > 0, x.sd, np.inf)).max() if model.X.dtype == float else np.inf
     storage = SharedColumns(
-        table=replace(table, direct=bool(direct)),
+        table=replace(table, offset=next(far for far in (FAR, TOO_FAR, np.inf) if offset <= far)),
         centre=centre,
         shift=shift,
         kept=None if scaling.intercept else mean,

@@ -20,8 +20,8 @@ class Table:
     padded: Any  # X, with zeros after it to make equal shards
     shape: tuple[int, int] = field(metadata={"static": True})
     slab_axis: int = field(metadata={"static": True})  # never the one that is sharded
-    # Whether products need neither a conversion nor centring, and so no slabs.
-    direct: bool = field(default=False, metadata={"static": True})
+    # For float64, a bound on how many standard deviations the columns' means are from zero.
+    offset: float = field(default=np.inf, metadata={"static": True})
 
     @classmethod
     def of(cls, X: Any, placement: Placement) -> "Table":
