@@ -1,24 +1,36 @@
 """Time jaxlasso beside its peers, at the same accuracy. docs/performance.md gives the method."""
 
 import argparse
-import multiprocessing
-import os
+import json
 from pathlib import Path
 
-from bench import report
-from bench.contenders import CONTENDERS, OURS
-from bench.measure import isolated, measure_ours, measure_peer, prepare
-from bench.workloads import WORKLOADS, Workload
+from bench import ours, report
+from bench.contenders import PEERS, installed
+from bench.measure import Timing, machine, measure_ours, measure_script, race
+from bench.process import fork_with
+from bench.workloads import WORKLOADS, Workload, load
+
+OUR_LIMIT = 120  # seconds for a first call
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    add, names = parser.add_argument, [workload.name for workload in WORKLOADS]
+    add, names, contenders = parser.add_argument, [w.name for w in WORKLOADS], [*ours.SOLVERS, *PEERS]
     add("--data", type=Path, help="the folder of NAME.npz files; without it, their workloads are skipped")
     add("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD", help=" ".join(names))
-    add("--contenders", nargs="+", choices=list(CONTENDERS), default=list(CONTENDERS))
+    add("--contenders", nargs="+", choices=contenders, default=contenders, help="auto always runs")
+    add("--fista-everywhere", action="store_true", help="not on the gaussian paths alone")
     add("--seed", type=int, default=0, help="for the synthetic data and the resamples")
-    add("--limit", type=float, default=30, help="seconds for one run (default: 30)")
+    add("--limit", type=float, default=10, help="seconds for one run of a peer (default: 10)")
+    add("--json", type=Path, metavar="FILE", help="save the results")
+    add(
+        "--load",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="report saved results; later files take precedence",
+    )
+    add("--plot", type=Path, metavar="FILE", help="draw the ratios")
     arguments = parser.parse_args()
     arguments.workloads = [
         w for w in WORKLOADS if w.name in arguments.only and (arguments.data or not w.needs_folder)
@@ -26,38 +38,69 @@ def parse_arguments() -> argparse.Namespace:
     for workload in arguments.workloads:
         if workload.needs_folder and not (arguments.data / f"{workload.data}.npz").is_file():
             parser.error(f"{arguments.data} has no {workload.data}.npz. Check --data, or choose with --only.")
+    for file in arguments.load or []:
+        if not file.is_file():
+            parser.error(f"There is no file {file}. --load takes what --json saved.")
+    for file in filter(None, [arguments.json, arguments.plot]):
+        if not file.parent.is_dir():
+            parser.error(f"There is no folder {file.parent} for {file.name}. Make it first.")
     return arguments
+
+
+def measure(workload: Workload, peers: list[str], arguments: argparse.Namespace) -> report.Results:
+    job = workload.job(*load(workload.data, arguments.data, arguments.seed), arguments.seed)
+    timing, job = measure_ours("auto", job, OUR_LIMIT)
+    results = {"auto": timing}
+    if job.optimum is None:
+        return results
+    if workload.kind == "process":
+        return {name: measure_script(name, job) for name in ["auto", *{"lars_path"} & set(peers)]}
+    if "fista" in arguments.contenders and (workload.kind == "path" or arguments.fista_everywhere):
+        results["fista"], _ = measure_ours("fista", job, OUR_LIMIT)
+    return results | race(peers, job, arguments.limit)
+
+
+def run(arguments: argparse.Namespace) -> tuple[str, report.Table]:
+    """Print each workload's timings as they come, and keep the saved file up to date."""
+    fork_with()
+    device, peers = machine(), installed(arguments.contenders)
+    print(f"Peers: {', '.join(peers) or 'none'}.")
+    if not arguments.data:
+        skipped = dict.fromkeys(w.data for w in WORKLOADS if w.needs_folder)
+        print(f"Skipped without --data: {', '.join(skipped)}.")
+    print(f"\n{report.DETAIL_HEADER}")
+    table: report.Table = {}
+    for workload in arguments.workloads:
+        table[workload] = measure(workload, peers, arguments)
+        for name, timing in table[workload].items():
+            print(report.detail(workload, name, timing), flush=True)
+        if arguments.json:
+            save(arguments.json, device, table)
+    return device, table
+
+
+def save(file: Path, device: str, table: report.Table) -> None:
+    rows = {w.name: {name: t._asdict() for name, t in results.items()} for w, results in table.items()}
+    file.write_text(json.dumps({"machine": device, "results": rows}, indent=1))
+
+
+def read(files: list[Path]) -> tuple[str, report.Table]:
+    saved = [json.loads(file.read_text()) for file in files]
+    rows = {name: results for each in saved for name, results in each["results"].items()}
+    table = {w: {name: Timing(**t) for name, t in rows[w.name].items()} for w in WORKLOADS if w.name in rows}
+    return "; ".join(dict.fromkeys(each["machine"] for each in saved)), table
 
 
 def main() -> None:
     arguments = parse_arguments()
-    multiprocessing.set_forkserver_preload(["sklearn.linear_model", "celer", "bench.measure"])
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    entered = [name for name in CONTENDERS if name in arguments.contenders and CONTENDERS[name].installed()]
-    print(f"Contenders: {', '.join(entered)}. Cores: {cores}.")
-    if not arguments.data:
-        print(
-            "Skipped without --data: "
-            f"{', '.join(dict.fromkeys(w.data for w in WORKLOADS if w.needs_folder))}."
-        )
-    print(f"\n{report.DETAIL_HEADER}")
-
-    table: dict[Workload, report.Results] = {}
-    device = ""
-    for workload in arguments.workloads:
-        [(job, device)] = isolated(prepare, workload, arguments.data, arguments.seed, limit=1800)
-        results = table[workload] = {}
-        for name in entered:
-            if name in OURS:
-                results[name] = measure_ours(name, job, arguments.limit)
-            elif not CONTENDERS[name].takes(job):
-                continue
-            else:  # a peer that is already far behind another cannot change the ratio
-                best = None if workload.resamples else report.fastest_peer(results)
-                limit = max(2, 5 * best[0]) if best else arguments.limit / (10 if workload.resamples else 1)
-                results[name] = measure_peer(name, job, limit, cores)
-            print(report.detail(workload, name, results[name]), flush=True)
+    device, table = read(arguments.load) if arguments.load else run(arguments)
     print(f"\n{device}\n\n{report.summary(table)}")
+    if arguments.json:
+        save(arguments.json, device, table)
+    if arguments.plot:
+        from bench.plot import draw
+
+        draw(table, device, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,18 @@
-"""Each contender's way from raw arrays to coefficients in the user's units, at its best."""
+"""Each peer's way from raw arrays to coefficients in the user's units, at its best."""
 
 import importlib.util
 import itertools
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench.family_contenders import GlmnetFamilies, skglm_runner
-from bench.family_job import table_of
-from bench.job import CHECKED, Job
+from bench.job import CHECKED, Job, centred, spread
 from bench.rscript import RScript, has_glmnet
 
 Setting = dict[str, Any]
@@ -22,57 +20,24 @@ Setting = dict[str, Any]
 Runner = Callable[[Job, Setting], tuple[np.ndarray, float]]
 
 
-def peak_mib(pid: int | str = "self") -> float:
-    status = Path(f"/proc/{pid}/status")
-    return float(status.read_text().split("VmHWM:")[1].split()[0]) / 1024 if status.exists() else np.nan
-
-
-def jaxlasso_runner(solver: str) -> Runner:
-    import jaxlasso as jl
-
-    def call(job: Any) -> Any:
-        if job.kind == "family":
-            return jl.lasso_path(job.X, job.y, family=job.family, grouped=job.grouped, solver=solver)
-        if job.kind == "cv":
-            return jl.cross_validate(job.X, job.y, folds=job.folds, solver=solver).path
-        if not job.resampled:
-            return jl.lasso_path(job.X, job.y, solver=solver)
-        method, retune = "pairs" if job.responses is None else "residual", job.folds is not None
-        return jl.bootstrap(job.X, job.y, method=method, indices=job.indices, retune=retune, solver=solver)
-
-    def run(job: Any, setting: Setting) -> tuple[np.ndarray, float]:
-        start = time.perf_counter()
-        result = call(job)
-        seconds = time.perf_counter() - start
-        if not job.resampled:
-            return table_of(result) if job.kind == "family" else result.coef[None], seconds
-        if job.folds is None:
-            return result.samples[:CHECKED], seconds
-        # Retuning keeps one fit of each path. It is judged in its place among the others.
-        paths, chosen = call(job.sample()._replace(folds=None)).samples[:], result.lam_samples[:CHECKED]
-        paths[np.arange(CHECKED), np.abs(job.lambdas - chosen[:, None]).argmin(axis=1)] = result.samples[
-            :CHECKED
-        ]
-        return paths, seconds
-
-    warnings.simplefilter("ignore", jl.ConvergenceWarning)  # the table shows the error
-    return run
+def standardized(X: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The columns, and the standard deviations that they were divided by."""
+    Z = centred(X, weights)
+    sd = spread(Z)
+    sd[sd == 0] = 1
+    Z /= sd
+    return Z, sd
 
 
 def python_runner(solve: Callable[..., np.ndarray]) -> Runner:
     """Standardise, `solve`, and undo the scaling. A bootstrap loops on one core."""
     warnings.simplefilter("ignore")
 
-    def solver_for(
-        X: np.ndarray, lambdas: np.ndarray, setting: Setting
-    ) -> Callable[[np.ndarray], np.ndarray]:
+    def solver_for(X: np.ndarray, job: Job, setting: Setting) -> Callable[[np.ndarray], np.ndarray]:
         """What depends on X alone is done once, for all responses."""
-        Z = X - X.mean(axis=0)
-        sd = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
-        sd[sd == 0] = 1
-        Z /= sd
+        Z, sd = standardized(X, job.weights)
         setting = setting | ({"gram": Z.T @ Z if setting["gram"] else None} if "gram" in setting else {})
-        return lambda y: solve(Z, y - y.mean(), lambdas, **setting) / sd
+        return lambda y: solve(Z, centred(y, job.weights), job, **setting) / sd
 
     def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
         setting = dict(setting)
@@ -82,7 +47,7 @@ def python_runner(solve: Callable[..., np.ndarray]) -> Runner:
 
         def fit(rows: np.ndarray) -> np.ndarray:
             picked = X[rows] if order == "C" else X.T.take(rows, axis=1).T
-            return solver_for(picked, job.lambdas, setting)(job.y[rows])
+            return solver_for(picked, job, setting)(job.y[rows])
 
         def retuned(rows: np.ndarray) -> np.ndarray:
             errors = np.zeros(len(job.lambdas))
@@ -96,13 +61,11 @@ def python_runner(solve: Callable[..., np.ndarray]) -> Runner:
         with threadpool_limits(1 if job.resampled else None):
             start = time.perf_counter()
             if job.responses is not None:
-                paths = map(
-                    solver_for(X, job.lambdas, setting | {"shared": True}), job.responses[: len(job.indices)]
-                )
+                paths = map(solver_for(X, job, setting), job.responses[: len(job.indices)])
             elif job.resampled:
                 paths = map(fit if job.folds is None else retuned, job.indices)
             else:
-                paths = iter([solver_for(X, job.lambdas, setting)(job.y)])
+                paths = iter([solver_for(X, job, setting)(job.y)])
             kept = [path for b, path in enumerate(paths) if b < CHECKED]
             seconds = time.perf_counter() - start
         return np.array(kept), seconds
@@ -111,14 +74,13 @@ def python_runner(solve: Callable[..., np.ndarray]) -> Runner:
 
 
 def lasso_path_runner() -> Runner:
-    from sklearn.linear_model import lasso_path
+    from sklearn.linear_model import enet_path  # what lasso_path calls
 
-    def solve(
-        Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, gram: Any, tol: float, shared: bool = False
-    ) -> np.ndarray:
+    def solve(Z: np.ndarray, y: np.ndarray, job: Job, gram: Any, **limits: Any) -> np.ndarray:
         moments = {"precompute": False} if gram is None else {"precompute": gram, "Xy": y @ Z}
-        options = {"tol": tol, "max_iter": 10**6, "copy_X": False, "check_input": False}
-        return lasso_path(Z, y, alphas=lambdas, **moments, **options)[1].T
+        model = {"alphas": job.lambdas, "l1_ratio": job.l1_ratio, "positive": job.positive}
+        options = {"max_iter": 10**6, "copy_X": False, "check_input": False} | limits
+        return enet_path(Z, y, **model, **moments, **options)[1].T
 
     return python_runner(solve)
 
@@ -126,10 +88,10 @@ def lasso_path_runner() -> Runner:
 def lars_path_runner() -> Runner:
     from sklearn.linear_model import lars_path, lars_path_gram
 
-    def solve(
-        Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, gram: Any, shared: bool = False
-    ) -> np.ndarray:
-        options = {"method": "lasso", "alpha_min": lambdas[-1], "max_iter": 10**5, "copy_X": shared}
+    def solve(Z: np.ndarray, y: np.ndarray, job: Job, gram: Any) -> np.ndarray:
+        lambdas, shared = job.lambdas, job.responses is not None
+        options = {"method": "lasso", "alpha_min": lambdas[-1], "max_iter": 10**5}
+        options |= {"positive": job.positive, "copy_X": shared}
         if gram is not None:
             knots, _, coef = lars_path_gram(y @ Z, gram, n_samples=len(y), copy_Gram=shared, **options)
         else:
@@ -145,10 +107,9 @@ def lars_path_runner() -> Runner:
 def celer_runner() -> Runner:
     from celer import celer_path
 
-    def solve(
-        Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, tol: float, shared: bool = False
-    ) -> np.ndarray:
-        return celer_path(Z, y, "lasso", alphas=lambdas, tol=tol, max_iter=100, prune=1)[1].T
+    def solve(Z: np.ndarray, y: np.ndarray, job: Job, **limits: Any) -> np.ndarray:
+        model = {"alphas": job.lambdas, "l1_ratio": job.l1_ratio, "positive": job.positive}
+        return celer_path(Z, y, "lasso", prune=1, **model, **{"max_iter": 100} | limits)[1].T
 
     return python_runner(solve)
 
@@ -158,23 +119,14 @@ def lasso_cv_runner() -> Runner:
     from sklearn.linear_model import LassoCV
     from sklearn.model_selection import PredefinedSplit
 
-    def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
-        def solve(
-            Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray, precompute: bool, n_jobs: int
-        ) -> np.ndarray:
-            model = LassoCV(
-                alphas=lambdas,
-                cv=PredefinedSplit(job.folds),
-                precompute=precompute,
-                n_jobs=n_jobs,
-                copy_X=False,
-            )
-            return np.nan * model.fit(Z, y).coef_
+    def solve(Z: np.ndarray, y: np.ndarray, job: Job, **options: Any) -> np.ndarray:
+        LassoCV(alphas=job.lambdas, cv=PredefinedSplit(job.folds), copy_X=False, **options).fit(Z, y)
+        return np.full((1, Z.shape[1]), np.nan)
 
-        coef, seconds = python_runner(solve)(
-            job, {key.replace("gram", "precompute"): value for key, value in setting.items()}
-        )
-        return np.broadcast_to(coef, (1, len(job.lambdas), coef.shape[1])), seconds
+    def run(job: Job, setting: Setting) -> tuple[np.ndarray, float]:
+        renamed = {key.replace("gram", "precompute"): value for key, value in setting.items()}
+        coef, seconds = python_runner(solve)(job, renamed)
+        return coef.repeat(len(job.lambdas), axis=1), seconds
 
     return run
 
@@ -185,24 +137,45 @@ class Glmnet(RScript):
     def __call__(self, job: Job, setting: Setting) -> tuple[np.ndarray, float]:
         draws = np.zeros((0, 0)) if job.indices is None else job.indices + 1
         draws = draws if job.responses is None else job.responses[: len(draws)]
-        folds, tol = np.zeros(0) if job.folds is None else job.folds, setting.get("tol", 1e-7)
-        sizes = [*job.X.shape, len(job.lambdas), len(draws), len(folds), CHECKED, tol, setting["gram"]]
-        sizes.append(job.responses is not None)
-        answer, seconds = self.ask([sizes, job.X.ravel("F"), job.y, job.lambdas, draws.ravel(), folds])
+        folds, weights = (np.zeros(0) if part is None else part for part in (job.folds, job.weights))
+        # glmnet scales y, which divides its ridge term by y's standard deviation.
+        stretch = job.l1_ratio + (1 - job.l1_ratio) * centred(job.y, job.weights).std()
+        sizes = [
+            *job.X.shape,
+            len(job.lambdas),
+            len(draws),
+            len(folds),
+            len(weights),
+            CHECKED,
+            setting["tol"],
+        ]
+        sizes += [setting["gram"], job.responses is not None, job.positive, job.l1_ratio / stretch]
+        parts = [sizes, job.X.ravel("F"), job.y, job.lambdas * stretch, draws.ravel(), folds, weights]
+        answer, seconds = self.ask(parts)
         return answer.reshape(-1, len(job.lambdas), job.X.shape[1]), seconds
 
 
-class Contender(NamedTuple):
+class Peer(NamedTuple):
     runner: Callable[[], Runner]
+    installed: Callable[[], Any]
+    takes: Callable[[Any], bool]
     tolerances: tuple[float, ...] = ()  # from loose to tight
+    default: Setting | None = None  # its own limits, as a user who sets none gets them
     orders: str = ""
     can_use_gram: bool = False
-    installed: Callable[[], Any] = lambda: True
     n_jobs: tuple[int, ...] = ()
-    kinds: tuple[str, ...] = ("path",)  # of the jobs that it takes
 
-    def takes(self, job: Any) -> bool:
-        return job.kind in self.kinds and not (self.runner is skglm_runner and job.family == "multinomial")
+    def settles_for(self, job: Any) -> Setting | None:
+        """The limits at which its answer to this job counts, accurate or not."""
+        if job.kind in ("pairs", "cv"):
+            return self.default
+        return {"tol": 1e-10} if self.runner is GlmnetFamilies and job.family == "binomial" else None
+
+    def rungs(self, job: Any) -> list[Setting]:
+        """The limits to try, from loose to tight."""
+        if (last := self.settles_for(job)) is None:
+            return [{"tol": tol} for tol in self.tolerances] or [{}]
+        return [{"tol": tol} for tol in self.tolerances if tol > last["tol"]] + [last]
 
     def variants(self, n: int, p: int) -> list[Setting]:
         """The ways to call it, of which the fastest counts."""
@@ -226,23 +199,36 @@ def importable(module: str) -> Callable[[], Any]:
     return partial(importlib.util.find_spec, module)
 
 
-OURS = {
-    solver: Contender(partial(jaxlasso_runner, solver), kinds=("path", "cv", "family"))
-    for solver in ("auto", "fista")
-}
+def loops(job: Any) -> bool:
+    """Whether the job is least-squares paths, one after another."""
+    return job.kind not in ("cv", "family")
+
+
+SKLEARN, GLMNET_DEFAULT = importable("sklearn"), {"tol": 1e-7}
+# Likely winners come first, so that the others are dropped early.
 PEERS = {
-    "lars_path": Contender(lars_path_runner, (), "FC", True, importable("sklearn")),
-    "lasso_path": Contender(lasso_path_runner, ladder(2, 10), "FC", True, importable("sklearn")),
-    "glmnet": Contender(Glmnet, ladder(6, 16), "", True, has_glmnet),
-    "celer": Contender(celer_runner, ladder(2, 10), "F", False, importable("celer")),
-    "glmnet-family": Contender(GlmnetFamilies, ladder(6, 16), installed=has_glmnet, kinds=("family",)),
-    "skglm": Contender(skglm_runner, ladder(2, 10), installed=importable("skglm"), kinds=("family",)),
-}
-# These run at their default tolerances, accurate or not.
-CV_PEERS = {
-    "LassoCV": Contender(
-        lasso_cv_runner, (), "F", True, importable("sklearn"), n_jobs=(1, -1), kinds=("cv",)
+    "lars_path": Peer(
+        lars_path_runner, SKLEARN, lambda job: loops(job) and job.l1_ratio == 1, (), {}, "FC", True
     ),
-    "cv.glmnet": Contender(Glmnet, (), "", True, has_glmnet, kinds=("cv",)),
+    "glmnet": Peer(Glmnet, has_glmnet, loops, ladder(6, 16), GLMNET_DEFAULT, "", True),
+    "lasso_path": Peer(
+        lasso_path_runner, SKLEARN, loops, ladder(2, 10), {"tol": 1e-4, "max_iter": 1000}, "FC", True
+    ),
+    "celer": Peer(
+        celer_runner, importable("celer"), loops, ladder(2, 10), {"tol": 1e-6, "max_iter": 20}, "F"
+    ),
+    "cv.glmnet": Peer(Glmnet, has_glmnet, lambda job: job.kind == "cv", (), GLMNET_DEFAULT, "", True),
+    "LassoCV": Peer(lasso_cv_runner, SKLEARN, lambda job: job.kind == "cv", (), {}, "F", True, (1, -1)),
+    "glmnet-family": Peer(GlmnetFamilies, has_glmnet, lambda job: job.kind == "family", ladder(6, 16)),
+    "skglm": Peer(
+        skglm_runner,
+        importable("skglm"),
+        lambda job: job.kind == "family" and job.family != "multinomial",
+        ladder(2, 10),
+    ),
 }
-CONTENDERS = OURS | PEERS | CV_PEERS
+
+
+def installed(names: Collection[str]) -> list[str]:
+    """Those of the peers that can run here, in the order of the race."""
+    return [name for name, peer in PEERS.items() if name in names and peer.installed()]

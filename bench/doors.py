@@ -1,12 +1,11 @@
 """Each door's time beside the direct call's, on a small and a large input: python -m bench.doors"""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,10 @@ import pandas as pd
 import polars as pl
 
 import jaxlasso as jl
+from bench.measure import timed, typical
 from bench.report import header, ms, row
-from bench.workloads import Synthetic, load
+from bench.synthetic import Synthetic
+from bench.workloads import load
 from jaxlasso import optax as proximal
 from jaxlasso.sklearn import Lasso, LassoCV, LogisticLasso
 
@@ -27,12 +28,8 @@ STEPS = 100  # of optax's FISTA, which has no stopping rule
 
 def seconds(call: Callable[[], Any]) -> tuple[float, float]:
     """The first call, and the median of those after it."""
-    times: list[float] = []
-    while len(times) < 3 or (sum(times[1:]) < 1 and len(times) < 30):
-        start = time.perf_counter()
-        jax.block_until_ready(call())
-        times.append(time.perf_counter() - start)
-    return times[0], statistics.median(times[1:])
+    run = partial(timed, lambda: jax.block_until_ready(call()))
+    return run()[1], typical(run)
 
 
 @jax.jit

@@ -40,33 +40,44 @@ class FamilyJob(NamedTuple):
 
     X: Any
     y: np.ndarray
-    lambdas: np.ndarray
+    lambdas: np.ndarray | None
     family: str
-    grouped: bool
+    grouped: bool = False
     optimum: np.ndarray | None = None
+    folds: np.ndarray | None = None
     resampled = False
+    kind = "family"
 
     @property
-    def kind(self) -> str:
-        return "family"
+    def options(self) -> dict[str, Any]:
+        return {"family": self.family, "grouped": self.grouped}
 
     def sample(self) -> "FamilyJob":
         return self
 
+    def answer(self, path: Any) -> np.ndarray:
+        return table_of(path)
+
     def bounds(self, answer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The objective, and a lower bound on its least value that holds for any convex loss above zero."""
-        sd, n, primal, dual = column_sd(self.X)[:, None], len(self.y), [], []
+        sd, n, tables = column_sd(self.X)[:, None], len(self.y), answer[0]
 
         def size(rows: np.ndarray) -> np.ndarray:
-            return np.linalg.norm(rows, axis=1) if self.grouped else np.abs(rows)
+            return np.linalg.norm(rows, axis=2, keepdims=True) if self.grouped else np.abs(rows)
 
-        for lam, table in zip(self.lambdas, answer[0], strict=True):
-            eta = table[0] + self.X @ table[1:]
-            loss, residual = half_deviance(self.family, eta, self.y)
-            primal.append(loss / n + lam * size(sd * table[1:]).sum())
-            share = min(1, lam / size(self.X.T @ (residual - residual.mean(axis=0)) / sd / n).max())
-            dual.append(share * (loss + (residual * (eta - eta.mean(axis=0))).sum()) / n)
-        return np.array(primal), np.array(dual)
+        def each(matrix: Any, stack: np.ndarray) -> np.ndarray:
+            """`matrix @ stack[i]` for every λ, in one product."""
+            product = matrix @ stack.transpose(1, 0, 2).reshape(stack.shape[1], -1)
+            return product.reshape(len(product), len(stack), -1).transpose(1, 0, 2)
+
+        eta = np.ascontiguousarray(tables[:, :1] + each(self.X, tables[:, 1:]))
+        loss, residual = map(
+            np.array, zip(*(half_deviance(self.family, e, self.y) for e in eta), strict=True)
+        )
+        pull = each(self.X.T, residual - residual.mean(axis=1, keepdims=True)) / sd / n
+        share = np.minimum(1, self.lambdas / size(pull).max(axis=(1, 2)))
+        tangent = loss + (residual * (eta - eta.mean(axis=1, keepdims=True))).sum(axis=(1, 2))
+        return loss / n + self.lambdas * size(sd * tables[:, 1:]).sum(axis=(1, 2)), share * tangent / n
 
     def error(self, answer: np.ndarray) -> float:
         return float((self.bounds(answer)[0] / self.optimum - 1).max())

@@ -1,144 +1,161 @@
-"""Tune and time a contender, always in a process of its own."""
+"""Tune and time the contenders, each in a process of its own."""
 
-import contextlib
-import multiprocessing
+import math
 import os
-import signal
+import pickle
 import statistics
-from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from bench.contenders import CONTENDERS, CV_PEERS, Setting, peak_mib
-from bench.family_job import FamilyJob, table_of
+from bench import ours
+from bench.contenders import PEERS, Setting
 from bench.job import ACCURATE, CHECKED, Job
-from bench.workloads import FAMILIES, Workload, load
+from bench.process import CORES, deadline, isolated, peak_mib
 
-LONG = 60  # seconds; a first call that takes longer is not repeated
-STARTUP = 120  # seconds allowed for imports and for reading the job
+ENOUGH = 1.0  # seconds of repeated runs
+MOST_RUNS = 25
+MARGIN = 2  # one run proves a peer slower than another only beyond this factor, since single times vary
+COLD = 0.1  # seconds that a peer's first run in a process may take in addition
 
 
 class Timing(NamedTuple):
     warm: float  # seconds, like first
-    first: float
-    error: float
-    peak_mib: float
-    setting: Setting
+    error: float = math.nan
+    first: float = math.nan
+    peak_mib: float = math.nan
+    setting: Setting | None = None
+    unfinished: str = ""  # why there is no answer that counts; `warm` is then a lower bound on its time
 
 
-def counts(name: str, error: float) -> bool:
-    return error <= ACCURATE or name in CV_PEERS
+def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return call(), time.perf_counter() - start
 
 
-def isolated(work: Callable[..., Iterator[Any]], *args: Any, limit: float, fresh: bool = True) -> list[Any]:
-    """What `work(*args)` yields in a child process, which is ended if it takes `limit` for one item.
+def typical(run: Callable[[], tuple[Any, float]], *times: float) -> float:
+    """The median of the `times` so far, and of as many more runs as are quickly done."""
+    seen = list(times)
+    while sum(seen) < ENOUGH and len(seen) < MOST_RUNS:
+        seen.append(run()[1])
+    return statistics.median(seen)
 
-    The first item only says that the child is ready.
+
+def name_device() -> Iterator[str]:
+    yield ours.device()
+
+
+def machine() -> str:
+    """Asked of a child, so that this process never holds a GPU."""
+    [device] = isolated(name_device).items
+    return f"{device}, {CORES} cores"
+
+
+def time_ours(solver: str, job: Any, limit: float) -> Iterator[tuple[Timing, Any]]:
+    import jaxlasso  # noqa: F401  the first call is timed without imports
+
+    ours.device()
+    run = partial(timed, partial(ours.solve, job, solver=solver))
+    with deadline(limit):
+        result, first = run()
+    peak, warm = peak_mib(), typical(run)
+    if job.optimum is None:  # here, where the programs are compiled already
+        with deadline(3 * limit):
+            job = ours.with_reference(job)
+    error = job.error(ours.answer(job, result))
+    yield Timing(warm, error, first, peak, unfinished="" if error <= ACCURATE else "not accurate"), job
+
+
+def measure_ours(solver: str, job: Any, limit: float, fresh: bool = True) -> tuple[Timing, Any]:
+    """The timing, and the job with its reference unless the solver failed. `limit` is for the first call."""
+    items, overran = isolated(time_ours, solver, job, limit, fresh=fresh)
+    return items[0] if items else (Timing(math.inf, unfinished="out of time" if overran else "failed"), job)
+
+
+def climb(name: str, job: Any, variant: Setting, limit: float) -> Iterator[Timing]:
+    """Tighten a peer's tolerance until its answer counts, and yield what is known after each run.
+
+    A tighter tolerance is no faster, so each run that falls short bounds the peer's time from below.
     """
-    context = multiprocessing.get_context("spawn" if fresh else "forkserver")
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=relay, args=(sender, work, args))
-    child.start()
-    sender.close()
-    items: list[Any] = []
-    try:
-        with contextlib.suppress(EOFError):
-            while receiver.poll(limit if items else STARTUP):
-                items.append(receiver.recv())
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)  # with the R process that it may have started
-        child.join()
-    return items[1:]
-
-
-def relay(sender: Connection, work: Callable[..., Iterator[Any]], args: tuple[Any, ...]) -> None:
-    os.setsid()
-    for item in work(*args):
-        sender.send(item)
-
-
-def prepare(workload: Workload, folder: Path | None, seed: int) -> Iterator[Any]:
-    """Yield the job and the device's name. The optimum is a dual bound, so it takes nothing on trust."""
-    import jax
-
-    import jaxlasso as jl
-
-    yield
-    X, y = load(workload.data, folder, seed)
-    labels = np.random.default_rng(seed).permutation(len(y))
-    if workload.kind == "family":
-        options = {"grouped": False} | FAMILIES[workload.data]
-        path = jl.lasso_path(X, y, tol=1e-9, **options)
-        job, coef = FamilyJob(X, y, path.lambdas, **options), table_of(path)
-    elif workload.resamples:
-        indices = np.random.default_rng(seed).integers(len(y), size=(workload.resamples, len(y)))
-        exact = jl.bootstrap(
-            X, y, indices=indices[:CHECKED], method="residual" if workload.kind == "residual" else "pairs"
-        )
-        job, coef = Job(X, y, exact.lambdas, indices), np.asarray(exact.samples)
-        if exact.pilot is not None:
-            fitted, inflation = exact.pilot.predict(X), np.sqrt(len(y) / (len(y) - exact.pilot.df - 1))
-            job = job._replace(responses=fitted + inflation * (y - fitted)[indices])
-    else:
-        path = jl.lasso_path(X, y)
-        job, coef = Job(X, y, path.lambdas, None), path.coef[None]
-    if workload.kind in ("cv", "loo", "retuned"):
-        job = job._replace(folds=labels if workload.kind == "loo" else labels % 10)
-    primal, dual = job.bounds(coef)
-    assert (primal / dual - 1).max() < ACCURATE / 100, "the reference is not sharp enough to judge by"
-    yield job._replace(optimum=dual), f"JAX {jax.__version__} on {jax.devices()[0].device_kind}"
-
-
-def climb(name: str, job: Job, variant: Setting) -> Iterator[Any]:
-    """Tighten a peer's tolerance until it is accurate. Yield (error, seconds, setting) for each run."""
-    peer, job = CONTENDERS[name], job.sample()
+    peer = PEERS[name]
     run = peer.runner()
     if hasattr(run, "warm_up"):
         run.warm_up(job)
-    yield
-    for setting in [variant | {"tol": tol} for tol in peer.tolerances] or [variant]:
-        coef, seconds = run(job, setting)
-        error = job.error(coef)
-        yield error, seconds, setting
-        if counts(name, error):
-            for _ in range(4 if seconds < 0.2 else 0):
-                yield error, run(job, setting)[1], setting
+    handing_over = 0.5 + 1e-7 * (job.X.size + len(job.lambdas) * job.X.shape[1])  # untimed copies and files
+    give_up = time.monotonic() + 2 * limit + 10
+    for rung in peer.rungs(job):
+        setting = variant | rung
+        with deadline(limit + handing_over):
+            coef, seconds = run(job, setting)
+        timing = Timing(
+            seconds, job.error(coef), peak_mib=peak_mib(getattr(run, "pid", "self")), setting=setting
+        )
+        if timing.error <= ACCURATE or rung == peer.settles_for(job):
+            yield timing._replace(warm=typical(partial(run, job, setting), seconds))
             return
+        yield timing._replace(unfinished="dropped")
+        if seconds > limit or time.monotonic() > give_up:
+            return
+    yield timing._replace(warm=math.inf, unfinished="never accurate")
 
 
-def time_runs(name: str, job: Job, setting: Setting) -> Iterator[Any]:
-    """Yield the timing so far after each run: the first call, then the median of those after it."""
-    run = CONTENDERS[name].runner()
-    yield
-    coef, first = run(job, setting)
-    error, warm = job.error(coef), []
-    del coef
-    peak = peak_mib(getattr(run, "pid", "self"))
-    while first < LONG and (not warm or (sum(warm) < 1.5 and len(warm) < 25)):
-        yield Timing(statistics.median(warm or [first]), first, error, peak, setting)
-        warm.append(run(job, setting)[1])
-    yield Timing(statistics.median(warm or [first]), first, error, peak, setting)
+def tune(name: str, job: Any, variant: Setting, limit: float) -> Timing:
+    """One way to call a peer, at its loosest tolerance that counts. `limit` is for one run."""
+    runs, overran = isolated(climb, name, job, variant, limit)
+    last = runs[-1] if runs else Timing(math.inf, setting=variant, unfinished="failed")
+    return last._replace(warm=limit, unfinished="dropped") if overran else last
 
 
-def measure_ours(name: str, job: Job, limit: float) -> Timing | str:
-    timings = isolated(time_runs, name, job, {}, limit=limit)
-    return timings[-1] if timings else f"over {limit:g} s"
+def race(
+    names: Iterable[str], job: Any, limit: float, most_resamples: int | None = None
+) -> dict[str, Timing]:
+    """Each peer that can do the job, at its best. One that is provably behind another is dropped.
 
-
-def measure_peer(name: str, job: Job, limit: float, cores: int) -> Timing | str:
-    """The peer at its fastest accurate setting, or why it has none. `limit` is for one checked run."""
-    variants = CONTENDERS[name].variants(*job.X.shape)
-    runs = [run for v in variants for run in isolated(climb, name, job, v, limit=limit, fresh=False)]
-    accurate = [run for run in runs if counts(name, run[0])]
-    if not accurate:
-        best = f"best error {min(run[0] for run in runs):.0e}" if runs else "no answer"
-        return f"{best} within {limit:.0f} s"
-    setting = min(accurate, key=lambda run: run[1])[2]
-    timing = isolated(time_runs, name, job, setting, limit=3600)[-1]
+    Of a bootstrap, the leaders run `most_resamples` (by default all), which stand for the rest.
+    """
+    results, best = {}, math.inf
+    for name in names:
+        for variant in PEERS[name].variants(*job.X.shape) if PEERS[name].takes(job) else []:
+            timing = tune(name, job.sample(), variant, min(limit, MARGIN * best + COLD))
+            results[name] = min(timing, results.get(name, timing), key=lambda each: each.warm)
+            best = best if timing.unfinished else min(best, timing.warm)
     if not job.resampled:
-        return timing
-    return timing._replace(warm=timing.warm / cores, first=timing.first / cores)
+        return results
+    return {name: in_full(name, job, timing, best, most_resamples) for name, timing in results.items()}
+
+
+def in_full(name: str, job: Job, sampled: Timing, best: float, most_resamples: int | None) -> Timing:
+    """A peer's time for a whole bootstrap. It loops on one core, and is credited with all of them."""
+    share = len(job.indices) / CORES
+    if sampled.unfinished or sampled.warm > MARGIN * best:
+        return sampled._replace(
+            warm=sampled.warm * share / CHECKED, unfinished=sampled.unfinished or "dropped"
+        )
+    part = job.sample(most_resamples)
+    if len(part.indices) == CHECKED:
+        return sampled._replace(warm=sampled.warm * share / CHECKED)
+    [seconds] = isolated(time_peer, name, part, sampled.setting).items
+    return sampled._replace(warm=seconds * share / len(part.indices))
+
+
+def time_peer(name: str, job: Job, setting: Setting) -> Iterator[float]:
+    yield typical(partial(PEERS[name].runner(), job, setting))
+
+
+def measure_script(name: str, job: Job, repeats: int = 3) -> Timing:
+    """The median time of a whole process, from its start to its end."""
+    environment, times = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}, []
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "job")
+        command = [sys.executable, "-m", "bench.script", name, file]
+        for _ in range(repeats):
+            file.write_bytes(pickle.dumps(job))
+            times.append(timed(partial(subprocess.run, command, check=True, env=environment))[1])
+        error = job.error(pickle.loads(file.read_bytes()))
+    seconds = statistics.median(times)
+    return Timing(seconds, error, seconds, unfinished="" if error <= ACCURATE else "not accurate")

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ class RScript:
     script: str
 
     def __init__(self) -> None:
-        command, pipe = ["Rscript", Path(__file__).with_name(self.script)], subprocess.PIPE
-        self.r = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        command, pipe, here = ["Rscript", self.script], subprocess.PIPE, Path(__file__).parent
+        self.r = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1, cwd=here)
         self.r.stdout.readline()
         self.pid = self.r.pid
 
@@ -28,6 +29,7 @@ class RScript:
             return np.fromfile(file), seconds
 
 
+@cache
 def has_glmnet() -> bool:
-    probe = ["Rscript", "-e", "library(glmnet)"]
+    probe = ["Rscript", "-e", "find.package('glmnet')"]
     return bool(shutil.which("Rscript")) and subprocess.run(probe, capture_output=True).returncode == 0

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 import jaxlasso as jl
-from bench.contenders import peak_mib
-from bench.measure import isolated
+from bench.process import isolated, peak_mib
 from bench.report import header, row
 from bench.workloads import FAMILIES, load
 
@@ -62,7 +61,6 @@ def errors(replications: int, folder: Path | None) -> None:
 
 def one_call(function: str, data: str, folder: Path, options: dict[str, Any]) -> Iterator[Any]:
     X, y = load(data, folder)
-    yield
     start = time.perf_counter()
     result = getattr(jl, function)(X, y, **options)
     converged = np.r_[
@@ -86,7 +84,7 @@ def calls(replications: int, folder: Path | None) -> None:
     ]
     print(header("Call", "Data", "Seconds", "Peak MiB", "Certified"))
     for function, data, options in jobs:
-        [figures] = isolated(one_call, function, data, folder, options, limit=7200)
+        [figures] = isolated(one_call, function, data, folder, options, fresh=True).items
         print(row([f"`{function}`", data, *figures]), flush=True)
 
 

@@ -1,37 +1,21 @@
 """The benchmark's inputs: five synthetic designs, the real ones, and the jobs on them."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-
-class Synthetic(NamedTuple):
-    n: int
-    p: int
-    nonzeros: int
-    equicorrelated: bool = False
-
-    def draw(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Correlation 0.5^|i-j| (or 0.5 between all pairs), and noise a third of the signal."""
-        rng = np.random.default_rng(seed)
-        X = rng.standard_normal((self.n, self.p))
-        if self.equicorrelated:
-            X = np.sqrt(0.5) * (X + rng.standard_normal((self.n, 1)))
-        else:
-            for j in range(1, self.p):
-                X[:, j] = 0.5 * X[:, j - 1] + np.sqrt(0.75) * X[:, j]
-        signal = X[:, rng.choice(self.p, self.nonzeros, replace=False)] @ rng.standard_normal(self.nonzeros)
-        return X, signal + signal.std() / 3 * rng.standard_normal(self.n)
-
+from bench.family_job import FamilyJob
+from bench.job import Job
+from bench.synthetic import Synthetic
 
 SYNTHETIC = {
     "mid": Synthetic(1000, 100, 20),
     "tall": Synthetic(50_000, 200, 40),
     "square": Synthetic(2000, 1000, 100),
     "wide": Synthetic(200, 20_000, 20),
-    "wide_eq": Synthetic(500, 5000, 50, equicorrelated=True),
+    "wide_eq": Synthetic(500, 5000, 50, "equicorrelated"),
 }
 REAL = ["diabetes64", "crime", "ames", "meats", "gasoline", "riboflavin", "leukemia", "wheat"]
 FAMILIES = {
@@ -47,7 +31,7 @@ FAMILIES = {
 
 class Workload(NamedTuple):
     data: str
-    kind: str = "path"  # or "bootstrap", "residual", "retuned", "cv", "loo" or "family"
+    kind: str = "path"  # or "bootstrap", "residual", "retuned", "cv", "loo", "family" or "process"
     resamples: int = 0
 
     @property
@@ -63,6 +47,17 @@ class Workload(NamedTuple):
     def needs_folder(self) -> bool:
         return self.data in REAL or self.data in FAMILIES
 
+    def job(self, X: Any, y: np.ndarray, seed: int) -> Job | FamilyJob:
+        if self.kind == "family":
+            return FamilyJob(X, y, None, **FAMILIES[self.data])
+        job, labels = Job(X, y), np.random.default_rng(seed).permutation(len(y))
+        if self.resamples:
+            indices = np.random.default_rng(seed).integers(len(y), size=(self.resamples, len(y)))
+            job = job._replace(indices=indices, method="residual" if self.kind == "residual" else "pairs")
+        if self.kind in ("cv", "loo", "retuned"):
+            job = job._replace(folds=labels if self.kind == "loo" else labels % 10)
+        return job
+
 
 WORKLOADS = [
     *(Workload(data) for data in ["prostate", *SYNTHETIC, *REAL]),
@@ -75,6 +70,7 @@ WORKLOADS = [
     *(Workload(data, "cv") for data in ["mid", "tall", "crime", "riboflavin"]),
     *(Workload(data, "loo") for data in ["prostate", "diabetes64"]),
     *(Workload(data, "family") for data in FAMILIES),
+    Workload("prostate", "process", 2000),
 ]
 
 

@@ -1,0 +1,69 @@
+"""Work in a child process, which ends when it overruns a deadline."""
+
+import contextlib
+import math
+import multiprocessing
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+class Outcome(NamedTuple):
+    items: list[Any]
+    overran: bool
+
+
+def isolated(work: Callable[..., Iterator[Any]], *args: Any, fresh: bool = False) -> Outcome:
+    """What `work(*args)` yields in a child process. A `fresh` one starts with nothing imported."""
+    context = multiprocessing.get_context("spawn" if fresh else None)
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=relay, args=(sender, work, args))
+    child.start()
+    sender.close()
+    items = []
+    try:
+        with contextlib.suppress(EOFError, OSError):  # the latter if it ended within an item
+            while True:
+                items.append(receiver.recv())
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)  # with the R process that it may have started
+        child.join()
+    return Outcome(items, child.exitcode == -signal.SIGALRM)
+
+
+def relay(sender: Connection, work: Callable[..., Iterator[Any]], args: tuple[Any, ...]) -> None:
+    os.setsid()
+    for item in work(*args):
+        sender.send(item)
+
+
+@contextlib.contextmanager
+def deadline(seconds: float) -> Iterator[None]:
+    """End this process if the block takes longer. An unhandled alarm does that even inside compiled code."""
+    signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-3))
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def left(until: float) -> float:
+    """The seconds up to a moment on the clock that all processes share."""
+    return until - time.monotonic()
+
+
+def fork_with(*modules: str) -> None:
+    """Start children as copies of a process that has imported these modules, where they are installed."""
+    multiprocessing.set_start_method("forkserver", force=True)
+    multiprocessing.set_forkserver_preload(["sklearn.linear_model", "celer", "bench.measure", *modules])
+
+
+def peak_mib(pid: int | str = "self") -> float:
+    status = Path(f"/proc/{pid}/status")
+    _, found, rest = status.read_text().partition("VmHWM:") if status.exists() else ("", "", "")
+    return float(rest.split()[0]) / 1024 if found else math.nan

@@ -1,0 +1,158 @@
+"""The benchmark's judge, its race and its reports. Nothing here depends on how long a run takes."""
+
+import json
+import math
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import ElasticNet
+
+from bench import estimates, measure, report, unseen
+from bench.contenders import PEERS
+from bench.family_job import FamilyJob
+from bench.job import ACCURATE, Job
+from bench.measure import Timing
+from bench.process import deadline, isolated
+from bench.synthetic import STRUCTURES, Synthetic
+from bench.workloads import Workload
+
+X, y = Synthetic(60, 8, 4).draw(0)
+WEIGHTS = np.linspace(0.2, 3, len(y))
+LAMBDAS = np.array([0.3, 0.03])
+MODELS = [{}, {"weights": WEIGHTS}, {"positive": True}, {"l1_ratio": 0.4}]
+
+
+def solved(weights=None, positive=False, l1_ratio=1.0):
+    """By scikit-learn's estimator, which does its own centring and weighting."""
+    sd = np.sqrt(np.diag(np.cov(X.T, aweights=weights, ddof=0)))
+    models = [ElasticNet(lam, l1_ratio=l1_ratio, positive=positive, tol=1e-14) for lam in LAMBDAS]
+    return np.array([[model.fit(X / sd, y, sample_weight=weights).coef_ / sd for model in models]])
+
+
+def judged(**model):
+    job = Job(X, y, LAMBDAS, **model)
+    return job._replace(optimum=job.bounds(solved(**model))[1])
+
+
+def python(*arguments):
+    root = Path(__file__).parents[1]
+    return subprocess.run(
+        [sys.executable, *arguments], cwd=root, text=True, stdout=subprocess.PIPE, check=True
+    ).stdout
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_the_judge_tells_the_optimum_from_a_near_miss(model):
+    job, coef = judged(**model), solved(**model)
+    assert abs(job.error(coef)) < 1e-10
+    assert job.error(1.01 * coef) > ACCURATE
+    assert (job.bounds(1.01 * coef)[1] <= job.bounds(coef)[0]).all()
+
+
+@pytest.mark.parametrize("model", MODELS[1:], ids=["weights", "positive", "l1_ratio"])
+@pytest.mark.parametrize("name", ["lasso_path", "celer", "glmnet"])
+def test_peers_solve_the_same_problem(name, model):
+    peer, job = PEERS[name], judged(**model)
+    if not peer.installed():
+        pytest.skip(f"{name} is not installed")
+    coef, _ = peer.runner()(job, peer.variants(*X.shape)[0] | peer.rungs(job)[-1])
+    assert_allclose(coef, solved(**model), atol=1e-6)
+
+
+def test_peers_stop_at_their_defaults_only_where_those_count():
+    pairs = Job(X, y, indices=np.zeros((8, len(y)), int))
+    assert PEERS["glmnet"].rungs(pairs) == [{"tol": 1e-6}, {"tol": 3e-7}, {"tol": 1e-7}]
+    assert PEERS["glmnet"].rungs(pairs._replace(method="residual"))[-1] == {"tol": 1e-16}
+    assert PEERS["glmnet-family"].rungs(FamilyJob(X, y, None, "binomial"))[-1] == {"tol": 1e-10}
+    assert PEERS["glmnet-family"].rungs(FamilyJob(X, y, None, "poisson"))[-1] == {"tol": 1e-16}
+
+
+def test_a_peer_climbs_to_its_loosest_accurate_tolerance():
+    *short, last = measure.climb("lasso_path", judged(), {"order": "F", "gram": True}, limit=1e6)
+    assert short and all(run.unfinished and run.error > ACCURATE for run in short)
+    assert last.error <= ACCURATE and not last.unfinished
+
+
+def test_only_an_accurate_peer_shortens_the_limit_of_the_next(monkeypatch):
+    limits, timings = (
+        [],
+        {"lars_path": Timing(0.5, unfinished="dropped"), "glmnet": Timing(1), "celer": Timing(3)},
+    )
+    monkeypatch.setattr(
+        measure, "tune", lambda name, job, variant, limit: limits.append(limit) or timings[name]
+    )
+    assert measure.race(timings, judged(), limit=10) == timings
+    assert limits == [10, 10, 10, measure.MARGIN + measure.COLD]
+
+
+def endless():
+    yield "started"
+    with deadline(0.01):
+        time.sleep(600)
+    yield "finished"
+
+
+def test_a_deadline_ends_the_child_and_keeps_what_it_found():
+    assert isolated(endless, fresh=True) == (["started"], True)
+
+
+def test_untimed_penalties_are_charged_as_the_timed_one_before():
+    Run = estimates.Run
+    runs = [Run(estimates.SETUP, 7, True), Run(5, 99, False), Run(5, 1, True), Run(15, 2, True)]
+    assert estimates.whole_path(runs, 30) == 7 + 10 * 1 + 15 * 2
+    assert estimates.whole_path([*runs, Run(25, 0.1, False)], 30) == 7 + 10 * 1 + 15 * 2
+    assert estimates.whole_path([*runs, Run(25, 4, False)], 30) == 7 + 10 * 1 + 10 * 2 + 5 * 4
+
+
+RESULTS = {
+    "prostate": {"auto": Timing(1), "lars_path": Timing(2), "celer": Timing(5, unfinished="dropped")},
+    "mid": {
+        "auto": Timing(1),
+        "lars_path": Timing(math.inf, unfinished="never accurate"),
+        "celer": Timing(8),
+    },
+    "tall": {"auto": Timing(1), "lars_path": Timing(900), "celer": Timing(300, unfinished="dropped")},
+    "wide": {"auto": Timing(0.1, unfinished="not accurate"), "lars_path": Timing(5)},
+}
+
+
+def test_lower_bounds_and_inaccurate_answers_stay_out_of_the_means():
+    standing = report.standing(report.GROUPS[0], {Workload(name): each for name, each in RESULTS.items()})
+    assert standing[1:] == ["2", "2x (prostate)", "4x", "2x, 4x", "tall (≥ 300x), wide (no ratio)"]
+
+
+def test_saved_results_give_the_same_tables_and_a_plot(tmp_path):
+    saved, again, plot = tmp_path / "saved.json", tmp_path / "again.json", tmp_path / "plot.png"
+    rows = {name: {peer: timing._asdict() for peer, timing in each.items()} for name, each in RESULTS.items()}
+    saved.write_text(json.dumps({"machine": "a laptop", "results": rows}))
+    printed = python("-m", "bench", "--load", saved, "--json", again, "--plot", plot)
+    assert report.summary({Workload(name): each for name, each in RESULTS.items()}) in printed
+    assert json.dumps(json.loads(again.read_text())) == saved.read_text()
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_no_structure_draws_a_constant_column(structure):
+    X, y = Synthetic(30, 400, 3, structure, 0.95).draw(0)
+    assert X.shape == (30, 400) and X.std(axis=0).all() and y.std()
+
+
+def test_unseen_shapes_span_their_range_within_the_cap(rng):
+    n, p = np.array([unseen.draw_design(rng, 1e7)[:2] for _ in range(2000)]).T
+    assert (n * p).max() <= 1e7
+    assert 30 <= n.min() < 35 and 150_000 < n.max() <= 200_000
+    assert p.min() == 5 and 40_000 < p.max() <= 50_000
+
+
+def test_the_gpu_command_needs_only_four_packages():
+    absent = ["celer", "duckdb", "matplotlib", "optax", "pandas", "polars", "skglm", "tqdm"]
+    code = f"import sys; sys.modules |= dict.fromkeys({absent}); from bench import gpu; gpu.main()"
+    printed = python("-c", code, "--scale", "0.005", "--only", "fista", "square")
+    rate, path = (line.split(" | ") for line in printed.splitlines()[4:6])
+    assert "matmul" in rate[1] and rate[3].endswith("x")
+    assert "10 of 100 λ" in path[-1] and float(path[5]) <= ACCURATE
