@@ -7,6 +7,7 @@ last timed one before it. LARS is charged the cost of its first steps, once for 
 """
 
 import math
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -25,6 +26,7 @@ from bench.process import deadline, isolated, left
 STRIDE = 10
 SETUP = -1  # in place of a λ's number, for the work that all of them share
 LARS_STEPS = 24
+PAUSE = 0.15  # seconds for NumPy's BLAS threads to stop spinning, which would slow SciPy's
 
 # Takes a λ's number and a tolerance; gives the intercept and the coefficients.
 Solver = Callable[[int, float], tuple[float, np.ndarray]]
@@ -95,6 +97,7 @@ def walk(prepare: Callable[[SolvedPath], Solver], path: SolvedPath, until: float
         for i in range(STRIDE // 2, len(path.lambdas), STRIDE):
             target, seconds = (1 + ACCURATE) * path.objective(i, path.intercept[i], path.coef[i]), 0.0
             while True:
+                time.sleep(PAUSE)
                 yield Run(i, max(seconds, left(until)), False)
                 fit, seconds = timed(partial(solve, i, tolerances[0]))
                 yield Run(i, seconds, False)
@@ -127,7 +130,7 @@ def lars_step(path: SolvedPath, until: float) -> Iterator[float]:
     """The seconds for one step, as a difference, so that its setting up is free."""
     run = partial(lars_path, path.Z, path.y - path.y.mean(), method="lasso", copy_X=False)
     with deadline(left(until)):
-        short, long = (timed(partial(run, max_iter=steps))[1] for steps in (1, 1 + LARS_STEPS))
+        _cold, short, long = (timed(partial(run, max_iter=steps))[1] for steps in (1, 1, 1 + LARS_STEPS))
     yield max(long - short, 0) / LARS_STEPS
 
 

@@ -1,4 +1,4 @@
-"""The benchmark's judge, its race and its reports. Nothing here depends on how long a run takes."""
+"""The benchmark's judge, its race and its reports."""
 
 import json
 import math
@@ -50,8 +50,8 @@ def python(*arguments):
 def test_the_judge_tells_the_optimum_from_a_near_miss(model):
     job, coef = judged(**model), solved(**model)
     assert abs(job.error(coef)) < 1e-10
-    assert job.error(1.01 * coef) > ACCURATE
-    assert (job.bounds(1.01 * coef)[1] <= job.bounds(coef)[0]).all()
+    assert job.error(coef + 0.01) > ACCURATE
+    assert (job.bounds(coef + 0.01)[1] <= job.bounds(coef)[0]).all()
 
 
 @pytest.mark.parametrize("model", MODELS[1:], ids=["weights", "positive", "l1_ratio"])
@@ -149,10 +149,22 @@ def test_unseen_shapes_span_their_range_within_the_cap(rng):
     assert p.min() == 5 and 40_000 < p.max() <= 50_000
 
 
+GPU_COMMAND_ALONE = """
+import sys
+
+class Absent:
+    def find_spec(name, *_):
+        if name in "celer duckdb matplotlib optax pandas polars skglm tqdm".split():
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Absent)
+from bench import gpu
+gpu.main()
+"""
+
+
 def test_the_gpu_command_needs_only_four_packages():
-    absent = ["celer", "duckdb", "matplotlib", "optax", "pandas", "polars", "skglm", "tqdm"]
-    code = f"import sys; sys.modules |= dict.fromkeys({absent}); from bench import gpu; gpu.main()"
-    printed = python("-c", code, "--scale", "0.005", "--only", "fista", "square")
+    printed = python("-c", GPU_COMMAND_ALONE, "--scale", "0.005", "--only", "fista", "square")
     rate, path = (line.split(" | ") for line in printed.splitlines()[4:6])
     assert "matmul" in rate[1] and rate[3].endswith("x")
     assert "10 of 100 λ" in path[-1] and float(path[5]) <= ACCURATE
