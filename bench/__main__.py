@@ -6,11 +6,11 @@ from pathlib import Path
 
 from bench import ours, report
 from bench.contenders import PEERS, installed
-from bench.measure import Timing, machine, measure_ours, measure_script, race
+from bench.measure import Effort, Timing, machine, measure_ours, measure_script, race
 from bench.process import fork_with
 from bench.workloads import WORKLOADS, Workload, load
 
-OUR_LIMIT = 120  # seconds for a first call
+OUR_EFFORT = Effort(limit=120)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -49,15 +49,15 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(workload: Workload, peers: list[str], arguments: argparse.Namespace) -> report.Results:
     job = workload.job(*load(workload.data, arguments.data, arguments.seed), arguments.seed)
-    timing, job = measure_ours("auto", job, OUR_LIMIT)
+    timing, job = measure_ours("auto", job, OUR_EFFORT)
     results = {"auto": timing}
     if job.optimum is None:
         return results
     if workload.kind == "process":
         return {name: measure_script(name, job) for name in ["auto", *{"lars_path"} & set(peers)]}
     if "fista" in arguments.contenders and (workload.kind == "path" or arguments.fista_everywhere):
-        results["fista"], _ = measure_ours("fista", job, OUR_LIMIT)
-    return results | race(peers, job, arguments.limit)
+        results["fista"], _ = measure_ours("fista", job, OUR_EFFORT)
+    return results | race(peers, job, Effort(arguments.limit))
 
 
 def run(arguments: argparse.Namespace) -> tuple[str, report.Table]:

@@ -18,7 +18,7 @@ from bench import estimates, ours, report
 from bench.contenders import standardized
 from bench.family_job import FamilyJob
 from bench.job import Job
-from bench.measure import Timing, machine, measure_ours, race, timed, typical
+from bench.measure import Effort, Timing, machine, measure_ours, race, timed, typical
 from bench.process import CORES, deadline, isolated, left
 from bench.synthetic import autoregressive, classes, respond
 from bench.workloads import SYNTHETIC, Workload
@@ -134,8 +134,10 @@ def logistic_cv(size: Callable[[int], int], until: float) -> Finding:
 def pairs_bootstrap(size: Callable[[int], int], until: float) -> Finding:
     count, timed_count = size(10_000), size(PEER_RESAMPLES)
     job = Workload("mid", "bootstrap", count).job(*SYNTHETIC["mid"].draw(0), seed=0)
-    timing, job = measure_ours("auto", job, left(until) / 2, fresh=False)
-    peers = {} if timing.unfinished else race(["lars_path", "lasso_path"], job, 2, timed_count)
+    timing, job = measure_ours("auto", job, Effort(left(until) / 2), fresh=False)
+    peers = (
+        {} if timing.unfinished else race(["lars_path", "lasso_path"], job, Effort(2, resamples=timed_count))
+    )
     notes = f"{timed_count} resamples on one core, scaled up and divided by {CORES}; default tolerances count"
     return Finding(f"{count:,} pairs resamples, 1000 × 100", {"auto": timing} | peers, notes)
 

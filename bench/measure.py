@@ -18,7 +18,7 @@ from bench.contenders import PEERS, Setting
 from bench.job import ACCURATE, CHECKED, Job
 from bench.process import CORES, deadline, isolated, peak_mib
 
-ENOUGH = 1.0  # seconds of repeated runs
+LONG = 1.0  # seconds; a peer's run that takes longer is not repeated
 MOST_RUNS = 25
 MARGIN = 2  # one run proves a peer slower than another only beyond this factor, since single times vary
 COLD = 0.1  # seconds that a peer's first run in a process may take in addition
@@ -33,17 +33,23 @@ class Timing(NamedTuple):
     unfinished: str = ""  # why there is no answer that counts; `warm` is then a lower bound on its time
 
 
+class Effort(NamedTuple):
+    limit: float  # seconds for one run of a peer, or for jaxlasso's first call
+    enough: float = 0.6  # seconds of repeated runs
+    resamples: int | None = None  # that a peer runs of a bootstrap, to stand for the rest; by default all
+
+
 def timed(call: Callable[[], Any]) -> tuple[Any, float]:
     start = time.perf_counter()
     return call(), time.perf_counter() - start
 
 
-def typical(run: Callable[[], tuple[Any, float]], *times: float) -> float:
-    """The median of the `times` so far, and of as many more runs as are quickly done."""
-    seen = list(times)
-    while sum(seen) < ENOUGH and len(seen) < MOST_RUNS:
-        seen.append(run()[1])
-    return statistics.median(seen)
+def typical(run: Callable[[], tuple[Any, float]], enough: float = 1.0) -> float:
+    """The median of runs that take `enough` seconds together."""
+    times: list[float] = []
+    while sum(times) < enough and len(times) < MOST_RUNS:
+        times.append(run()[1])
+    return statistics.median(times)
 
 
 def name_device() -> Iterator[str]:
@@ -56,28 +62,28 @@ def machine() -> str:
     return f"{device}, {CORES} cores"
 
 
-def time_ours(solver: str, job: Any, limit: float) -> Iterator[tuple[Timing, Any]]:
+def time_ours(solver: str, job: Any, effort: Effort) -> Iterator[tuple[Timing, Any]]:
     import jaxlasso  # noqa: F401  the first call is timed without imports
 
     ours.device()
     run = partial(timed, partial(ours.solve, job, solver=solver))
-    with deadline(limit):
+    with deadline(effort.limit):
         result, first = run()
-    peak, warm = peak_mib(), typical(run)
+    peak, warm = peak_mib(), typical(run, effort.enough)
     if job.optimum is None:  # here, where the programs are compiled already
-        with deadline(3 * limit):
+        with deadline(3 * effort.limit):
             job = ours.with_reference(job)
     error = job.error(ours.answer(job, result))
     yield Timing(warm, error, first, peak, unfinished="" if error <= ACCURATE else "not accurate"), job
 
 
-def measure_ours(solver: str, job: Any, limit: float, fresh: bool = True) -> tuple[Timing, Any]:
-    """The timing, and the job with its reference unless the solver failed. `limit` is for the first call."""
-    items, overran = isolated(time_ours, solver, job, limit, fresh=fresh)
+def measure_ours(solver: str, job: Any, effort: Effort, fresh: bool = True) -> tuple[Timing, Any]:
+    """The timing, and the job with its reference unless the solver failed."""
+    items, overran = isolated(time_ours, solver, job, effort, fresh=fresh)
     return items[0] if items else (Timing(math.inf, unfinished="out of time" if overran else "failed"), job)
 
 
-def climb(name: str, job: Any, variant: Setting, limit: float) -> Iterator[Timing]:
+def climb(name: str, job: Any, variant: Setting, effort: Effort) -> Iterator[Timing]:
     """Tighten a peer's tolerance until its answer counts, and yield what is known after each run.
 
     A tighter tolerance is no faster, so each run that falls short bounds the peer's time from below.
@@ -87,46 +93,43 @@ def climb(name: str, job: Any, variant: Setting, limit: float) -> Iterator[Timin
     if hasattr(run, "warm_up"):
         run.warm_up(job)
     handing_over = 0.5 + 1e-7 * (job.X.size + len(job.lambdas) * job.X.shape[1])  # untimed copies and files
-    give_up = time.monotonic() + 2 * limit + 10
+    give_up = time.monotonic() + 2 * effort.limit + 10
     for rung in peer.rungs(job):
         setting = variant | rung
-        with deadline(limit + handing_over):
+        with deadline(effort.limit + handing_over):
             coef, seconds = run(job, setting)
         timing = Timing(
             seconds, job.error(coef), peak_mib=peak_mib(getattr(run, "pid", "self")), setting=setting
         )
         if timing.error <= ACCURATE or rung == peer.settles_for(job):
-            yield timing._replace(warm=typical(partial(run, job, setting), seconds))
+            warm = seconds if seconds > LONG else typical(partial(run, job, setting), effort.enough)
+            yield timing._replace(warm=warm)
             return
         yield timing._replace(unfinished="dropped")
-        if seconds > limit or time.monotonic() > give_up:
+        if seconds > effort.limit or time.monotonic() > give_up:
             return
     yield timing._replace(warm=math.inf, unfinished="never accurate")
 
 
-def tune(name: str, job: Any, variant: Setting, limit: float) -> Timing:
-    """One way to call a peer, at its loosest tolerance that counts. `limit` is for one run."""
-    runs, overran = isolated(climb, name, job, variant, limit)
+def tune(name: str, job: Any, variant: Setting, effort: Effort) -> Timing:
+    """One way to call a peer, at its loosest tolerance that counts."""
+    runs, overran = isolated(climb, name, job, variant, effort)
     last = runs[-1] if runs else Timing(math.inf, setting=variant, unfinished="failed")
-    return last._replace(warm=limit, unfinished="dropped") if overran else last
+    return last._replace(warm=effort.limit, unfinished="dropped") if overran else last
 
 
-def race(
-    names: Iterable[str], job: Any, limit: float, most_resamples: int | None = None
-) -> dict[str, Timing]:
-    """Each peer that can do the job, at its best. One that is provably behind another is dropped.
-
-    Of a bootstrap, the leaders run `most_resamples` (by default all), which stand for the rest.
-    """
+def race(names: Iterable[str], job: Any, effort: Effort) -> dict[str, Timing]:
+    """Each peer that can do the job, at its best. One that is provably behind another is dropped."""
     results, best = {}, math.inf
     for name in names:
         for variant in PEERS[name].variants(*job.X.shape) if PEERS[name].takes(job) else []:
-            timing = tune(name, job.sample(), variant, min(limit, MARGIN * best + COLD))
+            limit = min(effort.limit, MARGIN * best + COLD)
+            timing = tune(name, job.sample(), variant, effort._replace(limit=limit))
             results[name] = min(timing, results.get(name, timing), key=lambda each: each.warm)
             best = best if timing.unfinished else min(best, timing.warm)
     if not job.resampled:
         return results
-    return {name: in_full(name, job, timing, best, most_resamples) for name, timing in results.items()}
+    return {name: in_full(name, job, timing, best, effort.resamples) for name, timing in results.items()}
 
 
 def in_full(name: str, job: Job, sampled: Timing, best: float, most_resamples: int | None) -> Timing:

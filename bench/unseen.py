@@ -15,7 +15,7 @@ from bench import report
 from bench.contenders import PEERS, installed, standardized
 from bench.family_job import FamilyJob
 from bench.job import CHECKED, Job
-from bench.measure import measure_ours, race
+from bench.measure import Effort, measure_ours, race
 from bench.process import fork_with
 from bench.synthetic import STRUCTURES, Synthetic, classes
 from bench.workloads import Workload
@@ -23,7 +23,7 @@ from bench.workloads import Workload
 OPTIONS = ("none", "weights", "bounds", "l1_ratio", "t", "lam", "cv", "bootstrap", "binomial")
 RESAMPLES = 50
 COST = {"cv": 4, "binomial": 4, "bootstrap": 16}  # these draw smaller designs, by this factor
-OUR_LIMIT = 30  # seconds for a first call
+QUICK = Effort(limit=30, enough=0.05, resamples=CHECKED)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -60,11 +60,11 @@ def draw_job(rng: np.random.Generator, design: Synthetic, option: str) -> Any:
 
 
 def measure(job: Any, peers: list[str]) -> report.Results:
-    timing, job = measure_ours("auto", job, OUR_LIMIT, fresh=False)
+    timing, job = measure_ours("auto", job, QUICK._replace(enough=0.3), fresh=False)
     if timing.unfinished:
         return {"auto": timing}
     limit = max(0.2, min(8 * timing.warm, 2), 2 * timing.warm)
-    return {"auto": timing} | race(peers, job, limit, most_resamples=CHECKED)
+    return {"auto": timing} | race(peers, job, QUICK._replace(limit=limit))
 
 
 def urgency(results: report.Results) -> float:

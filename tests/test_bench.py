@@ -16,7 +16,7 @@ from bench import estimates, measure, report, unseen
 from bench.contenders import PEERS
 from bench.family_job import FamilyJob
 from bench.job import ACCURATE, Job
-from bench.measure import Timing
+from bench.measure import Effort, Timing
 from bench.process import deadline, isolated
 from bench.synthetic import STRUCTURES, Synthetic
 from bench.workloads import Workload
@@ -73,7 +73,7 @@ def test_peers_stop_at_their_defaults_only_where_those_count():
 
 
 def test_a_peer_climbs_to_its_loosest_accurate_tolerance():
-    *short, last = measure.climb("lasso_path", judged(), {"order": "F", "gram": True}, limit=1e6)
+    *short, last = measure.climb("lasso_path", judged(), {"order": "F", "gram": True}, Effort(1e6))
     assert short and all(run.unfinished and run.error > ACCURATE for run in short)
     assert last.error <= ACCURATE and not last.unfinished
 
@@ -84,9 +84,9 @@ def test_only_an_accurate_peer_shortens_the_limit_of_the_next(monkeypatch):
         {"lars_path": Timing(0.5, unfinished="dropped"), "glmnet": Timing(1), "celer": Timing(3)},
     )
     monkeypatch.setattr(
-        measure, "tune", lambda name, job, variant, limit: limits.append(limit) or timings[name]
+        measure, "tune", lambda name, job, variant, effort: limits.append(effort.limit) or timings[name]
     )
-    assert measure.race(timings, judged(), limit=10) == timings
+    assert measure.race(timings, judged(), Effort(10)) == timings
     assert limits == [10, 10, 10, measure.MARGIN + measure.COLD]
 
 
