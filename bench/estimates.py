@@ -4,6 +4,7 @@ Every choice favours scikit-learn. It is handed standardised columns in the memo
 It solves every tenth λ, from jaxlasso's solution at the λ before, at the loosest tolerance that comes
 within 1e-6 of jaxlasso's objective. Smaller penalties cost more, yet each untimed one is charged as the
 last timed one before it. LARS is charged the cost of its first steps, once for each final nonzero.
+The logistic solvers run on one core, and their folds are taken to spread perfectly over all cores.
 """
 
 import math
