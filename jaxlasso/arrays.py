@@ -1,10 +1,12 @@
-"""Turn what users pass into float64 arrays, or say what is wrong, where, and what to do."""
+"""Turn what users pass into arrays of numbers, or say what is wrong, where, and what to do."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from jaxlasso.slabs import read, slabs
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
@@ -27,6 +29,11 @@ def place(name: str, index: Sequence[Any], names: Sequence[str] | None = None, u
 
 def as_floats(name: str, value: Any, names: Sequence[str] | None = None) -> Floats:
     """A float64 view or copy of `value`. Never write to it: it may be the caller's memory."""
+    return as_numbers(name, value, names).astype(np.float64, copy=False)
+
+
+def as_numbers(name: str, value: Any, names: Sequence[str] | None = None) -> NDArray[Any]:
+    """As `as_floats`, but an array of bools, integers or floats of up to 64 bits stays as it is."""
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is a sparse matrix, but only X may be. Pass {name}.toarray().")
     if np.ma.is_masked(value):
@@ -40,8 +47,14 @@ def as_floats(name: str, value: Any, names: Sequence[str] | None = None) -> Floa
         ) from error
     if array.dtype.kind in "cmM":
         raise TypeError(f"{name} has dtype {array.dtype}. Convert it to real numbers first.")
+    if (
+        array.dtype.kind in "biuf"
+        and array.itemsize <= 8
+        and (array.dtype.isnative or isinstance(value, np.memmap))
+    ):
+        return array
     try:
-        return array.astype(np.float64, copy=False)
+        return array.astype(np.float64)
     except (TypeError, ValueError) as error:
         index, cell = next((i, c) for i, c in np.ndenumerate(array.astype(object)) if not is_number(c))
         raise TypeError(
@@ -59,19 +72,32 @@ def is_number(cell: Any) -> bool:
 
 
 def check_finite(name: str, array: Any, names: Sequence[str] | None = None) -> None:
-    flat = array.data if is_sparse(array) else array.ravel(order="K")
-    if np.einsum("i,i", flat, flat) <= LARGEST**2:  # one fast pass; false for NaN too
+    values = array.data if is_sparse(array) else array
+    if values.dtype.kind != "f":
         return
-    if is_sparse(array):
-        bad = np.transpose(array.tocoo().coords)[~(np.abs(flat) <= LARGEST)]
-    else:
-        bad = np.argwhere(~(np.abs(array) <= LARGEST))
-    if len(bad):
-        value, more = array[tuple(bad[0])], f" ({len(bad)} values are like it)" if len(bad) > 1 else ""
+    axes = list(range(values.ndim))
+    if np.einsum(values, axes, values, axes, [], dtype=float) <= LARGEST**2:  # one fast pass; false for NaN
+        return
+    first, count = out_of_range(array)
+    if count:
+        value, more = array[first], f" ({count} values are like it)" if count > 1 else ""
         remedy = "Drop or fill in missing and infinite values."
         if np.isfinite(value):
             remedy = f"The limit is ±{LARGEST:g}: change its units."
-        raise ValueError(f"{place(name, bad[0], names)} is {value}{more}. {remedy}")
+        raise ValueError(f"{place(name, first, names)} is {value}{more}. {remedy}")
+
+
+def out_of_range(array: Any) -> tuple[tuple[int, ...], int]:
+    """The place of the first value that is missing or too large, and how many there are."""
+    if is_sparse(array):
+        cells = np.transpose(array.tocoo().coords)[~(np.abs(array.data) <= LARGEST)]
+        return tuple(cells[:1].ravel()), len(cells)
+    first, count = (), 0
+    for part in slabs(len(array), array[0].size):
+        cells = np.argwhere(~(np.abs(read(array, part)) <= LARGEST))
+        cells[:, 0] += part.start
+        first, count = first or tuple(cells[:1].ravel()), count + len(cells)
+    return first, count
 
 
 def check_not_negative(name: str, array: Floats, unit: str) -> None:
@@ -124,9 +150,9 @@ def is_sparse(value: Any) -> bool:
 
 
 def as_design(given: Any, names: Sequence[str] | None = None) -> Any:
-    """X as float64: a NumPy array, or a SciPy one of its own, in compressed rows."""
+    """X as a NumPy array in its own dtype and memory, or as a float64 SciPy copy in compressed rows."""
     if not is_sparse(given):
-        return as_floats("X", given, names)
+        return as_numbers("X", given, names)
     from scipy.sparse import csr_array
 
     as_floats("X", np.zeros(0, given.dtype))
@@ -138,7 +164,9 @@ def as_design(given: Any, names: Sequence[str] | None = None) -> Any:
 
 def as_offset(given: Any, n: int, outputs: Sequence[str] | None, family: Any) -> Floats:
     """(n,), or (n, C) for C `outputs`."""
-    offset = as_floats("offset", 0 if given is None else given)
+    if given is None:
+        return np.zeros((n, len(outputs)) if outputs else n)
+    offset = as_floats("offset", given)
     if (
         outputs
         and offset.shape != (n, len(outputs))

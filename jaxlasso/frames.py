@@ -10,6 +10,10 @@ import numpy as np
 from jaxlasso.arrays import Bools, Floats, column_names
 from jaxlasso.columns import Cells, brief, label
 
+POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {
+    f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)
+}
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -70,7 +74,7 @@ def is_frame(value: Any) -> bool:
 
 
 def encode(given: Any, intercept: bool = True) -> tuple[Floats, Encoding]:
-    """A frame as a float64 array, which may be its own memory. A missing number is NaN, for `check_finite`.
+    """A frame as an array, which may be its own memory. A missing number is NaN, for `check_finite`.
 
     Without an `intercept` to stand for them, the first categorical column keeps all of its levels.
 
@@ -163,16 +167,22 @@ def assemble(frame: Any, encoding: Encoding, cells: Mapping[int, Cells], kind: s
 
 
 def floats(frame: Any) -> Floats:
-    """A frame of numbers, converted by its own library: a view where it can, and no array of objects."""
+    """A frame of numbers, converted by its own library: a view where it can, and no array of objects.
+
+    Columns that share one of NumPy's dtypes keep it.
+    """
     import narwhals.stable.v2 as nw
 
     if not frame.columns:
         return np.zeros(frame.shape)
     native = frame.to_native()
+    dtype, *others = set(native.dtypes)
     if frame.implementation.is_pandas():
-        return native.astype(np.float64).to_numpy()
-    float64 = nw.get_native_namespace(frame).Float64
-    return (native if set(native.dtypes) == {float64} else native.cast(float64)).to_numpy()
+        plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+        return (native if plain else native.astype(np.float64)).to_numpy()
+    if not others and str(dtype) in POLARS_NUMBERS and not any(native.null_count().row(0)):
+        return native.to_numpy()
+    return native.cast(nw.get_native_namespace(frame).Float64).to_numpy()
 
 
 def to_frame(columns: Mapping[str, Any], library: str = "pandas") -> Any:

@@ -16,7 +16,7 @@ LAYERS = [
     "results",
     "engine",
     "penalties families frames columns files datasets",
-    "core arrays",
+    "core arrays slabs",
 ]
 
 

@@ -24,13 +24,16 @@ from jaxlasso.engine.combinations import Grouping, check_combination, check_grou
 from jaxlasso.engine.options import ModelOptions, Settings
 from jaxlasso.engine.responses import check_response
 from jaxlasso.penalties import Group
+from jaxlasso.slabs import SLAB, KeptRows, is_large, read, slabs
+
+LARGEST_GRAM = 8192  # columns; their Gram matrix takes 512 MiB
 
 
 @dataclass(frozen=True)
 class Model:
     """Everything that the problems of a batch share. Rows of zero weight are already gone."""
 
-    X: Any  # a NumPy array, or a SciPy one in compressed rows
+    X: Any  # as `as_design` gives it, or `KeptRows` of that; read a dense one through `jaxlasso.slabs`
     y: Floats  # as in `Response`; for least squares, less the offset
     offset: Floats  # (n,) or (n, C): what is not in y
     weights: Floats  # the largest is 1
@@ -51,6 +54,24 @@ class Model:
         """Cox's baseline hazard takes the intercept's place."""
         return self.settings.fit_intercept and self.settings.family != "cox"
 
+    @property
+    def origin(self) -> Floats:
+        """(p,): the point nearest to zero within the bounds."""
+        return np.zeros(self.X.shape[1]) if self.bounds is None else np.clip(0, *self.bounds)
+
+    @property
+    def holds_moments(self) -> bool:
+        """Whether a Gram matrix of all columns is cheaper than working sets on the columns themselves."""
+        n, p = self.X.shape
+        tall = n >= 2.5 * p and p <= LARGEST_GRAM and not is_sparse(self.X)
+        return self.settings.family == "gaussian" and (p <= 448 or (p <= 2.5 * n and p <= 1536) or tall)
+
+    @property
+    def unchecked(self) -> bool:
+        """Whether missing values in X are left for the Gram matrix to reveal, which saves a pass."""
+        whole = isinstance(self.X, np.ndarray) and len(self.rows) == self.n_given
+        return whole and self.X.size > SLAB and self.holds_moments and not self.origin.any()
+
     def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> "Model":
         """For what needs one gaussian response. It may allow a `sparse` X, or another `penalty`."""
         settings = self.settings
@@ -69,6 +90,8 @@ class Model:
             raise ValueError(
                 f"{what} rests on the lasso's own penalty, not on {settings.penalty}. Leave penalty out."
             )
+        if self.unchecked:  # the caller may factorise the rows, and never form a Gram matrix
+            check_finite("X", self.X, self.names)
         return self
 
     def with_settings(self, **changes: Any) -> "Model":
@@ -77,8 +100,11 @@ class Model:
     def mean_squared_errors(self, coef: Floats, intercept: Floats) -> Floats:
         """The weighted mean of the squared residuals, for each row of `coef`."""
         used = np.flatnonzero(coef.any(axis=0))
-        residual = self.y - intercept[:, None] - coef[:, used] @ self.X[:, used].T
-        return residual**2 @ self.weights / self.weights.sum()
+        coef, total = coef[:, used], np.zeros(len(coef))
+        for part in slabs(len(self.y), self.X.shape[1] + len(coef)):
+            residual = self.y[part] - intercept[:, None] - coef @ read(self.X, part, used).T
+            total += residual**2 @ self.weights[part]
+        return total / self.weights.sum()
 
 
 def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = ModelOptions) -> Model:
@@ -96,8 +122,6 @@ def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = Mod
     offset = as_offset(options.get("offset"), n, outputs, settings.family)[rows]
     if settings.family == "gaussian" and options.get("offset") is not None:
         y, offset = y - offset, 0 * offset
-    X = X[rows] if len(rows) < n else X
-    check_not_tiny(X, y, names)
 
     factor = np.ones(p)
     if (given := options.get("penalty_factor")) is not None:
@@ -112,8 +136,8 @@ def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = Mod
     if outputs and isinstance(settings.penalty, Group):
         settings = replace(settings, grouped=True)
     check_combination(settings, bool(outputs), bounds is not None)
-    return Model(
-        X=X,
+    model = Model(
+        X=keep_rows(X, rows),
         y=y,
         offset=offset,
         weights=weights,
@@ -129,6 +153,16 @@ def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = Mod
         groups=check_grouping(settings, factor, encoding),
         encoding=encoding,
     )
+    if not model.unchecked:
+        check_finite("X", X, names)
+    check_not_tiny(model.X, y, names)
+    return model
+
+
+def keep_rows(X: Any, rows: Ints) -> Any:
+    if len(rows) == X.shape[0]:
+        return X
+    return KeptRows(X, rows) if not is_sparse(X) and is_large(X) else X[rows]
 
 
 def check_weights(given: Any, n: int) -> tuple[Floats, Ints]:
@@ -189,8 +223,6 @@ def check_design(given: Any, feature_names: Any) -> tuple[Any, tuple[str, ...] |
                 "pass a list with one name per column."
             )
         names = tuple(map(str, feature_names))
-    X = X if is_sparse(X) or X.flags.forc else np.ascontiguousarray(X)
-    check_finite("X", X, names)
     return X, names
 
 
@@ -203,11 +235,21 @@ def check_not_tiny(X: Any, y: Floats, names: tuple[str, ...] | None) -> None:
         small = np.unique(X.indices[np.abs(X.data) < 1 / LARGEST])
         if len(small) and (abs(X[:, small]).max(axis=0).toarray() < 1 / LARGEST).any():
             raise ValueError(f"X, one of the columns {small[:5].tolist()} {remedy}")
-    elif (first := np.abs(X[0])).min() < 1 / LARGEST:
-        sums = np.abs(np.einsum("i,ij", np.sqrt(np.arange(1.0, len(X) + 1)), X))  # a cheap first test
-        for j in np.flatnonzero((first < 1 / LARGEST) & (sums > 0) & (sums < len(X) ** 2 / LARGEST)):
-            if np.abs(X[:, j]).max() < 1 / LARGEST:
-                raise ValueError(f"X, column {repr(names[j]) if names else j} {remedy}")
+    elif X.dtype.kind == "f" and X.dtype.itemsize == 8:  # no other dtype has such small numbers
+        for j in tiny_columns(X):
+            raise ValueError(f"X, column {repr(names[j]) if names else j} {remedy}")
+
+
+def tiny_columns(X: Any) -> Ints:
+    """Those that are not zero, but below the limit. Most are cleared by the first few rows."""
+    (n, p), start, step = X.shape, 0, 1
+    suspects, largest = np.arange(p), np.zeros(p)
+    while len(suspects) and start < n:
+        largest = np.maximum(largest, np.abs(read(X, slice(start, start + step), suspects)).max(axis=0))
+        small = largest < 1 / LARGEST
+        suspects, largest = suspects[small], largest[small]
+        start, step = start + step, min(16 * step, SLAB // (len(suspects) + 1) + 1)
+    return suspects[largest > 0]
 
 
 def fill_none(value: Any, default: float) -> Any:

@@ -7,20 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
+from jaxlasso.engine.partition import FoldSums
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.storage import Moments
+from jaxlasso.engine.sums import Sample, sums_of
 
 LEAST_LEFT = 1e-2  # of the weight and of each variance; with less, subtracting would lose digits
 
 
 class Members(NamedTuple):
-    """Both functions take a range of members, and are called from several threads."""
+    """`draw` and `left_out` take a range of members, and are called from several threads."""
 
     size: int
     draw: Callable[[range], Draw]
     # For members that only leave rows out: those rows (B, m), and their weights, zero for padding.
     left_out: Callable[[range], tuple[Ints, Floats]] | None = None
     table: Floats | None = None  # for members that are data sets of their own: all of their rows
+    fold_sums: Callable[[], FoldSums] | None = None  # for folds that divide the rows; computed once
 
 
 NO_MEMBERS = Members(0, lambda chunk: Draw())
@@ -46,18 +49,13 @@ def leave_out(whole: Problems, rows: Ints, weights: Floats) -> Problems | None:
     ) > 1e3 * whole.y_length:
         return None
 
-    root, factor = np.sqrt(weights), ~whole.empty / whole.x_length
-    Z = model.X.take(rows, axis=0)
-    Z -= whole.x_mean
-    Z *= root[:, :, None]
-    y = root * (model.y[rows] - whole.y_mean) / whole.y_length
-    sums = np.stack([root, y], axis=1) @ Z * factor
-    x_shift, y_shift = -sums[:, 0] / rest, -(root * y).sum(axis=1, keepdims=True) / rest
-    xx = (storage.xx - Z.mT @ Z * (factor.T * factor)) / rest[:, None] - x_shift[:, :, None] * x_shift[
-        :, None
-    ]
+    factor, y = ~whole.empty / whole.x_length, (model.y[rows] - whole.y_mean) / whole.y_length
+    left, sums = sums_of(model.X, y[:, None], Sample(rows, weights, whole.x_mean.repeat(len(rows), axis=0)))
+    sums = sums * factor
+    x_shift, y_shift = -sums[:, 0] / rest, -(weights * y).sum(axis=1, keepdims=True) / rest
+    xx = (storage.xx - left * (factor.T * factor)) / rest[:, None] - x_shift[:, :, None] * x_shift[:, None]
     xy = (storage.xy - sums[:, 1]) / rest - x_shift * y_shift
-    yy = (1 - (y * y).sum(axis=1, keepdims=True)) / rest - y_shift**2
+    yy = (1 - (weights * y * y).sum(axis=1, keepdims=True)) / rest - y_shift**2
     variance = np.linalg.diagonal(xx) + whole.empty
     if min(variance.min(), yy.min()) < LEAST_LEFT:
         return None

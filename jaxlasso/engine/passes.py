@@ -1,77 +1,100 @@
 """The passes over a dense X that give each member its standardised columns, or their Gram matrix."""
 
-from contextlib import nullcontext
-from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
+import jax
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import LARGEST, Floats, check_finite
 from jaxlasso.engine.backend import on_host, portable
 from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.spread import Scaling, Spread, spread
 from jaxlasso.engine.storage import Columns, Moments
-from jaxlasso.engine.threads import MOST_THREADS, available_threads, in_threads, one_blas_thread
+from jaxlasso.engine.sums import (
+    Sample,
+    column_means,
+    guess_centre,
+    slab_of,
+    slab_rows,
+    sums_of,
+    well_centred,
+)
+from jaxlasso.slabs import pick
 
-HOST_SLAB, DEVICE_SLAB = 2**19, 2**29  # values centred at once: a CPU's cache, a GPU's memory
-WORTH_THREADS = 2**27  # multiplications
-
-
-class Sample(NamedTuple):
-    """Each member's rows: their numbers (None for all), and weights that sum to one."""
-
-    rows: Any  # (B, r)
-    weights: Any  # (B, r)
-    centre: Any  # (B, p): the column means, up to rounding
+WORTH_GUESSING = 2**15  # values in X; the exact means of fewer cost less than a guess
 
 
 def dense_least_squares(
     model: Model, X: Any, y: Floats, weights: Floats, rows: Any, moments: bool
 ) -> tuple[Any, Spread]:
-    """`y` is (B, C, n), `weights` (B, n), and `rows` are those of X that each member has, or None for all."""
-    n, p = model.X.shape
-    with one_blas_thread if moments and n * p > 4096 else nullcontext():
-        centre = product(weights, X) if rows is None else product(weights[:, None], X[rows])[:, 0]
-        if on_host() and not weights.all():  # a pairs resample leaves out a third of the rows
-            at = np.argsort(weights == 0, axis=1, kind="stable")[:, : (weights > 0).sum(axis=1).max()]
-            y, weights = np.take_along_axis(y, at[:, None], 2), np.take_along_axis(weights, at, 1)
-            rows = at if rows is None else np.take_along_axis(rows, at, 1)
-        convert = as_moments if moments else as_columns
-        return convert(X, y, Sample(rows, weights, centre), Scaling.of_columns(model))
+    """`y` is (B, C, n), `weights` (B, n), and `rows` are those of X that each member has, or None for all.
+
+    For `moments` on an accelerator, X may be left on the host, and is then sent a slab at a time.
+    """
+    guess = moments and rows is None and X.size > WORTH_GUESSING and not isinstance(X, jax.Array)
+    with np.errstate(all="ignore"):  # X may be unchecked
+        centre = guess_centre(X)[None].repeat(len(y), axis=0) if guess else column_means(X, rows, weights)
+    if on_host() and not weights.all():
+        y, weights, rows = without_absent(y, weights, rows)
+    sample = Sample(rows, weights, centre)
+    if moments:
+        return as_moments(model, X, y, sample, guess)
+    return as_columns(X, y, sample, Scaling.of_columns(model))
+
+
+def without_absent(y: Floats, weights: Floats, rows: Any) -> tuple[Floats, Floats, Any]:
+    """Drop rows of weight zero, as far as the members stay of one length: a third of a pairs resample."""
+    absent, members = weights == 0, np.arange(len(y))[:, None]
+    at = np.argsort(absent, axis=1, kind="stable")[:, : absent.shape[1] - absent.sum(axis=1).min()]
+    cells = at + members * absent.shape[1]
+    y = y.swapaxes(0, 1).reshape(y.shape[1], -1).take(cells, axis=1).swapaxes(0, 1)
+    return y, weights.take(cells), at if rows is None else rows.take(cells)
 
 
 def centred(X: Any, sample: Sample) -> Any:
     """Each member's rows less its centre, as a new (B, r, p) array."""
     if sample.rows is None:
-        return X - sample.centre[:, None]
-    Z = X.take(sample.rows, axis=0)
+        return pick(X, slice(None)) - sample.centre[:, None]
+    Z = pick(X, sample.rows).astype(float, copy=False)
     Z -= sample.centre[:, None]
     return Z
 
 
-def slab_rows(B: int, r: int, p: int) -> int:
-    """Rows to centre at once: enough to outweigh adding up their p × p sums, and a share for each core."""
-    if not on_host():
-        return max(DEVICE_SLAB // (B * p), 1)
-    share = r if B * r * p * p < WORTH_THREADS else -(-r // available_threads())
-    return min(max(HOST_SLAB // (B * p), 4 * p), max(share, 256))
+def as_moments(model: Model, X: Any, y: Floats, sample: Sample, guessed: bool) -> tuple[Moments, Spread]:
+    """`y` is (B, C, r), and the storage keeps that axis for the responses.
+
+    If the centre was `guessed` and turns out to be poor, the pass is repeated about the exact means.
+    """
+    xx, sides = sums_of(X, y, sample)
+    if model.unchecked and sample.rows is None:
+        check_sums(model, np.asarray(xx.diagonal(axis1=1, axis2=2)), np.asarray(sample.centre))
+    if guessed and not well_centred(xx.diagonal(axis1=1, axis2=2), sides[:, 0]).all():
+        exact = sample._replace(centre=column_means(X, sample.rows, sample.weights))
+        return as_moments(model, X, y, exact, guessed=False)
+    weighted = sample.weights[:, None] * y
+    xx, xy, x = scale_moments(xx, sides, sample.centre, weighted.sum(axis=2), Scaling.of_columns(model))
+    return Moments(xx, np.asarray(xy), (weighted * y).sum(axis=2)), x
 
 
-def as_moments(X: Any, y: Floats, sample: Sample, scaling: Scaling) -> tuple[Moments, Spread]:
-    """`y` is (B, C, r), and the storage keeps that axis for the responses."""
-    (B, _, r), p = y.shape, X.shape[1]
-    step, slab_moments = slab_rows(B, r, p), _slab_moments.bound()
+def check_sums(model: Model, squares: Floats, centre: Floats) -> None:
+    """Search an unchecked X for bad values, unless the weighted `squares` about `centre` rule them out."""
+    most = (LARGEST / 2) ** 2 * model.weights.min() / len(model.weights)
+    if model.unchecked and not (squares.max() < most and np.abs(centre).max() < LARGEST / 2):
+        check_finite("X", model.X, model.names)
 
-    def slab(start: int) -> tuple[Any, Any]:
-        part = np.s_[..., start : start + step]
-        rows = None if sample.rows is None else sample.rows[part]
-        table = X[part[1]] if rows is None and step < r else X
-        return slab_moments(table, y[part], Sample(rows, sample.weights[part], sample.centre))
 
-    threads, weighted = MOST_THREADS if on_host() else 1, sample.weights[:, None] * y
-    sums = reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), in_threads(slab, range(0, r, step), threads))
-    xx, xy, x = _scale_moments(*sums, sample.centre, weighted.sum(axis=2), scaling)
-    return Moments(xx, np.asarray(xy), np.vecdot(weighted, y)), x
+def response_products(whole: Problems, X: Any, y: Floats) -> Floats:
+    """(B, p): the standardised columns of `whole` times each row of `y`, in one pass over X.
+
+    Both are as in `Columns`: they have the roots of the weights folded in, and y is centred if X is.
+    """
+    weights, n = whole.model.weights, y.shape[1]
+    weighted, step, products = y * np.sqrt(weights / weights.sum()), slab_rows(X, 1, n), 0
+    for start in range(0, n, step):
+        part = slice(start, start + step)
+        products += _centred_product(weighted[:, part], slab_of(X, None, part), whole.x_mean)
+    return np.asarray(products) * (~whole.empty / whole.x_length)
 
 
 def as_columns(X: Any, y: Floats, sample: Sample, scaling: Scaling) -> tuple[Columns, Spread]:
@@ -86,21 +109,19 @@ def product(xp: Any, a: Any, b: Any) -> Any:
 
 
 @portable
-def _slab_moments(xp: Any, X: Any, y: Any, sample: Sample) -> tuple[Any, Any]:
-    root = xp.sqrt(sample.weights)[:, None]
-    Z = centred(X, sample)
-    Z *= root.mT
-    return Z.mT @ Z, xp.concatenate([root, root * y], axis=1) @ Z
+def _centred_product(xp: Any, y: Any, slab: Any, centre: Any) -> Any:
+    return y @ (slab - centre)
 
 
 @portable
-def _scale_moments(
+def scale_moments(
     xp: Any, xx: Any, sides: Any, centre: Any, y_mean: Any, scaling: Scaling
 ) -> tuple[Any, ...]:
-    error, xy = sides[:, 0], sides[:, 1:]  # the error of the centre matters when the spread is tiny
-    x = spread(xp, centre + error, xp.linalg.diagonal(xx) - error**2, scaling)
+    """From `Sums` about `centre` to the standardised `xx` and `xy`, and the spread. It overwrites `xx`."""
+    error, xy = sides[:, 0], sides[:, 1:]
+    x = Spread.about(xp, centre, error, xx.diagonal(axis1=1, axis2=2), scaling)
     kept = (1 - scaling.intercept) * x.mean
-    xx += xp.stack([kept, error], axis=2) @ xp.stack([kept, -error], axis=1)
+    xx += xp.array([kept, error]).transpose(1, 2, 0) @ xp.array([kept, -error]).transpose(1, 0, 2)
     factor = ~x.empty / x.length
     xx *= factor[:, :, None]
     xx *= factor[:, None, :]

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.inputs import Model
+from jaxlasso.slabs import times
 
 CONSTANT = 8 * np.finfo(float).eps  # a spread below this share of the mean is rounding error
 
@@ -27,6 +28,10 @@ class Scaling(NamedTuple):
             float(natural and not settings.standardize),
         )
 
+    @classmethod
+    def of_responses(cls, model: Model) -> "Scaling":
+        return cls(float(model.settings.fit_intercept), 0.0, float(model.settings.natural_units))
+
 
 class Spread(NamedTuple):
     """The columns' means, standard deviations and divisors. A divisor of zero is given as 1."""
@@ -35,6 +40,11 @@ class Spread(NamedTuple):
     sd: Any
     length: Any
     empty: Any
+
+    @classmethod
+    def about(cls, xp: Any, centre: Any, error: Any, squares: Any, scaling: Scaling) -> "Spread":
+        """From the mean (`error`) and the mean square of the values less `centre`."""
+        return spread(xp, centre + error, squares - error**2, scaling)
 
 
 def spread(xp: Any, mean: Any, variance: Any, scaling: Scaling) -> Spread:
@@ -51,17 +61,17 @@ def spread(xp: Any, mean: Any, variance: Any, scaling: Scaling) -> Spread:
 
 def scale_response(model: Model, y: Floats | None, weights: Floats, origin: Floats) -> tuple[Floats, Spread]:
     """Each member's responses (B, C, n), less the fit at `origin`, centred and scaled."""
-    settings, weights = model.settings, weights[:, None]
+    scaling, weights = Scaling.of_responses(model), weights[:, None]
     y = model.y.T.reshape(1, -1, len(model.y)) if y is None else y[:, None]
-    y = y - model.X @ origin if origin.any() else y
+    y = y - times(model.X, origin) if origin.any() else y
     # Measured from one of its own values, a constant response is exactly zero.
-    anchor = np.take_along_axis(y, weights.argmax(axis=2, keepdims=True), 2)
+    anchor = y[np.arange(len(y)), :, weights[:, 0].argmax(axis=1)][:, :, None]
     y = y - anchor
     # Not through BLAS, whose threads would go on spinning during the pass over X.
     shift = (weights * y).sum(axis=2, keepdims=True)
     y -= shift
-    scaling = Scaling(float(settings.fit_intercept), 0.0, float(settings.natural_units))
     found = spread(np, anchor + shift, (weights * y * y).sum(axis=2, keepdims=True), scaling)
-    y += (1 - scaling.intercept) * found.mean
+    if not scaling.intercept:
+        y += found.mean
     y *= ~found.empty / found.length
     return y, found

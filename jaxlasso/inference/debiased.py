@@ -22,6 +22,7 @@ from jaxlasso.models.linear import fit_ols
 from jaxlasso.models.smoother import thin_svd
 from jaxlasso.results import Debiased, Fit
 from jaxlasso.results.convergence import warn_unless_converged
+from jaxlasso.slabs import read
 
 
 def debiased_lasso(
@@ -143,7 +144,7 @@ def nodewise(model: Model, Z: Floats, node_lam: float | None) -> tuple[Floats, E
             found = regress(others, Z, Z.T[own], node_lam * problems.y_length, width)
         return found.residuals[: len(chunk)], Evidence.of(found.solved.head(len(chunk)))
 
-    batch = Batch(model, Members(p, lambda chunk: Draw(y=model.X.T[chunk.start : chunk.stop])))
+    batch = Batch(model, Members(p, lambda chunk: Draw(y=read(model.X, slice(None), np.array(chunk)).T)))
     residuals, evidence = zip(*batch.map_members(PER_DECADE, work), strict=True)
     return np.concatenate(residuals).T, Evidence.join(evidence)
 

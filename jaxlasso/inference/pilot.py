@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.engine.inputs import Model
+from jaxlasso.slabs import times
 
 
 class Pilot(NamedTuple):
@@ -20,7 +21,7 @@ class Pilot(NamedTuple):
     def of(cls, model: Model, X: Any, y: Floats, coef: Floats) -> "Pilot":
         """`X` (R, n, p), `y` (R, n) and `coef` (R, p) belong to R data sets with the model's weights."""
         n, intercept, root = y.shape[1], model.settings.fit_intercept, np.sqrt(model.weights)
-        residuals = y - np.array([table @ row for table, row in zip(X, coef, strict=True)])
+        residuals = y - np.array([times(table, row) for table, row in zip(X, coef, strict=True)])
         residuals -= intercept * np.average(residuals, axis=1, weights=model.weights, keepdims=True)
         left = np.maximum(n - np.count_nonzero(coef, axis=1, keepdims=True) - intercept, 1)
         return cls(y - residuals, residuals * root * np.sqrt(n / left), root, coef)

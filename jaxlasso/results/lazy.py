@@ -14,6 +14,10 @@ class Lazy(Generic[T]):
     def __init__(self, compute: Callable[[], T]) -> None:
         self.compute: Callable[[], T] | None = compute
 
+    @property
+    def known(self) -> bool:
+        return self.compute is None
+
     def __call__(self) -> T:
         if compute := self.compute:
             self.value, self.compute = compute(), None

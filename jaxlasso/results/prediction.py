@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from jaxlasso.arrays import Floats
+from jaxlasso.slabs import times
 
 Scale = Literal["link", "response", "class"]
 
@@ -13,7 +14,7 @@ def linear_predictor(X: Any, coef: Floats, intercept: Any, several_outputs: bool
     """(rows, ...) for `coef` (..., p), or (rows, ..., C) for `coef` (..., p, C). X may be sparse."""
     by_column = np.moveaxis(coef, -2 if several_outputs else -1, 0)
     flat = by_column.reshape(len(by_column), np.prod(by_column.shape[1:], dtype=int))
-    return (X @ flat).reshape(X.shape[0], *by_column.shape[1:]) + intercept
+    return times(X, flat).reshape(X.shape[0], *by_column.shape[1:]) + intercept
 
 
 def on_scale(eta: Floats, scale: Scale, family: str, classes: Any = None) -> Any:

@@ -1,16 +1,19 @@
 """Folds: which rows each one trains on, which it is tested on, and its error there."""
 
 from collections.abc import Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, is_sparse
 from jaxlasso.engine.inputs import Model, check_groups
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import check_count
+from jaxlasso.engine.partition import FoldSums, is_partition
 from jaxlasso.engine.problems import Draw
+from jaxlasso.results.lazy import Lazy
 from jaxlasso.selection.scores import Measure, Tests
 
 
@@ -21,9 +24,19 @@ class Folds(NamedTuple):
     tests: Sequence[Ints]
     trains: Sequence[Ints] | None = None  # None if each fold trains on all of its other rows
     repeats: int = 1
+    sums: Lazy[FoldSums] | None = None
+
+    @classmethod
+    def of(
+        cls, model: Model, tests: Sequence[Ints], trains: Sequence[Ints] | None = None, repeats: int = 1
+    ) -> "Folds":
+        summed = trains is None and not is_sparse(model.X) and is_partition(model, tests, repeats)
+        sums = Lazy(partial(FoldSums.of, model, tests, repeats)) if summed else None
+        return cls(model, tests, trains, repeats, sums)
 
     def members(self) -> Members:
-        return Members(len(self.tests), self._draw, self._padded if self.trains is None else None)
+        left_out = self._padded if self.trains is None else None
+        return Members(len(self.tests), self._draw, left_out, fold_sums=self.sums)
 
     def _draw(self, chunk: range) -> Draw:
         n, listed = len(self.model.y), self.tests if self.trains is None else self.trains
@@ -41,6 +54,9 @@ class Folds(NamedTuple):
 
     def scores(self, estimates: Any, chunk: range, measure: Measure = "deviance") -> tuple[Floats, Floats]:
         """Each fold's score (folds, L) on its test rows, and the weight that it rests on."""
+        sums = self.sums() if self.sums and self.sums.known else None
+        if sums and sums.tests is self.tests and (found := sums.squared_errors(estimates, chunk)):
+            return found
         model, (rows, weights) = self.model, self._padded(chunk)
         trained = self._draw(chunk).counts if model.settings.family == "cox" else None
         return Tests(model, model.X, rows, weights, model.y[rows], trained).errors(estimates, measure)
@@ -84,7 +100,7 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
             raise ValueError(f"folds is {given}, but there are only {n} rows. Use at most {n} folds.")
         rng = np.random.default_rng(seed)
         tests = [np.sort(part) for _ in range(repeats) for part in deal(model, rng.permutation(n), given)]
-        return Folds(model, tests, repeats=repeats)
+        return Folds.of(model, tests, repeats=repeats)
     if repeats > 1:
         raise ValueError("repeats needs random folds. Give folds as a number, or leave repeats out.")
     if len(folds.tests) < 2:
@@ -96,15 +112,15 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
 
 def deal(model: Model, order: Ints, K: int) -> list[Ints]:
     """K folds of equal size. Each gets its share of every class, or of the events."""
-    family, y = model.settings.family, model.y[order]
-    if family not in ("binomial", "multinomial", "cox"):
+    if (family := model.settings.family) not in ("binomial", "multinomial", "cox"):
         return np.array_split(order, K)
+    y = model.y[order]
     kinds = y if family == "binomial" else y[:, 1] if family == "cox" else y.argmax(axis=1)
     return [order[np.argsort(kinds, kind="stable")][k::K] for k in range(K)]
 
 
 def from_labels(model: Model, fold: Ints) -> Folds:
-    return Folds(model, np.split(np.argsort(fold, kind="stable"), np.bincount(fold).cumsum()[:-1]))
+    return Folds.of(model, np.split(np.argsort(fold, kind="stable"), np.bincount(fold).cumsum()[:-1]))
 
 
 def from_splitter(model: Model, splitter: Any, data: tuple[Any, ...]) -> Folds:
@@ -120,4 +136,4 @@ def from_splitter(model: Model, splitter: Any, data: tuple[Any, ...]) -> Folds:
             trains.append(train.astype(np.int32))
             tests.append(test)
             complete &= bool((np.bincount(np.r_[train, test], minlength=n) == 1).all())
-    return Folds(model, tests, None if complete else trains, getattr(splitter, "n_repeats", 1))
+    return Folds.of(model, tests, None if complete else trains, getattr(splitter, "n_repeats", 1))

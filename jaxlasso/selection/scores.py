@@ -1,5 +1,6 @@
 """The errors of members' estimates on their test rows."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
@@ -14,9 +15,11 @@ from jaxlasso.engine.problems import Draw
 from jaxlasso.engine.storage import over_members
 from jaxlasso.results.prediction import linear_predictor, on_scale
 from jaxlasso.selection.concordance import concordance
+from jaxlasso.slabs import read, slabs, times
 
 Measure = Literal["deviance", "misclassification", "auc", "concordance"]
 APPLIES = {"misclassification": ("binomial", "multinomial"), "auc": ("binomial",), "concordance": ("cox",)}
+WIDEST = 2**14  # values for a row; with more, a slab would hold too few rows to repay reading the estimates
 
 
 def check_measure(model: Model, measure: Measure) -> None:
@@ -53,16 +56,22 @@ class Tests(NamedTuple):
             draw.counts,
         )
 
+    def pieces(self, estimates: Any) -> Iterator["Tests"]:
+        """A slab of each member's rows at a time."""
+        columns, _, intercept = estimates[:3]
+        width = len(self.rows) * (not is_sparse(self.X)) * len(columns) + intercept.size
+        for part in slabs(self.rows.shape[1], min(width, WIDEST)):
+            yield self._replace(rows=self.rows[:, part], weights=self.weights[:, part], y=self.y[:, part])
+
     def predictors(self, estimates: Any) -> Floats:
         """(B, m, L), or (B, m, L, C)."""
         (X, rows), (columns, coef, intercept) = self[1:3], estimates[:3]
         if is_sparse(X) or self.model.outputs:
-            members = zip(rows, coef, intercept, strict=True)
-            eta = np.array(
-                [linear_predictor(X[own][:, columns], b, b0, coef.ndim > 3) for own, b, b0 in members]
-            )
+            tables = (X[own][:, columns] if is_sparse(X) else read(X, own, columns) for own in rows)
+            members = zip(tables, coef, intercept, strict=True)
+            eta = np.array([linear_predictor(*member, coef.ndim > 3) for member in members])
         else:
-            eta = (X[rows] if len(columns) == X.shape[1] else X[rows[:, :, None], columns]) @ coef.mT
+            eta = read(X, rows, columns) @ coef.mT
             eta += intercept[:, None]
         return eta + self.model.offset[rows][:, :, None] if self.model.has_offset else eta
 
@@ -94,12 +103,17 @@ class Tests(NamedTuple):
         """The weighted means (B, L), and the weight (B,) that each rests on: zero where there is none."""
         total = self.weights.sum(axis=1)
         if measure in ("auc", "concordance"):
-            found = np.array([*map(ranking, self.predictors(estimates), self.y, self.weights)])
+            eta = np.concatenate([piece.predictors(estimates) for piece in self.pieces(estimates)], axis=1)
+            found = np.array([*map(ranking, eta, self.y, self.weights)])
             return found, total * ~np.isnan(found[:, 0])
         divisor = np.where(total > 0, total, 1)[:, None]
         if self.model.settings.family == "cox":
             return self._added_deviance(estimates) / divisor, total
-        return ((self.weights / divisor)[:, None] @ self.row_errors(estimates, measure))[:, 0], total
+        sums: Any = sum(
+            (piece.weights / divisor)[:, None] @ piece.row_errors(estimates, measure)
+            for piece in self.pieces(estimates)
+        )
+        return sums[:, 0], total
 
     def _added_deviance(self, estimates: Any) -> Floats:
         """What the test rows add to the training rows' partial likelihood."""
@@ -108,7 +122,7 @@ class Tests(NamedTuple):
         for b, trained in enumerate(self.trained):
             tested = np.round(np.bincount(self.rows[b], self.weights[b], n) / model.weights, 9)
             counts = np.array([trained + tested, trained])
-            eta = linear_predictor(model.X[:, estimates.columns], estimates.coef[b], 0.0, False).T
+            eta = times(model.X, estimates.coef[b].T, estimates.columns).T
             with engine_settings("cpu"):
                 both, alone = np.asarray(
                     _values(cox_loss(model, counts, counts * model.weights, model.offset), eta[None])

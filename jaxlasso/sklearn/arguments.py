@@ -4,20 +4,33 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxlasso.arrays import as_floats
 from jaxlasso.engine.options import Settings
+from jaxlasso.slabs import times
 
 LEAST_TOL = 1e-14  # scikit-learn allows 0; below this, the certificate's floor at rounding error decides
+# The dtypes that the engine reads as they are. Any other is converted to the first.
+DTYPES = [np.dtype(code) for code in "dfe?" + np.typecodes["AllInteger"]]
 
 
 def check_data(estimator: Any, X: Any, y: Any, **rules: Any) -> tuple[Any, Any]:
     """Check the parameters and the data, and note the columns. The engine looks for missing values in X."""
     estimator._validate_params()
-    return validate_data(
-        estimator, X, y, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, **rules
-    )
+    return validate_data(estimator, X, y, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False, **rules)
+
+
+def result_dtype(X: Any) -> type:
+    """As in scikit-learn, float32 data give float32 attributes."""
+    return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def linear_scores(estimator: Any, X: Any) -> Any:
+    """`X @ coef_.T + intercept_`, without expanding a narrow X."""
+    check_is_fitted(estimator, "coef_")
+    X, coef = validate_data(estimator, X, accept_sparse="csr", reset=False), estimator.coef_
+    return (times(X, coef.T) + estimator.intercept_).astype(np.result_type(X.dtype, coef.dtype), copy=False)
 
 
 def model_options(

@@ -12,13 +12,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight
 
 from jaxlasso.arrays import Floats, as_floats
 from jaxlasso.engine.inputs import check_weights
 from jaxlasso.models.lasso import lasso_path
 from jaxlasso.selection.cross_validation import cross_validate
-from jaxlasso.sklearn.arguments import check_data, model_options
+from jaxlasso.sklearn.arguments import check_data, linear_scores, model_options, result_dtype
 from jaxlasso.sklearn.splits import Splits, least
 
 # Each scoring's measure, and the a and b for which the score is a + b * measure.
@@ -62,15 +62,14 @@ class Logistic(ClassifierMixin, BaseEstimator):
         path = lasso_path(X, y, lambdas, l1_ratio=l1_ratio, **options)
         fit = path[-1]
         self.classes_ = fit.classes.astype(y.dtype)
-        self.coef_ = np.atleast_2d(fit.coef.T).astype(X.dtype)
-        self.intercept_ = np.atleast_1d(fit.intercept).astype(X.dtype)
+        self.coef_ = np.atleast_2d(fit.coef.T).astype(result_dtype(X))
+        self.intercept_ = np.atleast_1d(fit.intercept).astype(result_dtype(X))
         self.dual_gap_, self.n_iter_ = fit.gap, path.n_iter.sum(keepdims=True)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The log odds (rows,) of the second of two classes, or else a score (rows, C) for each class."""
-        check_is_fitted(self, "coef_")
-        scores = validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
+        scores = linear_scores(self, X)
         return scores[:, 0] if len(self.coef_) == 1 else scores
 
     def _scores(self, X: ArrayLike) -> Floats:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from jaxlasso.models import lasso
-from jaxlasso.sklearn.arguments import grid_options, model_options
+from jaxlasso.sklearn.arguments import DTYPES, grid_options, model_options, result_dtype
 
 UNUSED = {
     "precompute",
@@ -49,7 +49,7 @@ def enet_path(
         raise ValueError(
             f"The path takes no {', '.join(unknown)}. For more options, use jaxlasso.lasso_path."
         )
-    design = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
+    design = check_array(X, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False)
     y = np.asarray(y)
     if positive and y.ndim > 1:
         raise ValueError(f"y has shape {y.shape}, but positive=True needs a flat y. Fit each column in turn.")
@@ -61,7 +61,7 @@ def enet_path(
         **grid_options(alphas, eps, n_alphas),
         **model_options(tol=tol, max_iter=max_iter, fit_intercept=False, positive=positive, verbose=verbose),
     )
-    coefs = path.coef.T.reshape(*y.shape[1:], -1, len(path)).astype(design.dtype)
+    coefs = path.coef.T.reshape(*y.shape[1:], -1, len(path)).astype(result_dtype(design))
     return (path.lambdas, coefs, path.gap, *[path.n_iter.tolist()] * return_n_iter)
 
 

@@ -1,6 +1,6 @@
-"""scikit-learn's own classes, with `fit` and `path` replaced.
+"""scikit-learn's own classes, with `fit`, `predict` and `path` replaced.
 
-They inherit the parameters, their checks, the tags and `predict`, so these follow the installed version.
+They inherit the parameters, their checks and the tags, so these follow the installed version.
 """
 
 from typing import Any, Self
@@ -12,21 +12,28 @@ from sklearn import linear_model
 from jaxlasso.models.lasso import lasso
 from jaxlasso.results import Fit
 from jaxlasso.selection.cross_validation import cross_validate
-from jaxlasso.sklearn.arguments import check_data, grid_options, model_options
+from jaxlasso.sklearn.arguments import check_data, grid_options, linear_scores, model_options, result_dtype
 from jaxlasso.sklearn.paths import enet_path, lasso_path
 from jaxlasso.sklearn.splits import Splits, least
 
 
 def keep(estimator: Any, fit: Fit, X: Any, y: Any) -> None:
     """Set the fitted attributes. Several responses each get the totals of the gaps and the steps."""
-    intercept, steps = np.asarray(fit.intercept, X.dtype).reshape(y.shape[1:]), max(fit.n_iter, 1)
-    estimator.coef_ = fit.coef.T.astype(X.dtype)
+    dtype = result_dtype(X)
+    intercept, steps = np.asarray(fit.intercept, dtype).reshape(y.shape[1:]), max(fit.n_iter, 1)
+    estimator.coef_ = fit.coef.T.astype(dtype)
     estimator.intercept_ = intercept[()] if estimator.fit_intercept else 0.0
-    estimator.dual_gap_ = np.full(fit.coef.shape[1:], fit.gap, X.dtype)[()]
+    estimator.dual_gap_ = np.full(fit.coef.shape[1:], fit.gap, dtype)[()]
     estimator.n_iter_ = np.full(fit.coef.shape[1:], steps).tolist()
 
 
-class ElasticNet(linear_model.ElasticNet):
+class Predicts:
+    def predict(self, X: ArrayLike) -> Any:
+        """The predictions (rows,), or (rows, C) for C responses."""
+        return linear_scores(self, X)
+
+
+class ElasticNet(Predicts, linear_model.ElasticNet):
     """Minimise `mean((y - b0 - X @ b)**2) / 2 + alpha * sum(l1_ratio * |b| + (1 - l1_ratio) * b**2 / 2)`.
 
     The parameters and attributes are those of `sklearn.linear_model.ElasticNet`.
@@ -57,7 +64,7 @@ class Lasso(ElasticNet, linear_model.Lasso):
     """
 
 
-class Tuned:
+class Tuned(Predicts):
     """What `LassoCV` and `ElasticNetCV` share."""
 
     def fit(
