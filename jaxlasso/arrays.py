@@ -92,7 +92,8 @@ def out_of_range(array: Any) -> tuple[tuple[int, ...], int]:
     if is_sparse(array):
         cells = np.transpose(array.tocoo().coords)[~(np.abs(array.data) <= LARGEST)]
         return tuple(cells[:1].ravel()), len(cells)
-    first, count = (), 0
+    first: tuple[int, ...] = ()
+    count = 0
     for part in slabs(len(array), array[0].size):
         cells = np.argwhere(~(np.abs(read(array, part)) <= LARGEST))
         cells[:, 0] += part.start

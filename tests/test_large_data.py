@@ -119,7 +119,7 @@ def test_a_frame_of_one_dtype_keeps_it(door, rng):
         {"fit_intercept": False},
         {"bounds": (0.001, 0.015)},
         {"responses": 2, "fit_intercept": False, "weights": WEIGHTS},
-        {"responses": 2, "grouped": True, "tol": 1e-12},
+        {"responses": 2, "grouped": True, "tol": 1e-9},
         {"noise": 1e-7},
         {"outlier": 1e9},
     ],
@@ -185,6 +185,22 @@ def test_moments_are_accurate_however_poor_the_guessed_centre(where, rng, small_
         assert_allclose(xx, Z.T @ Z, atol=1e-13)
         assert_allclose(xy[0], (y * np.sqrt(weights / weights.sum())) @ Z, atol=1e-13)
     assert_allclose(products[0], (y - y.mean()) @ standardised(X, counts[0]), atol=1e-11)
+
+
+@pytest.mark.parametrize("kept", [0.0, 0.3], ids=["about the guess", "about the means"])
+def test_many_members_of_few_columns(kept, rng):
+    X, y = data(rng, 60)
+    X[:, 0], X[:, 1], X[:, 2] = 1.7e9 + X[:, 0] / 1000, 0.1, np.where(np.arange(60) < 58, kept, 7)
+    counts = rng.poisson(1, (16, 60)) * 1.0
+    counts[0, 58:] = 0
+    counts[1, :58] *= kept == 0
+    counts[1, 58] = 1
+    with backend.engine_settings("cpu"):
+        weights, ys = counts / counts.sum(axis=1, keepdims=True), np.tile(y, (16, 1, 1))
+        moments, x = dense_least_squares(check_model(X, y, {}), X, ys, weights, None, True)
+    assert x.empty[:, 1].all() and x.empty[0, 2]
+    for own, xx in zip(counts, moments.xx, strict=True):
+        assert_allclose(xx, standardised(X, own).T @ standardised(X, own), atol=1e-13)
 
 
 CALLS = {

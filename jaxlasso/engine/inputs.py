@@ -242,7 +242,7 @@ def check_not_tiny(X: Any, y: Floats, names: tuple[str, ...] | None) -> None:
 
 def tiny_columns(X: Any) -> Ints:
     """Those that are not zero, but below the limit. Most are cleared by the first few rows."""
-    (n, p), start, step = X.shape, 0, 1
+    (n, p), start, step = X.shape, 0, 1 + 1024 // X.shape[1]
     suspects, largest = np.arange(p), np.zeros(p)
     while len(suspects) and start < n:
         largest = np.maximum(largest, np.abs(read(X, slice(start, start + step), suspects)).max(axis=0))

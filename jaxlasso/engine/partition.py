@@ -90,8 +90,8 @@ class FoldSums(NamedTuple):
             sums = (shares @ self.products.reshape(len(self.products), -1)).reshape(
                 -1, *self.products.shape[1:]
             )
-        squares, error = np.linalg.diagonal(sums), sums[:, p]
-        if not well_centred(np.delete(squares, p, 1), np.delete(error, p, 1)).all():
+        squares, error = sums.diagonal(axis1=1, axis2=2), sums[:, p]
+        if not well_centred(squares, error * (np.arange(error.shape[1]) != p)):
             return None
 
         scaling, ys = Scaling.of_responses(model), np.s_[:, p + 1 :, None]

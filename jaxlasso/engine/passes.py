@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxlasso.arrays import LARGEST, Floats, check_finite
@@ -13,12 +12,16 @@ from jaxlasso.engine.spread import Scaling, Spread, spread
 from jaxlasso.engine.storage import Columns, Moments
 from jaxlasso.engine.sums import (
     Sample,
+    Sums,
     column_means,
     guess_centre,
+    in_host_memory,
     slab_of,
     slab_rows,
     sums_of,
+    tabulated_sums,
     well_centred,
+    worth_tabulating,
 )
 from jaxlasso.slabs import pick
 
@@ -30,26 +33,31 @@ def dense_least_squares(
 ) -> tuple[Any, Spread]:
     """`y` is (B, C, n), `weights` (B, n), and `rows` are those of X that each member has, or None for all.
 
+    Moments are first tried about a guessed centre, which saves the pass for the means.
     For `moments` on an accelerator, X may be left on the host, and is then sent a slab at a time.
     """
-    guess = moments and rows is None and X.size > WORTH_GUESSING and not isinstance(X, jax.Array)
-    with np.errstate(all="ignore"):  # X may be unchecked
-        centre = guess_centre(X)[None].repeat(len(y), axis=0) if guess else column_means(X, rows, weights)
-    if on_host() and not weights.all():
-        y, weights, rows = without_absent(y, weights, rows)
-    sample = Sample(rows, weights, centre)
+    scaling, shared = Scaling.of_columns(model), moments and rows is None and in_host_memory(X)
+    if shared and ((tabulate := worth_tabulating(X, len(y))) or X.size > WORTH_GUESSING):
+        centre = guess_centre(X)[None].repeat(len(y), axis=0)
+        own, sample = (y, Sample(None, weights, centre)) if tabulate else present(y, None, weights, centre)
+        sums = checked(model, (tabulated_sums if tabulate else sums_of)(X, own, sample), sample)
+        if well_centred(sums.xx.diagonal(axis1=1, axis2=2), sums.sides[:, 0]):
+            return as_moments(sums, own, sample, scaling)
+    y, sample = present(y, rows, weights, column_means(X, rows, weights))
     if moments:
-        return as_moments(model, X, y, sample, guess)
-    return as_columns(X, y, sample, Scaling.of_columns(model))
+        return as_moments(checked(model, sums_of(X, y, sample), sample), y, sample, scaling)
+    return as_columns(X, y, sample, scaling)
 
 
-def without_absent(y: Floats, weights: Floats, rows: Any) -> tuple[Floats, Floats, Any]:
-    """Drop rows of weight zero, as far as the members stay of one length: a third of a pairs resample."""
+def present(y: Floats, rows: Any, weights: Floats, centre: Any) -> tuple[Floats, Sample]:
+    """On the host, drop rows of weight zero (a third of a pairs resample) as far as all members can."""
+    if not on_host() or weights.all():
+        return y, Sample(rows, weights, centre)
     absent, members = weights == 0, np.arange(len(y))[:, None]
     at = np.argsort(absent, axis=1, kind="stable")[:, : absent.shape[1] - absent.sum(axis=1).min()]
     cells = at + members * absent.shape[1]
     y = y.swapaxes(0, 1).reshape(y.shape[1], -1).take(cells, axis=1).swapaxes(0, 1)
-    return y, weights.take(cells), at if rows is None else rows.take(cells)
+    return y, Sample(at if rows is None else rows.take(cells), weights.take(cells), centre)
 
 
 def centred(X: Any, sample: Sample) -> Any:
@@ -61,20 +69,18 @@ def centred(X: Any, sample: Sample) -> Any:
     return Z
 
 
-def as_moments(model: Model, X: Any, y: Floats, sample: Sample, guessed: bool) -> tuple[Moments, Spread]:
-    """`y` is (B, C, r), and the storage keeps that axis for the responses.
-
-    If the centre was `guessed` and turns out to be poor, the pass is repeated about the exact means.
-    """
-    xx, sides = sums_of(X, y, sample)
-    if model.unchecked and sample.rows is None:
-        check_sums(model, np.asarray(xx.diagonal(axis1=1, axis2=2)), np.asarray(sample.centre))
-    if guessed and not well_centred(xx.diagonal(axis1=1, axis2=2), sides[:, 0]).all():
-        exact = sample._replace(centre=column_means(X, sample.rows, sample.weights))
-        return as_moments(model, X, y, exact, guessed=False)
+def as_moments(sums: Sums, y: Floats, sample: Sample, scaling: Scaling) -> tuple[Moments, Spread]:
+    """`y` is (B, C, r), and the storage keeps that axis for the responses."""
     weighted = sample.weights[:, None] * y
-    xx, xy, x = scale_moments(xx, sides, sample.centre, weighted.sum(axis=2), Scaling.of_columns(model))
+    xx, xy, x = scale_moments(*sums, sample.centre, weighted.sum(axis=2), scaling)
     return Moments(xx, np.asarray(xy), (weighted * y).sum(axis=2)), x
+
+
+def checked(model: Model, sums: Sums, sample: Sample) -> Sums:
+    """The first pass is over the whole data, as a batch of one."""
+    if model.unchecked and sample.rows is None and len(sample.weights) == 1:
+        check_sums(model, np.asarray(sums.xx[0].diagonal()), np.asarray(sample.centre))
+    return sums
 
 
 def check_sums(model: Model, squares: Floats, centre: Floats) -> None:

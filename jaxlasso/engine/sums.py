@@ -9,7 +9,7 @@ import numpy as np
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.backend import on_host, portable
 from jaxlasso.engine.threads import MOST_THREADS, available_threads, in_threads, one_blas_thread
-from jaxlasso.slabs import SLAB, pick, read
+from jaxlasso.slabs import SLAB, KeptRows, pick, read
 
 CACHED = 2**17  # values of several members' rows that are worked on together
 LARGEST_SLAB = 2**24  # values on the host, or on their way from it
@@ -35,6 +35,10 @@ class Sums(NamedTuple):
     sides: Any  # (B, 1 + C, p): the products of WZ with ones, and with each response
 
 
+def in_host_memory(X: Any) -> bool:
+    return isinstance(X, (np.ndarray, KeptRows))
+
+
 def guess_centre(X: Any) -> Floats:
     """(p,), from a few rows. Zero where that will do; else a column's own value, so a constant cancels."""
     n = X.shape[0]
@@ -44,16 +48,16 @@ def guess_centre(X: Any) -> Floats:
     return np.zeros(len(near_zero)) if near_zero.all() else np.sort(rows, axis=0)[GLANCE // 2] * ~near_zero
 
 
-def well_centred(squares: Any, error: Any) -> Any:
-    """(B,): whether the variances can be had from the mean `squares` about a centre with this `error`."""
-    return ((1 + FURTHEST) * error**2 <= FURTHEST * squares).all(axis=1)
+def well_centred(squares: Any, error: Any) -> bool:
+    """Whether the variances can be had from the mean `squares` about a centre with this `error`."""
+    return bool(((1 + FURTHEST) * error**2 <= FURTHEST * squares).all())
 
 
 def slab_rows(X: Any, B: int, r: int) -> int:
     """Rows to take at once: enough to outweigh adding up their p × p sums, and equal shares for the cores."""
     p = X.shape[1]
     if not on_host():
-        return max((DEVICE_SLAB if isinstance(X, jax.Array) else LARGEST_SLAB) // (B * p), 1)
+        return max((LARGEST_SLAB if in_host_memory(X) else DEVICE_SLAB) // (B * p), 1)
     step = max(SLAB // (B * p), min(4 * p, LARGEST_SLAB // p), 1)
     threads = available_threads() if B * r * p * p >= WORTH_THREADS and p <= MANY_COLUMNS else 1
     return -(-r // (threads * -(-r // (threads * step))))
@@ -61,12 +65,13 @@ def slab_rows(X: Any, B: int, r: int) -> int:
 
 def slab_of(X: Any, rows: Any, part: slice) -> Any:
     """(r, p) of all rows, or (B, r, p) of each member's own `rows`, where X is and in its dtype."""
-    if rows is None and isinstance(X, jax.Array) and not part.start and part.stop >= len(X):
+    if rows is None and not in_host_memory(X) and not part.start and part.stop >= len(X):
         return X
     slab = pick(X, part if rows is None else rows[:, part])
     return slab if slab.dtype.isnative else slab.astype(float)  # a file may have the other byte order
 
 
+@np.errstate(all="ignore")  # X may be unchecked
 def column_means(X: Any, rows: Any, weights: Floats) -> Any:
     """(B, p)."""
     (B, r), means = weights.shape, 0
@@ -103,6 +108,20 @@ def sums_of(X: Any, y: Floats, sample: Sample) -> Sums:
     return Sums(*(totals[0] if len(totals) == 1 else map(np.concatenate, zip(*totals, strict=True))))
 
 
+def worth_tabulating(X: Any, B: int) -> bool:
+    """With few columns, a product for each member costs more in calls than in arithmetic."""
+    n, p = X.shape
+    return B >= 16 and p <= 20 and n * p * p <= SLAB and on_host()
+
+
+def tabulated_sums(X: Any, y: Floats, sample: Sample) -> Sums:
+    """`sums_of` for members that share their rows and centre, from a table of each row's products."""
+    Z, p = pick(X, slice(None)) - sample.centre[0], X.shape[1]
+    first, table = sample.weights[:, None], (Z[:, :, None] * Z[:, None]).reshape(len(Z), p * p)
+    sides = np.concatenate([first, first * y], axis=1).reshape(-1, len(Z)) @ Z
+    return Sums((sample.weights @ table).reshape(-1, p, p), sides.reshape(len(y), -1, p))
+
+
 @np.errstate(all="ignore")  # the caller looks for sums that are not finite
 def host_sums(slab: Any, y: Floats, weights: Floats, centre: Floats) -> Sums:
     """A `slab` (B, r, p) is overwritten. One of (r, p) is not, nor copied if it can be used as it is."""
@@ -115,14 +134,21 @@ def host_sums(slab: Any, y: Floats, weights: Floats, centre: Floats) -> Sums:
         Z = np.require(slab, np.float64, "A")[None]
     else:
         Z = slab - centre[:, None]
-    root = np.sqrt(weights)[:, None]
-    if not equal:
-        Z *= root.mT
-    first = weights[:, None] if equal else root
-    xx = Z.mT @ Z
     if equal:
+        xx = Z.mT @ Z
         xx *= weights[0, 0]
-    return Sums(xx, np.concatenate([first, first * y], axis=1) @ Z)
+        return Sums(xx, _sides(weights, y, Z))
+    root = np.sqrt(weights)
+    Z *= root[:, :, None]
+    return Sums(Z.mT @ Z, _sides(root, y, Z))
+
+
+def _sides(weights: Floats, y: Floats, Z: Floats) -> Floats:
+    """BLAS multiplies by two vectors faster one at a time, as it then makes no copy of Z."""
+    first = weights[:, None]
+    if y.shape[1] == 1:
+        return np.concatenate([first @ Z, (first * y) @ Z], axis=1)
+    return np.concatenate([first, first * y], axis=1) @ Z
 
 
 @jax.jit

@@ -21,7 +21,7 @@ def check_data(estimator: Any, X: Any, y: Any, **rules: Any) -> tuple[Any, Any]:
     return validate_data(estimator, X, y, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False, **rules)
 
 
-def result_dtype(X: Any) -> type:
+def result_dtype(X: Any) -> type[np.floating[Any]]:
     """As in scikit-learn, float32 data give float32 attributes."""
     return np.float32 if X.dtype == np.float32 else np.float64
 
