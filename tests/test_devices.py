@@ -126,7 +126,7 @@ def test_a_tall_design_too_large_for_the_device_streams(method, rng, monkeypatch
     expected = jl.bootstrap(X, y, **options).samples
     monkeypatch.setattr(backend, "HOST_PLATFORM", None)
     monkeypatch.setattr(capacity, "free_bytes", lambda device: X.nbytes)
-    monkeypatch.setattr("jaxlasso.engine.passes.DEVICE_SLAB", X.size // 2)
+    monkeypatch.setattr("jaxlasso.engine.sums.LARGEST_SLAB", X.size // 2)
     sent = []
     spy(
         monkeypatch,

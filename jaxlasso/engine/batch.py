@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, is_sparse
-from jaxlasso.core import Squared
-from jaxlasso.engine.backend import engine_settings
+from jaxlasso.arrays import Floats, check_finite, is_sparse
+from jaxlasso.engine.backend import engine_settings, host
 from jaxlasso.engine.bound_form import solve_at_bounds
 from jaxlasso.engine.capacity import place, require_room_for_results
 from jaxlasso.engine.chunks import plan_chunks
@@ -22,15 +20,14 @@ from jaxlasso.engine.options import check_count
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.schedule import each_chunk
-from jaxlasso.engine.shared import shared_columns
 from jaxlasso.engine.solve import Solved, solve
 from jaxlasso.engine.sparse import SparseTable
-from jaxlasso.engine.standardize import holds_moments, standardize, with_responses
-from jaxlasso.engine.storage import Moments
+from jaxlasso.engine.standardize import of_least_squares, standardize, with_responses
 from jaxlasso.engine.table import Table
 from jaxlasso.engine.targets import Targets
 from jaxlasso.engine.two_stage import adapt
 from jaxlasso.penalties import Relaxed
+from jaxlasso.slabs import is_large
 
 T = TypeVar("T")
 
@@ -44,31 +41,32 @@ class Batch:
 
     def __init__(self, model: Model, members: Members = NO_MEMBERS, in_numpy: bool = False) -> None:
         self.model, self.members, self.in_numpy = model, members, in_numpy
-        self.device, self.table_place = place(model, members.size, in_numpy)
+        self.device, stays_on_host = place(model, members.size, in_numpy)
         with engine_settings(self.device):
-            self.table = (
-                SparseTable.of(model.X) if is_sparse(model.X) else Table.of(model.X, self.table_place)
-            )
-            self.whole = adapt(
-                standardize(model, self.table, self._all_rows(), self._keeps_rows(members.size))
-            )
+            self.table = self._table(stays_on_host)
+            self.whole = adapt(self._standardize_whole())
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
         self.t_ols = LeastSquaresSize(self.whole)
 
-    def _all_rows(self) -> Draw:
-        return Draw(np.ones((1, len(self.model.y))))
+    @property
+    def keeps_rows(self) -> bool:
+        return self.in_numpy and not (self.members.size and self.model.holds_moments)
 
-    def _keeps_rows(self, members: int) -> bool:
-        return self.in_numpy and not (members and holds_moments(*self.model.X.shape))
+    def _table(self, stays_on_host: bool) -> Any:
+        model, X = self.model, self.model.X
+        if is_sparse(X):
+            return SparseTable.of(X)
+        if stays_on_host and model.holds_moments:  # it is only read by rows, which members pick
+            return Table.of(np.ascontiguousarray(X) if self.members.size and not is_large(X) else X, host())
+        if model.unchecked and self.device.split != "members":
+            check_finite("X", X, model.names)
+        return Table.of(np.asarray(X), self.device)
 
-    @cached_property
-    def columns(self) -> Any:
-        """The standardised columns, also where `whole` has only their Gram matrix. Explicit `in_numpy`."""
-        if not isinstance(self.whole.storage, Moments):
-            return self.whole.storage
-        weights = self.model.weights[None] / self.model.weights.sum()
-        with engine_settings(self.table_place):
-            return shared_columns(self.model, self.table, Squared(weights, weights), weights)[0]  # type: ignore[arg-type]
+    def _standardize_whole(self) -> Problems:
+        sums = self.members.fold_sums if self.device.on_host and not self.keeps_rows else None
+        if sums and (found := sums().whole()):
+            return of_least_squares(self.model, *found)
+        return standardize(self.model, self.table, Draw(np.ones((1, len(self.model.y)))), self.keeps_rows)
 
     def with_members(self, members: Members) -> "Batch":
         """Other members for the same model, without another pass over X."""
@@ -130,24 +128,22 @@ class Batch:
         `settings` is how many fits each member has. On an accelerator, the last chunk is padded to
         `width` with copies of its last member, so that it needs no programs of its own.
         """
-        model, members = self.model, self.members
+        model, members, on_host = self.model, self.members, self.device.on_host
         with engine_settings(self.device):
-            table = self.table if members.table is None else Table.of(members.table, self.table_place)
+            table = self.table if members.table is None else Table.of(members.table, self.device)
+            sums = members.fold_sums() if on_host and members.fold_sums else None
             plan = plan_chunks(model, settings, members.size)
 
         def prepare(chunk: range, width: int) -> Problems:
-            if (
-                self.device.on_host
-                and members.left_out
-                and (problems := leave_out(self.whole, *members.left_out(chunk)))
-            ):
+            if sums and (found := sums.training(chunk)):
+                return of_least_squares(model, *found)
+            if on_host and members.left_out and (problems := leave_out(self.whole, *members.left_out(chunk))):
                 return problems
             draw = members.draw(chunk)
-            draw = draw if self.device.on_host else draw.take(np.minimum(np.arange(width), len(chunk) - 1))
+            draw = draw if on_host else draw.take(np.minimum(np.arange(width), len(chunk) - 1))
             if draw.y is not None and draw.counts is None and draw.rows is None and not is_sparse(model.X):
-                with engine_settings(self.table_place):
-                    return with_responses(self.whole, self.columns, draw.y)
-            return standardize(model, table, draw, self._keeps_rows(members.size))
+                return with_responses(self.whole, table, draw.y)
+            return standardize(model, table, draw, self.keeps_rows)
 
         def run(chunk: range, width: int) -> T:
             with engine_settings(self.device):

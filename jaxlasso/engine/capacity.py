@@ -10,7 +10,6 @@ import jax
 from jaxlasso.arrays import is_sparse
 from jaxlasso.engine.backend import Placement, default_devices, host
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.standardize import holds_moments
 
 TABLE_SHARE = 0.4  # of a device's free memory; the rest is for working sets
 
@@ -30,8 +29,8 @@ def size(count: float) -> str:
     return f"{count / 1024**unit:,.1f} {['bytes', 'KiB', 'MiB', 'GiB', 'TiB'][unit]}"
 
 
-def place(model: Model, members: int, in_numpy: bool) -> tuple[Placement, Placement]:
-    """Where to solve, and where to keep X. They differ if X stays on the host, to be sent in slabs."""
+def place(model: Model, members: int, in_numpy: bool) -> tuple[Placement, bool]:
+    """Where to solve, and whether X stays on the host. An accelerator then gets it a slab at a time."""
     (n, p), named = model.X.shape, model.settings.devices
     if in_numpy and not members:
         require_room(
@@ -40,25 +39,24 @@ def place(model: Model, members: int, in_numpy: bool) -> tuple[Placement, Placem
             "Use lasso or lasso_path, which do not copy X: lam=0 is least squares, and l1_ratio=0 ridge.",
         )
     if in_numpy or is_sparse(model.X):
-        return host(), host()
+        return host(), True
     devices = default_devices(n * p, members) if named is None else own_devices(named)
     # Several devices that are named for a single path can only be meant to share X.
     placement = Placement.of(*devices if members else devices[:1])
     wish = named is not None and len(devices) > 1 and not members
     if placement.on_host and not wish:
-        return placement, placement
+        return placement, placement.on_host
 
-    room = TABLE_SHARE * min(map(free_bytes, devices))
-    if model.X.nbytes <= room and not wish:
-        return placement, placement
-    streams = model.settings.family == "gaussian" and holds_moments(n, p)
-    if len(devices) > 1 and (16 * n * p if streams else model.X.nbytes) <= room * len(devices):
-        sharded = Placement(tuple(devices), False, "rows" if n >= p else "columns")
-        return sharded, sharded
+    stored, room = n * p * model.X.dtype.itemsize, TABLE_SHARE * min(map(free_bytes, devices))
+    if stored <= room and not wish:
+        return placement, placement.on_host
+    streams = model.holds_moments
+    if len(devices) > 1 and (16 * n * p if streams else stored) <= room * len(devices):
+        return Placement(tuple(devices), False, "rows" if n >= p else "columns"), False
     if streams:
-        return placement, host()
+        return placement, True
     raise MemoryError(
-        f"X takes {size(model.X.nbytes)} and needs {size(model.X.nbytes / TABLE_SHARE)} of device memory "
+        f"X takes {size(stored)} and needs {size(stored / TABLE_SHARE)} of device memory "
         f"with its working sets, but {len(devices)} × {size(room / TABLE_SHARE)} are free. Use more devices, "
         'store X in a smaller dtype such as int8, or pass devices=jax.devices("cpu").'
     )

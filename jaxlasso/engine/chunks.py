@@ -7,7 +7,6 @@ from jaxlasso.engine.backend import current_placement
 from jaxlasso.engine.capacity import free_bytes, host_bytes
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.solvers import LARGEST_NEWTON, choose_solvers
-from jaxlasso.engine.standardize import holds_moments
 from jaxlasso.engine.threads import available_threads
 
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
@@ -25,9 +24,10 @@ def member_bytes(model: Model, n_lambdas: int) -> int:
         return 64 * model.X.nnz + 8 * (40 * n * C + hessians + 2 * n_lambdas * p * C)
     if not model.settings.piecewise_linear or model.outputs:
         hessians = 6 * min(used * C, LARGEST_NEWTON) ** 2
-        return 8 * (n * (used + (used + 20) * C) + hessians + 3 * n_lambdas * p * C)
+        rows = n * (6 * C if model.holds_moments else used + (used + 20) * C)
+        return 8 * (rows + hessians + 3 * n_lambdas * p * C)
     matrices = 3 * (solver.block_size(n_lambdas, p, p) if solver.exact and not solver.follows_path else 1)
-    if holds_moments(n, p):
+    if model.holds_moments:
         return 8 * (6 * n + min(n, 4096) * p + matrices * p * p + 4 * n_lambdas * p)
     return 8 * (6 * n + 2 * n * used + matrices * used**2 + 2 * n_lambdas * p)
 

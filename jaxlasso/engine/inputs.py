@@ -48,6 +48,7 @@ class Model:
     classes: Any
     groups: Grouping | None
     encoding: frames.Encoding | None  # if X came as a data frame
+    one_fit: bool = False  # rather than a path or a study
 
     @property
     def has_intercept(self) -> bool:
@@ -63,6 +64,8 @@ class Model:
     def holds_moments(self) -> bool:
         """Whether a Gram matrix of all columns is cheaper than working sets on the columns themselves."""
         n, p = self.X.shape
+        if self.one_fit and p > 512 and self.X.size <= 2**25:  # it may need only a few of the columns
+            return False
         tall = n >= 2.5 * p and p <= LARGEST_GRAM and not is_sparse(self.X)
         return self.settings.family == "gaussian" and (p <= 448 or (p <= 2.5 * n and p <= 1536) or tall)
 
@@ -107,7 +110,9 @@ class Model:
         return total / self.weights.sum()
 
 
-def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = ModelOptions) -> Model:
+def check_model(
+    X: Any, y: Any, options: Mapping[str, Any], declared: type = ModelOptions, one_fit: bool = False
+) -> Model:
     """`declared` is the class that lists the options which the caller takes."""
     settings = Settings.of(options, declared)
     check_labels(X, {"y": y} | dict(options))
@@ -152,6 +157,7 @@ def check_model(X: Any, y: Any, options: Mapping[str, Any], declared: type = Mod
         classes=classes,
         groups=check_grouping(settings, factor, encoding),
         encoding=encoding,
+        one_fit=one_fit,
     )
     if not model.unchecked:
         check_finite("X", X, names)

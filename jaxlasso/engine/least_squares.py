@@ -14,8 +14,7 @@ from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.shared import SharedColumns
 from jaxlasso.engine.solve import solve
 from jaxlasso.engine.table import Table
-
-LARGEST_COPY = 2**28  # bytes
+from jaxlasso.slabs import is_large
 
 
 def unique_sizes(storage: Any, empty: Bools, origin: Floats, unit: Floats, scale: Floats) -> Floats:
@@ -58,7 +57,7 @@ class LeastSquaresSize:
         if plain and (~problems.empty[0]).sum() <= len(model.y) - model.settings.fit_intercept:
             storage = problems.storage
             if isinstance(storage, SharedColumns):
-                X = model.X.copy() if model.X.nbytes <= LARGEST_COPY else model.X
+                X = np.asarray(model.X) if is_large(model.X) else model.X.copy()
                 storage = storage._replace(table=Table.of(X, host()))
             storage = jax.tree.map(np.asarray, storage)
             self.parts = storage, problems.empty, problems.origin, problems.unit, problems.scale

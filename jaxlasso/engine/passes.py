@@ -134,27 +134,13 @@ def scale_moments(
     return xx, (xy + (kept - error)[:, None] * y_mean[:, :, None]) * factor[:, None], x
 
 
-def _columns(xp: Any, X: Any, sample: Sample, scaling: Scaling) -> tuple[Any, Spread]:
+@portable
+def _weighted_columns(xp: Any, X: Any, sample: Sample, scaling: Scaling) -> tuple[Any, Spread]:
     Z = centred(X, sample)
     error = (sample.weights[:, None] @ Z)[:, 0]
     variance = xp.einsum("br,brp,brp->bp", sample.weights, Z, Z) - error**2
     x = spread(xp, sample.centre + error, variance, scaling)
     Z += ((1 - scaling.intercept) * x.mean - error)[:, None]
     Z *= (~x.empty / x.length)[:, None]
-    return Z, x
-
-
-@portable
-def _weighted_columns(xp: Any, X: Any, sample: Sample, scaling: Scaling) -> tuple[Any, Spread]:
-    Z, x = _columns(xp, X, sample, scaling)
     Z *= xp.sqrt(sample.weights)[:, :, None]
     return Z, x
-
-
-@portable
-def columns_and_intercept(
-    xp: Any, X: Any, sample: Sample, scaling: Scaling, intercept: Any
-) -> tuple[Any, Spread]:
-    """Without the weights, and with a last column that holds `intercept`, 1 or 0."""
-    Z, x = _columns(xp, X, sample, scaling)
-    return xp.concatenate([Z, xp.full_like(Z[:, :, :1], intercept)], axis=2), x

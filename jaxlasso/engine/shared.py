@@ -15,7 +15,8 @@ from jaxlasso.engine.backend import current_placement, portable
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.spread import Scaling, Spread, spread
 from jaxlasso.engine.storage import least_squares_fit, probes, residuals
-from jaxlasso.engine.table import Table, times
+from jaxlasso.engine.table import Table, times_each
+from jaxlasso.slabs import pick
 
 FAR = 32  # standard deviations; from a centre further off than this, products would lose digits
 TOO_FAR = 1024  # even for comparing them with a threshold
@@ -65,7 +66,7 @@ class SharedColumns(NamedTuple):
         return Z
 
     def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
-        eta = times(coef, self.take(xp, columns).mT)
+        eta = times_each(coef, self.take(xp, columns).mT)
         if not isinstance(self.loss, Squared):
             return self.products(xp, xp.asarray(residuals(self.loss, eta)), TOO_FAR)
         weights = xp.expand_dims(self.loss.weights, tuple(range(1, eta.ndim - 1)))
@@ -77,7 +78,9 @@ class SharedColumns(NamedTuple):
         total = flat.sum(axis=2, keepdims=True)
         flat = flat - total * self.loss.weights[:, None]  # centring these is as good as centring the columns
         table = self.table
-        sums = times(flat, table.X[None]) if table.offset <= far else table.products(xp, flat, self.centre)
+        sums = (
+            times_each(flat, table.X[None]) if table.offset <= far else table.products(xp, flat, self.centre)
+        )
         if self.kept is not None:
             sums += total * self.kept[:, None]
         sums *= self.factor[:, None]
@@ -132,7 +135,7 @@ def constants(X: Any, weights: Floats, suspects: Bools) -> tuple[Bools, Floats]:
     """Which of each member's suspected columns (B, p) have one value on all of its rows, and that value."""
     constant, value = np.zeros_like(suspects), np.zeros(suspects.shape)
     for b in np.flatnonzero(suspects.any(axis=1)):
-        own = X[np.ix_(weights[b] > 0, suspects[b])]
+        own = pick(X, np.flatnonzero(weights[b]), np.flatnonzero(suspects[b]))
         constant[b, suspects[b]], value[b, suspects[b]] = (own == own[0]).all(axis=0), own[0]
     return constant, value
 

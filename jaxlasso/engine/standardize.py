@@ -15,55 +15,51 @@ from jaxlasso.arrays import Floats
 from jaxlasso.engine.backend import current_placement
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.likelihoods import losses_of
-from jaxlasso.engine.passes import dense_least_squares, product
+from jaxlasso.engine.passes import dense_least_squares, product, response_products
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.shared import shared_columns
 from jaxlasso.engine.sparse import SparseColumns, SparseTable
 from jaxlasso.engine.spread import Scaling, Spread, scale_response, spread
 from jaxlasso.engine.storage import Columns, Moments, residuals
+from jaxlasso.slabs import times
 
 
-def holds_moments(n: int, p: int) -> bool:
-    """Whether a Gram matrix of all columns is cheaper than working sets on the columns themselves."""
-    return p <= 448 or (p <= 2.5 * n and p <= 1536)
-
-
-def standardize(model: Model, X: Any, draw: Draw, keep_rows: bool = False) -> Problems:
-    """One problem for each member of `draw`. `X` is the model's, or the draw's table, on the device.
+def standardize(model: Model, table: Any, draw: Draw, keep_rows: bool = False) -> Problems:
+    """One problem for each member of `draw`. `table` holds the model's X, or the rows that the draw names.
 
     With `keep_rows`, dense least squares is stored as `Columns` whatever the shape.
     """
-    origin = np.zeros(model.X.shape[1]) if model.bounds is None else np.clip(0, *model.bounds)
     counts: Any = np.ones_like(draw.y) if draw.counts is None else draw.counts
     weights = counts * model.weights
     weights /= weights.sum(axis=1, keepdims=True)
     if model.settings.family != "gaussian":
-        return of_likelihood(model, X, counts, weights, origin)
+        return of_likelihood(model, table, counts)
 
-    y, responses = scale_response(model, draw.y, weights, origin)
-    moments, own_rows = holds_moments(*model.X.shape) and not keep_rows, draw.rows is not None
-    whole_table = not isinstance(X, SparseTable) and current_placement().split == "members"
-    if whole_table and (moments or keep_rows or own_rows):
-        storage, x = dense_least_squares(model, X.padded, y, weights, draw.rows, moments)
+    y, responses = scale_response(model, draw.y, weights, model.origin)
+    moments = model.holds_moments and not keep_rows
+    in_one_piece = not isinstance(table, SparseTable) and current_placement().split == "members"
+    if in_one_piece and (moments or keep_rows or draw.rows is not None):
+        storage, x = dense_least_squares(model, table.padded, y, weights, draw.rows, moments)
     else:
-        storage, x = implicit_columns(model, X, core.Squared(y, weights), y * weights[:, None])  # type: ignore[arg-type]
+        storage, x = implicit_columns(model, table, core.Squared(y, weights), y * weights[:, None])  # type: ignore[arg-type]
         if moments:
             xx = storage.restrict(None, gram=True).xx
             storage = Moments(xx, storage.xy, np.vecdot(y**2, weights[:, None]))
+    return of_least_squares(model, storage, x, responses)
+
+
+def of_least_squares(model: Model, storage: Any, x: Spread, responses: Spread) -> Problems:
     y_mean, y_length = model.settings.fit_intercept * responses.mean[..., 0], responses.length[..., 0]
     if model.settings.grouped:
         pooled = storage._replace(yy=storage.yy.sum(axis=1)) if isinstance(storage, Moments) else storage
-        return assemble(model, pooled, x, y_mean, y_length[:, 0], origin)
+        return assemble(model, pooled, x, y_mean, y_length[:, 0])
     parts = [
-        assemble(model, storage.response(c), x, y_mean[:, c], y_length[:, c], origin)
-        for c in range(y.shape[1])
+        assemble(model, storage.response(c), x, y_mean[:, c], y_length[:, c]) for c in range(y_mean.shape[1])
     ]
     return replace(parts[0], apart=tuple(parts)) if model.outputs else parts[0]
 
 
-def assemble(
-    model: Model, storage: Any, x: Spread, y_mean: Floats, y_length: Floats, origin: Floats
-) -> Problems:
+def assemble(model: Model, storage: Any, x: Spread, y_mean: Floats, y_length: Floats) -> Problems:
     x = Spread(*map(np.asarray, x))
     return Problems(
         model=model,
@@ -72,7 +68,7 @@ def assemble(
         y_mean=y_mean,
         y_length=y_length,
         unit=y_length[:, None] / x.length,
-        origin=origin,
+        origin=model.origin,
         scale=x.sd if model.settings.standardize else np.ones_like(x.sd),
         empty=x.empty,
         lost_outcome=np.zeros(len(y_length), bool),
@@ -102,31 +98,31 @@ def sparse_columns(model: Model, table: SparseTable, loss: Any, null_residuals: 
     ), x
 
 
-def of_likelihood(model: Model, X: Any, counts: Floats, weights: Floats, origin: Floats) -> Problems:
-    loss, start, lost = losses_of(
-        model, counts, (model.offset.T + model.X @ origin).T if origin.any() else model.offset
-    )
+def of_likelihood(model: Model, table: Any, counts: Floats) -> Problems:
+    offset = (model.offset.T + times(model.X, model.origin)).T if model.origin.any() else model.offset
+    loss, start, lost = losses_of(model, counts, offset)
     null = np.asarray(residuals(loss, np.zeros((len(start), 1, *start.shape[1:], len(model.y)))))[:, 0]
-    storage, x = implicit_columns(model, X, loss, null)
-    return replace(assemble(model, storage, x, start, np.ones(len(start)), origin), lost_outcome=lost)
+    storage, x = implicit_columns(model, table, loss, null)
+    return replace(assemble(model, storage, x, start, np.ones(len(start))), lost_outcome=lost)
 
 
-def with_responses(whole: Problems, columns: Any, y: Floats) -> Problems:
-    """A problem for each row of `y`. All share the Gram matrix of `whole`, or its `columns`."""
+def with_responses(whole: Problems, table: Any, y: Floats) -> Problems:
+    """A problem for each row of `y`. All share the Gram matrix or the columns of `whole`."""
     model, storage = whole.model, whole.storage
     weights = model.weights[None] / model.weights.sum()
     y, found = scale_response(model, y, weights, whole.origin)
-    y = y[:, 0]
-    if isinstance(columns, Columns):
-        columns = Columns(
-            columns.Z, y * np.sqrt(weights), np.asarray(product(y * np.sqrt(weights), columns.Z)[0])
-        )
+    y, weighted = y[:, 0], y[:, 0] * np.sqrt(weights)
+    if isinstance(storage, Moments):
+        X = table.padded if current_placement().split == "members" else model.X
+        storage = Moments(storage.xx, response_products(whole, X, weighted), np.vecdot(weighted, weighted))
+    elif isinstance(storage, Columns):
+        storage = Columns(storage.Z, weighted, np.asarray(product(weighted, storage.Z)[0]))
     else:
-        columns = columns.with_loss(core.Squared(y, weights), y * weights)  # type: ignore[arg-type]
-    xy = columns.xy
+        storage = storage.with_loss(core.Squared(y, weights), y * weights)  # type: ignore[arg-type]
+    xy = storage.xy
     return replace(
         whole,
-        storage=Moments(storage.xx, xy, y**2 @ weights[0]) if isinstance(storage, Moments) else columns,
+        storage=storage,
         x_mean=np.broadcast_to(whole.x_mean, xy.shape),
         y_mean=model.settings.fit_intercept * found.mean.ravel(),
         y_length=found.length.ravel(),

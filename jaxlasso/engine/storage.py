@@ -15,7 +15,7 @@ from jax import Array
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import DataFit, Dense, Gram, Squared
 from jaxlasso.engine.backend import portable
-from jaxlasso.engine.table import Table, times
+from jaxlasso.engine.table import Table, times_each
 
 
 class Moments(NamedTuple):
@@ -36,7 +36,7 @@ class Moments(NamedTuple):
 
     def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
         """Every column's product with the residuals of `coef` (B, K, m) on `columns`."""
-        return self.xy[:, None] - times(coef, _rows(xp, self.xx, columns))
+        return self.xy[:, None] - times_each(coef, _rows(xp, self.xx, columns))
 
     def fingerprints(self) -> Floats:
         """Two numbers per column (B, 2, p) that are equal for copies, and otherwise almost surely not."""
@@ -61,7 +61,7 @@ class Columns(NamedTuple):
         return _restrict(self, columns, gram=gram)
 
     def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
-        return times(self.y[:, None] - times(coef, _rows(xp, self.Z.mT, columns)), self.Z)
+        return times_each(self.y[:, None] - times_each(coef, _rows(xp, self.Z.mT, columns)), self.Z)
 
     def fingerprints(self) -> Floats:
         return np.asarray(_project(self.Z))
@@ -73,7 +73,7 @@ Storage = Any  # one of these, or `SharedColumns` or `SparseColumns`
 def least_squares_fit(xp: Any, Z: Any, y: Any, gram: bool) -> DataFit:
     """A `Gram` if that is asked for, or is cheaper to multiply by."""
     if gram or Z.shape[2] <= 2 * Z.shape[1]:
-        return Gram(Z.mT @ Z, times(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1))
+        return Gram(Z.mT @ Z, times_each(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1))
     return Dense(Z, Squared(y, xp.ones(len(y))))
 
 

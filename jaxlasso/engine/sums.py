@@ -3,7 +3,6 @@
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxlasso.arrays import Floats
@@ -86,7 +85,7 @@ def sums_of(X: Any, y: Floats, sample: Sample) -> Sums:
     """In one pass over each member's rows. `y` is (B, C, r). X may be on the host or on the device."""
     (B, _, r), p, host = y.shape, X.shape[1], on_host()
     together = min(max(CACHED // (r * p), 1), B) if host else B
-    step, slab_sums = slab_rows(X, together, r), host_sums if host else _device_sums
+    step, slab_sums = slab_rows(X, together, r), host_sums if host else _device_sums.bound()
 
     def work(piece: tuple[slice, slice]) -> Sums:
         own, part = piece
@@ -151,11 +150,11 @@ def _sides(weights: Floats, y: Floats, Z: Floats) -> Floats:
     return np.concatenate([first, first * y], axis=1) @ Z
 
 
-@jax.jit
-def _device_sums(slab: Any, y: Any, weights: Any, centre: Any) -> Sums:
-    root = jax.numpy.sqrt(weights)[:, None]
+@portable
+def _device_sums(xp: Any, slab: Any, y: Any, weights: Any, centre: Any) -> Sums:
+    root = xp.sqrt(weights)[:, None]
     Z = (slab - centre[:, None]) * root.mT
-    return Sums(Z.mT @ Z, jax.numpy.concatenate([root, root * y], axis=1) @ Z)
+    return Sums(Z.mT @ Z, xp.concatenate([root, root * y], axis=1) @ Z)
 
 
 @portable

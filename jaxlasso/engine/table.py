@@ -27,6 +27,7 @@ class Table:
     def of(cls, X: Any, placement: Placement) -> "Table":
         if placement.on_host:
             return cls(X, X.shape, int(X.shape[1] > X.shape[0]))
+        X = X.astype(X.dtype.newbyteorder("="), copy=False)
         if placement.split == "members":
             sent = jax.device_put(X, placement.sharding() if placement.lanes > 1 else placement.devices[0])
             return cls(sent, X.shape, int(X.shape[1] > X.shape[0]))
@@ -58,10 +59,10 @@ class Table:
         X, found = self.X, list[Any]()
         for rows, columns in self._slabs(xp, len(centre)):
             Z = X[rows, columns] - centre[:, None, columns]
-            sums = times(by_row[:, :, rows], Z)
+            sums = times_each(by_row[:, :, rows], Z)
             if squares:
                 Z *= Z
-                sums = xp.concatenate([sums, times(by_row[:, :, rows], Z)], axis=1)
+                sums = xp.concatenate([sums, times_each(by_row[:, :, rows], Z)], axis=1)
             found = [*found, sums] if self.slab_axis else [sum(found, sums)]
         return xp.concatenate(found, axis=2)
 
@@ -72,6 +73,6 @@ class Table:
         return [(slice(None), part) if self.slab_axis else (part, slice(None)) for part in parts]
 
 
-def times(vectors: Any, matrices: Any) -> Any:
+def times_each(vectors: Any, matrices: Any) -> Any:
     """(B, ..., k) times (B, k, l); in one product if the matrix is shared."""
     return (vectors.reshape(len(matrices), -1, vectors.shape[-1]) @ matrices).reshape(*vectors.shape[:-1], -1)

@@ -62,12 +62,12 @@ def debiased_lasso(
     if node_lam is not None:
         check_level(node_lam or 0.5, "node_lam", example=0.1)
     batch = Batch(model.with_settings(standardize=True), in_numpy=True)
-    Z, n = batch.columns.Z[0], len(model.y)
+    Z, n = batch.whole.storage.Z[0], len(model.y)
     fit, directions, evidence = fit_and_directions(model, batch, lam, node_lam)
     warn_unless_converged(model.settings.tol, "auto", fit, evidence)
 
     length, y_length = batch.whole.x_length[0], batch.whole.y_length[0]
-    residual = batch.columns.y[0] * y_length - Z @ (fit.coef * length)
+    residual = batch.whole.storage.y[0] * y_length - Z @ (fit.coef * length)
     projected, rank = project(Z, directions, (fit.coef != 0) | (fit.lam == 0))
     if (df := n - rank - model.settings.fit_intercept) < 1:
         raise ValueError(
@@ -112,7 +112,7 @@ def fit_and_directions(
     model: Model, batch: Batch, lam: float | None, node_lam: float | None
 ) -> tuple[Fit, Floats, Evidence]:
     """The first fit, and the (n, p) residuals z_j of each standardised column on the others."""
-    (n, p), Z = model.X.shape, batch.columns.Z[0]
+    (n, p), Z = model.X.shape, batch.whole.storage.Z[0]
     if node_lam == 0 or (lam is None and node_lam is None and p <= n / 2):
         U, d, V = thin_svd(Z)
         if node_lam == 0 or len(d) == p:
@@ -122,7 +122,7 @@ def fit_and_directions(
     if lam is None:
         with engine_settings(batch.device):
             level = noise_level(n, p, admitted=min(0.2 * n, 0.15 * p))
-            lam = scaled_lasso(batch.whole, Z, batch.columns.y, level, most=n // 2).solved.lambdas[0, 0]
+            lam = scaled_lasso(batch.whole, Z, batch.whole.storage.y, level, most=n // 2).solved.lambdas[0, 0]
         model = batch.model
     targets: Targets = check_one_target(lam=lam)
     return fit_path(Batch(model.with_settings(progress=False)), targets)[0], *nodewise(
