@@ -98,6 +98,10 @@ def to_device(tree: Any) -> Any:
     return tree if placement.on_host else jax.tree.map(placement.deal, tree)
 
 
+def to_host(tree: Any) -> Any:
+    return tree if on_host() else jax.device_get(tree)
+
+
 def launch(placement: Placement, program: Callable[..., Any], *arrays: Any, **static: Any) -> Any:
     """Start a compiled program, without waiting for it."""
     if len(placement.devices) == 1:
@@ -150,3 +154,8 @@ def put(array: Any, index: Any, values: Any) -> Any:
         return array.at[index].set(values)
     array[index] = values
     return array
+
+
+def by_member(field: Any, like: Any) -> Any:
+    """`field` (B, m), with axes between those two so that it broadcasts against `like` (B, ..., m)."""
+    return field.reshape(len(field), *[1] * (like.ndim - 2), -1)

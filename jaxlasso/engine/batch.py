@@ -56,8 +56,10 @@ class Batch:
         model, X = self.model, self.model.X
         if is_sparse(X):
             return SparseTable.of(X)
-        if stays_on_host and model.holds_moments:  # it is only read by rows, which members pick
-            return Table.of(np.ascontiguousarray(X) if self.members.size and not is_large(X) else X, host())
+        if stays_on_host and self.members.size and not is_large(X):  # members pick either rows or columns
+            return Table.of(np.asarray(X, order="C" if model.holds_moments else "F"), host())
+        if stays_on_host:
+            return Table.of(X if model.holds_moments else np.asarray(X), host())
         if model.unchecked and self.device.split != "members":
             check_finite("X", X, model.names)
         return Table.of(np.asarray(X), self.device)

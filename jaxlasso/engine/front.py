@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from jaxlasso.engine.backend import portable, put
+from jaxlasso.engine.backend import by_member, portable, put
 from jaxlasso.engine.penalties import restrict_penalty
 from jaxlasso.engine.screening import Screen, choose, in_use
 from jaxlasso.engine.solvers import Block, Solver
@@ -19,7 +19,7 @@ class Starts(NamedTuple):
         """The coefficients on other columns."""
         (B, m), members = self.columns.shape, xp.arange(len(columns))[:, None]
         slot = put(xp.full((B, p), -1), (members, self.columns), xp.arange(m))[members, columns]
-        slot = xp.expand_dims(slot, tuple(range(1, self.coef.ndim - 1)))
+        slot = by_member(slot, self.coef)
         return xp.where(slot < 0, 0, xp.take_along_axis(self.coef, slot, -1))
 
 

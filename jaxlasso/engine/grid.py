@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxlasso.arrays import Floats, as_number
-from jaxlasso.engine.backend import portable
+from jaxlasso.engine.backend import by_member, portable
 from jaxlasso.engine.penalties import penalty_of, unpenalised
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.screening import Screen
@@ -33,11 +33,7 @@ def null_correlation(problems: Problems, penalty: Any, width: int) -> Floats:
         correlation = np.asarray(
             _correlation(problems.storage, np.tile(columns, (len(free), 1)), coef[..., columns])
         )
-    return (
-        correlation
-        * (np.abs(correlation) > noise)
-        * np.expand_dims(~free, tuple(range(1, correlation.ndim - 1)))
-    )
+    return correlation * (np.abs(correlation) > noise) * by_member(~free, correlation)
 
 
 def landmarks(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:

@@ -153,7 +153,7 @@ def suggest_option(name: str, known: list[str]) -> str:
 
 
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
-    if np.ndim(value) != 0 or value not in choices:  # type: ignore[arg-type]
+    if getattr(value, "ndim", 0) or value not in choices:
         raise ValueError(f"{name} is {value!r}. Choose from: {', '.join(map(repr, choices))}.")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import ElasticNet
+from jaxlasso.engine.backend import by_member
 from jaxlasso.engine.inputs import Model
 
 
@@ -64,24 +65,24 @@ class Problems:
 
     def in_user_units(self, columns: Ints, coef: Floats, intercept: Floats | float = 0.0) -> Estimates:
         """Standardised coefficients (B, L, u) or (B, L, C, u), as steps from `origin`."""
-        coef = coef * np.expand_dims(self.unit[:, columns], tuple(range(1, coef.ndim - 1)))
-        flat = coef.reshape(len(coef), np.prod(coef.shape[1:-1]), len(columns))
-        centre = (flat @ self.x_mean[:, columns, None]).reshape(coef.shape[:-1])
-        return Estimates(columns, np.moveaxis(coef, -1, 2), self.y_mean[:, None] + intercept - centre)
+        coef = coef * by_member(self.unit[:, columns], coef)
+        centre = np.vecdot(coef, by_member(self.x_mean[:, columns], coef))
+        return Estimates(columns, coef.swapaxes(2, -1), self.y_mean[:, None] + intercept - centre)
 
     def penalty(self, l1_ratio: float) -> ElasticNet:
         """The elastic net at λ = 1 on the standardised coefficients, with a row of each field per member."""
         model, unit = self.model, self.unit
         weight = model.penalty_factor * self.adaptation * self.scale * unit / self.y_length[:, None] ** 2
-        ridge = (1 - l1_ratio) * self.scale
-        bounds: Any = model.bounds or (-np.inf, np.inf)
-        lower, upper = (
-            self.with_intercept(np.where(self.empty, 0, (bound - self.origin) / unit), side * np.inf)
-            for side, bound in zip((-1, 1), bounds, strict=True)
-        )
-        # Seen from an origin other than zero, the ridge term has a slope.
-        l1, l2 = weight * (l1_ratio + ridge * np.abs(self.origin)), weight * ridge * unit
-        return ElasticNet(self.with_intercept(l1, 0), self.with_intercept(l2, 0), lower, upper)
+        if model.bounds is None:
+            upper = np.where(self.empty, 0, np.inf)
+            lower = 0 - upper
+        else:
+            lower, upper = (np.where(self.empty, 0, (bound - self.origin) / unit) for bound in model.bounds)
+        l1, l2 = weight, np.zeros(weight.shape)
+        if l1_ratio < 1:  # seen from an origin other than zero, the ridge term has a slope
+            ridge = (1 - l1_ratio) * self.scale
+            l1, l2 = weight * (l1_ratio + ridge * np.abs(self.origin)), weight * ridge * unit
+        return ElasticNet(*map(self.with_intercept, (l1, l2, lower, upper), (0, 0, -np.inf, np.inf)))
 
     def free_within(self, allowed: Bools) -> ElasticNet:
         """No penalty on the `allowed` columns of the storage, and all others held at zero."""

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import ElasticNet, Groups, soft_threshold
-from jaxlasso.engine.backend import on_host, put
+from jaxlasso.engine.backend import by_member, on_host, put
 from jaxlasso.engine.penalties import strength, unpenalised
 from jaxlasso.engine.storage import over_members
 
@@ -63,12 +63,11 @@ class Screen(NamedTuple):
 
     def pressure(self, xp: Any, correlation: Any, counted: Any = True) -> Any:
         """The scores at λ = 1 of the columns that are `counted`."""
-        axes = tuple(range(1, correlation.ndim - 1))
         if self.downward is None:
             pressure = xp.abs(correlation)
-            pressure *= xp.expand_dims(self.upward * counted, axes)
+            pressure *= by_member(self.upward * counted, correlation)
         else:
-            up, down = (xp.expand_dims(side * counted, axes) for side in (self.upward, -self.downward))
+            up, down = (by_member(side * counted, correlation) for side in (self.upward, -self.downward))
             pressure = xp.maximum(correlation * up, correlation * down)
         return pressure if pressure.ndim == 3 else pressure.max(axis=2)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import Dense, Squared
-from jaxlasso.engine.backend import current_placement, portable
+from jaxlasso.engine.backend import by_member, current_placement, portable, put
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.spread import Scaling, Spread, spread
 from jaxlasso.engine.storage import least_squares_fit, probes, residuals
@@ -60,17 +60,17 @@ class SharedColumns(NamedTuple):
         own = xp.arange(len(columns))[:, None] % len(self.factor), xp.minimum(columns, p - 1)
         Z = self.table.take(xp, own[1], self.centre)
         Z -= (self.shift[own] if self.kept is None else self.shift[own] - self.kept[own])[:, None]
-        Z *= (self.factor[own] * (columns < p))[:, None]
-        if self.intercept is not None:
-            Z += (self.intercept * (columns == p))[:, None]
-        return Z
+        Z *= self.factor[own][:, None]
+        if self.intercept is None:
+            return Z
+        last = np.s_[:, :, -1]  # the columns are in rising order
+        return put(Z, last, xp.where(columns[:, -1:] == p, self.intercept, Z[last]))
 
     def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
         eta = times_each(coef, self.take(xp, columns).mT)
         if not isinstance(self.loss, Squared):
             return self.products(xp, xp.asarray(residuals(self.loss, eta)), TOO_FAR)
-        weights = xp.expand_dims(self.loss.weights, tuple(range(1, eta.ndim - 1)))
-        return self.products(xp, weights * (xp.asarray(self.loss.y)[:, None] - eta), TOO_FAR)
+        return self.products(xp, by_member(self.loss.weights, eta) * (self.loss.y[:, None] - eta), TOO_FAR)
 
     def products(self, xp: Any, by_row: Any, far: float = FAR) -> Any:
         """Each member's columns times its vectors (B, ..., n); in one product unless X is `far` off."""

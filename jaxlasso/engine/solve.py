@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import ElasticNet, Solution
-from jaxlasso.engine.backend import current_placement, engine_settings
+from jaxlasso.engine.backend import by_member, current_placement, engine_settings
 from jaxlasso.engine.copies import Copies, find_copies
 from jaxlasso.engine.penalties import penalty_of, strength
 from jaxlasso.engine.problems import Estimates, Problems
@@ -119,7 +119,7 @@ def solve(
         coef=coef,
         intercept=intercept,
         lambdas=lambdas,
-        t=(sizes @ problems.scale[:, columns, None])[:, :, 0],
+        t=np.vecdot(sizes, problems.scale[:, None, columns]),
         gap=solution.gap * np.where(has_dual, problems.y_length[:, None] ** 2, 1),
         converged=np.array(solution.converged),
         n_iter=np.array(solution.n_iter),
@@ -190,7 +190,7 @@ def convert(problems: Problems, penalty: Any, coef: Floats) -> Estimates:
         lower, upper = (bound[columns] for bound in model.bounds)
         coef = np.clip(np.moveaxis(coef, 2, -1) + problems.origin[columns], lower, upper)
         for bound, limit in ((lower, penalty.lower), (upper, penalty.upper)):
-            limit = np.expand_dims(limit[:, columns], tuple(range(1, coef.ndim - 1)))
+            limit = by_member(limit[:, columns], coef)
             coef = np.where((standardised == limit) & (standardised != 0), bound, coef)
         coef = np.moveaxis(coef, -1, 2)
     return Estimates(columns, coef, intercept)

@@ -88,7 +88,9 @@ class Solver(NamedTuple):
             return self.block
         if not (self.exact or on_host()):  # a wider product costs an accelerator little more
             return min(n_lambdas, 1024 if size == p else DEVICE_BLOCK)
-        return min(n_lambdas, max(self.block, 2**16 // size**2 if self.exact else 0))
+        if self.follows_path:  # a longer block saves rounds, but more often meets a violation
+            return min(n_lambdas, 34 if size <= self.least else self.block)
+        return min(n_lambdas, max(self.block, 2**16 // size**2 if self.exact else 34 * (size == p <= 128)))
 
 
 PATH = Solver(whole_path, exact=True, block=25)

@@ -14,7 +14,7 @@ from jax import Array
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import DataFit, Dense, Gram, Squared
-from jaxlasso.engine.backend import portable
+from jaxlasso.engine.backend import by_member, portable
 from jaxlasso.engine.table import Table, times_each
 
 
@@ -89,7 +89,7 @@ def take_members(batch: Any, members: Any) -> Any:
 @portable
 def take_columns(xp: Any, values: Any, columns: Any) -> Any:
     """Each member's own columns (B, m) of `values` (B, ..., p)."""
-    return xp.take_along_axis(values, xp.expand_dims(columns, tuple(range(1, values.ndim - 1))), -1)
+    return xp.take_along_axis(values, by_member(columns, values), -1)
 
 
 def over_members(function: Callable[..., Any], *batch: Any) -> Any:

@@ -49,10 +49,12 @@ class Table:
     def take(self, xp: Any, columns: Any, centre: Any) -> Any:
         """Each member's `columns` (B, m) less its centre, as a new (B, n, m) array."""
         X = self.padded
-        # NumPy's take is the faster, but it first copies an array that is not in C order.
-        picked = X.take(columns, axis=1) if xp is np and X.flags.c_contiguous else X[:, columns]
         centre = centre[xp.arange(len(columns))[:, None] % len(centre), columns]
-        return xp.moveaxis(picked[: self.shape[0]], 0, 1) - centre[:, None]
+        # NumPy's take is the faster, but it first copies an array that is not in C order.
+        if xp is np and X.flags.f_contiguous:
+            return (X.T.take(columns, axis=0) - centre[:, :, None]).mT
+        picked = X.take(columns, axis=1) if xp is np and X.flags.c_contiguous else X[:, columns]
+        return picked[: self.shape[0]].swapaxes(0, 1) - centre[:, None]
 
     def products(self, xp: Any, by_row: Any, centre: Any, squares: bool = False) -> Any:
         """`by_row` (B, k, n) times the centred columns: (B, k, p). `squares` adds k rows for those."""

@@ -11,12 +11,11 @@ On an accelerator, the host reads three numbers after each round, and the soluti
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import Solution
-from jaxlasso.engine.backend import on_host, to_device
+from jaxlasso.engine.backend import on_host, to_device, to_host
 from jaxlasso.engine.front import close_round, open_round, set_out, start_from
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import never_zero
@@ -73,7 +72,7 @@ def walk(
             lambdas, np.zeros((*starts, *shape)) + (0 if start is None else start), np.full(starts, np.inf)
         )
         fit = storage.restrict(None, solver.needs_gram)
-        return jax.device_get(run(solver, settings, width, fit, penalty, block))
+        return to_host(run(solver, settings, width, fit, penalty, block))
 
     screen = Screen.of(penalty)
     passed, failures, needed = 0, 0, int(screen.free.sum(axis=1).max())
@@ -107,7 +106,7 @@ def walk(
         rounds.append(Round(columns, solution, front.passed))
         passed, failures, needed = np.asarray(summary).tolist()
         report(passed)
-    return gather(rounds if on_host() else jax.device_get(rounds), (B, L, *shape), not solver.needs_gram)
+    return gather(to_host(rounds), (B, L, *shape), not solver.needs_gram)
 
 
 def refuse_if_chosen(solver: Solver, settings: Settings, lam: float) -> None:
