@@ -38,9 +38,9 @@ def is_large(X: Any, columns: int | None = None) -> bool:
     return X.shape[0] * (X.shape[1] if columns is None else columns) * X.dtype.itemsize > LARGE
 
 
-def slabs(n: int, width: int) -> list[slice]:
-    """Consecutive stretches of n rows, where a row needs `width` values."""
-    step = max(SLAB // max(width, 1), 1)
+def slabs(n: int, width: int, most: int | None = None) -> list[slice]:
+    """Consecutive stretches of n rows, where a row needs `width` values, and a stretch may have `most`."""
+    step = max((most or SLAB) // max(width, 1), 1)
     return [slice(start, start + step) for start in range(0, max(n, 1), step)]
 
 

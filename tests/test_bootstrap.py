@@ -75,7 +75,7 @@ def test_a_resample_depends_on_the_seed_and_its_number_alone(monkeypatch):
     assert_array_equal(jl.bootstrap(X, y, indices=draw_pairs(97, 3, range(150)), n_lambdas=8).se, long.se)
     assert not np.allclose(jl.bootstrap(X, y, n_resamples=150, seed=4, n_lambdas=8).se, long.se)
     monkeypatch.setattr(chunks, "HOST_CHUNK", 1)
-    monkeypatch.setattr(chunks, "DEVICE_CHUNK", 1)
+    monkeypatch.setattr(chunks, "DEVICE_WIDTH", 1)
     assert_allclose(
         jl.bootstrap(X, y, n_resamples=7, seed=3, n_lambdas=8).samples, long.samples[:7], atol=1e-11
     )

@@ -175,7 +175,7 @@ def test_moments_are_accurate_however_poor_the_guessed_centre(where, rng, small_
     whole = Batch(model).whole
     if where != "host":
         monkeypatch.setattr(backend, "HOST_PLATFORM", None)
-    with backend.engine_settings(jax.devices()[0]):
+    with backend.engine_settings(backend.current_placement()):
         table = jax.device_put(X) if where == "device" else X
         moments, x = dense_least_squares(model, table, ys, counts / counts.sum(1)[:, None], None, True)
         products = response_products(whole, table, (y - y.mean())[None])

@@ -136,7 +136,7 @@ def test_a_longer_study_begins_with_a_shorter_one_in_any_chunks(options, monkeyp
     X, y = jl.datasets.prostate()
     long = jl.bootstrap(X, y, n_resamples=150, n_lambdas=8, **options)
     monkeypatch.setattr(chunks, "HOST_CHUNK", 1)
-    monkeypatch.setattr(chunks, "DEVICE_CHUNK", 1)
+    monkeypatch.setattr(chunks, "DEVICE_WIDTH", 1)
     assert_allclose(
         jl.bootstrap(X, y, n_resamples=5, n_lambdas=8, **options).samples, long.samples[:5], atol=1e-10
     )

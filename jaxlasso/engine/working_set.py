@@ -44,7 +44,9 @@ def first_size(storage: Any, solver: Solver, n_lambdas: int) -> int:
     if isinstance(storage, Moments) and ((solver.follows_path and n_lambdas > 1) or not on_host()):
         return p
     rows = 0 if isinstance(storage, Moments | SparseColumns) else storage.n_rows
-    return set_size(np.clip(rows, solver.least, 256 if on_host() else 2048), p)
+    # A path ends with nearly as many columns as rows. Starting with room for those saves compilations.
+    most = 2048 if not on_host() else 512 if n_lambdas > 1 and solver.exact else 256
+    return set_size(min(max(rows, solver.least), most), p)
 
 
 def walk(

@@ -28,7 +28,7 @@ def lasso(
     `s_j` is column j's standard deviation, or 1 with `standardize=False`. The coefficients are in
     the units of X. The options are `family`, `penalty`, `l1_ratio`, `penalty_factor`, `bounds`,
     `weights`, `offset`, `standardize`, `fit_intercept`, `grouped`, `ties`, `feature_names`, `solver`,
-    `tol`, `max_iter` and `progress`. X may be sparse, or a data frame.
+    `tol`, `max_iter`, `devices` and `progress`. X may be sparse, or a data frame.
 
     In place of `lam`, give the bound `t` on `sum(|s_j * b_j|)`, or `s`, that bound as a fraction of
     the least-squares fit's. The result has the matching `lam`.

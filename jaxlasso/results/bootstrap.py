@@ -17,13 +17,9 @@ from jaxlasso.results.table import Summarised, Table, count, rank_notes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+from jaxlasso.slabs import slabs
 
 SLAB = 2**23  # values of `samples` made dense at once
-
-
-def slabs(size: int, values_each: int) -> list[slice]:
-    step = max(SLAB // max(values_each, 1), 1)
-    return [slice(start, start + step) for start in range(0, size, step)]
 
 
 class Retuning(NamedTuple):
@@ -127,7 +123,7 @@ class Bootstrap(Summarised):
         around = centre.reshape(len(centre), 1, -1, *outputs)
         intercepts, sums = self.intercept_samples.reshape(-1, *around.shape[2:]), np.zeros((2, *around.shape))
         for chunk, columns, coef in self.samples.chunks():
-            for part in slabs(len(centre), len(chunk) * around[0].size):
+            for part in slabs(len(centre), len(chunk) * around[0].size, SLAB):
                 eta = linear_predictor(rows[part][:, columns], coef, intercepts[chunk], bool(outputs))
                 off = on_scale(eta + shifts[part], scale, context.family) - around[part]
                 sums[:, part, 0] += off.sum(axis=1), (off**2).sum(axis=1)
@@ -147,7 +143,7 @@ class Bootstrap(Summarised):
                 f"The covariance of {mean.shape[-1]} terms needs over 2 GiB. Choose some columns."
             )
         total = np.zeros((*mean.shape, mean.shape[-1]))
-        for part in slabs(B, mean.size):
+        for part in slabs(B, mean.size, SLAB):
             off = np.moveaxis(context.terms(self.samples[(part, *at)]) - mean, 0, -1)
             total += off @ off.mT
         return self.rescaling**2 * total / (B - 1)
@@ -175,7 +171,7 @@ class Bootstrap(Summarised):
         columns = np.arange(len(self.lost)) if columns is None else columns
         used = np.flatnonzero(np.isin(columns, self.samples.used_columns()))
         result = reduce(0 * self.se[self._at(columns)][None], axis=0)
-        for part in slabs(len(used), self.n_resamples * self.se.size // len(self.lost)):
+        for part in slabs(len(used), self.n_resamples * self.se.size // len(self.lost), SLAB):
             at = self._at(columns[used[part]])
             result[self._at(used[part])] = reduce(transform(self.samples[at], at), axis=0)
         return result
