@@ -11,6 +11,7 @@ from jaxlasso.engine.threads import available_threads
 
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
 HOST_WIDTH, DEVICE_WIDTH = 128, 4096  # the most members in a chunk, for each device
+NARROW = 256  # columns
 FEW = 5  # the width for a handful of members, such as 5 or 10 folds
 MEMORY_BUDGET = 2**32  # for all chunks in flight on a CPU, unless a single member needs more
 
@@ -45,7 +46,7 @@ def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
     if placement.on_host:
         budget, fitting = MEMORY_BUDGET // lanes, min(HOST_CHUNK // each, HOST_WIDTH)
         # With many columns or with Newton's steps, vmap saves a CPU less than padding costs.
-        few = 1 if model.X.shape[1] > 32 or not model.settings.piecewise_linear else -(-FEW // lanes)
+        few = 1 if model.X.shape[1] > NARROW or not model.settings.piecewise_linear else -(-FEW // lanes)
     else:
         # Several chunks are in flight, so that the host works on one while the device has another.
         free = min(map(free_bytes, placement.devices)) * (len(placement.devices) // lanes)
