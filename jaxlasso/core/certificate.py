@@ -23,6 +23,11 @@ class Solution(NamedTuple):
     converged: Array
     n_iter: Array
 
+    @classmethod
+    def blank(cls, n_lambdas: int, like: Array) -> "Solution":
+        coef, gap = jnp.zeros((n_lambdas, *like.shape), like.dtype), jnp.full(n_lambdas, jnp.inf, like.dtype)
+        return cls(coef, gap, jnp.zeros(n_lambdas, bool), jnp.zeros(n_lambdas, jnp.int32))
+
 
 class Certificate(NamedTuple):
     """How near to the optimum some coefficients are.

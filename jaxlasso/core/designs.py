@@ -4,7 +4,6 @@ A solver sees coefficients only through their `image`, which is linear in them. 
 extrapolate images along with coefficients, and pay for one product with the design per step.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import jax
@@ -12,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxlasso.core.linalg import dot
-from jaxlasso.core.losses import Loss
+from jaxlasso.core.losses import Loss, curvature_of
 
 CACHED = (
     2**17
@@ -39,11 +38,6 @@ class DataFit(Protocol):
         """The fit's share of the duality gap, when the residual is multiplied by `scale`."""
 
 
-def curvature_of(loss: Loss, eta: Array) -> Callable[[Array], Array]:
-    """The product with the loss's Hessian at `eta`."""
-    return jax.linearize(lambda at: -loss.residual(at), eta)[1]
-
-
 def output_shape(loss: Loss) -> tuple[int, ...]:
     """(C,) for several responses or classes, each of which has a row of y and of the coefficients."""
     return jnp.shape(getattr(loss, "y", 0))[:-1]
@@ -59,19 +53,31 @@ class Dense(NamedTuple):
         return jnp.zeros((*output_shape(self.loss), self.X.shape[1]), jnp.result_type(self.X, float))
 
     def image(self, coef: Array) -> Array:
-        return dot(coef, self.X.T)
+        return dot(self.X, coef) if coef.ndim == 1 else dot(coef, self.X.T)
 
     def value(self, coef: Array, image: Array) -> Array:
         return self.loss.value(image)
 
     def correlation(self, image: Array) -> Array:
-        return dot(self.loss.residual(image), self.X)
+        return self.transposed(self.loss.residual(image))
 
     def excess(self, image: Array, move: Array, move_image: Array) -> Array:
         return self.loss.excess(image, move_image)
 
     def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
         return self.loss.dual_gap(image, scale)
+
+    def transposed(self, by_row: Array) -> Array:
+        """Each column's product with a value for each row."""
+        return dot(by_row, self.X)
+
+    def extent(self) -> Array:
+        """Each column's largest absolute value."""
+        return jnp.max(jnp.abs(self.X), axis=0)
+
+    def squares(self, weights: Array) -> Array:
+        """Each column's weighted sum of squares."""
+        return dot(weights, self.X**2)
 
     def hessian(self, image: Array) -> Array:
         """In the flattened coefficients."""
@@ -85,6 +91,14 @@ class Dense(NamedTuple):
             return dot(jax.vmap(lambda column: curve(output[:, None] * column), 1)(self.X), self.X)
 
         return lax.map(rows, jnp.eye(len(image), dtype=image.dtype)).reshape(self.zeros().size, -1)
+
+    def hessian_among(self, image: Array, index: Array) -> Array:
+        """The block of the Hessian for some of the flattened coefficients."""
+        output, column = jnp.divmod(index, self.X.shape[1])
+        own = output[:, None, None] == jnp.arange(image.size // len(self.X))[:, None]
+        images = (own * self.X.T[column][:, None]).reshape(-1, *image.shape)
+        bent = jax.vmap(curvature_of(self.loss, image))(images)
+        return dot(bent.reshape(len(index), -1), images.reshape(len(index), -1).T)
 
 
 class Gram(NamedTuple):

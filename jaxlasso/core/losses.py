@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -42,6 +43,9 @@ class Squared(NamedTuple):
     def dual_gap(self, eta: Array, scale: Array) -> Array:
         return (1 - scale) ** 2 * self.value(eta)
 
+    def diagonal(self, eta: Array) -> Array:
+        return self.weights + jnp.zeros_like(eta)
+
 
 class Convex:
     """Gives a `Loss` that has only its `value` the other three methods."""
@@ -65,6 +69,10 @@ class Convex:
         # The conjugate is convex, and not positive at zero. So this bound needs no formula for it.
         return (1 - scale) * self.value(eta)
 
+    def prepared(self) -> "Convex":
+        """The same function, with its constants worked out. XLA would leave that within a loop."""
+        return self
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -78,11 +86,39 @@ class RowLoss(Convex):
 
     @property
     def size(self) -> Array | float:
-        return jnp.sum(self.weights * self.y) if self.terms is poisson else 0.0
+        return jnp.sum(self.weights * self.y) if self.terms in (poisson, unit_poisson) else 0.0
 
     def value(self, eta: Array) -> Array:
         eta = jnp.where(jnp.greater(self.weights, 0), eta + self.offset, 0)  # a left-out row may overflow
         return jnp.sum(self.weights * self.terms(self.y, eta))
+
+    def diagonal(self, eta: Array) -> Array:
+        """Of the Hessian."""
+
+        def along(change: Array) -> Array:
+            return -jax.jvp(self.residual, (eta,), (change + jnp.zeros_like(eta),))[1] * change
+
+        if eta.ndim == 1:
+            return along(jnp.ones((), eta.dtype))
+        return jax.vmap(along)(jnp.eye(len(eta), dtype=eta.dtype)[:, :, None]).sum(axis=0)
+
+    def prepared(self) -> "RowLoss":
+        if self.terms is not poisson:
+            return self
+        count = jnp.where(self.y > 0, self.y, 1)
+        return RowLoss(unit_poisson, jnp.sign(self.y), self.weights * count, self.offset - jnp.log(count))
+
+
+def curvature_of(loss: Any, eta: Array, dtype: Any = None) -> Callable[[Array], Array]:
+    """The product with the loss's Hessian at `eta`; for changes of another `dtype`, if that is given."""
+    if is_diagonal(loss, eta):
+        return partial(jnp.multiply, loss.diagonal(eta).astype(dtype or eta.dtype))
+    times = jax.linearize(lambda at: -loss.residual(at), eta)[1]
+    return lambda change: times(change.astype(eta.dtype)).astype(dtype or eta.dtype)
+
+
+def is_diagonal(loss: Any, eta: Array) -> bool:
+    return isinstance(loss, Squared) or (isinstance(loss, RowLoss) and eta.ndim == 1)
 
 
 @jax.custom_jvp
@@ -99,8 +135,13 @@ def _logistic_slope(at: tuple[Array, Array], change: tuple[Array, Array]) -> tup
 
 def poisson(y: Array, eta: Array) -> Array:
     """Half the Poisson deviance, in a form that keeps its digits for large counts."""
-    off = eta - jnp.log(jnp.where(y > 0, y, 1))
-    return jnp.where(y > 0, y, 1) * jnp.exp(off) - y * (1 + off)
+    count = jnp.where(y > 0, y, 1)
+    return count * unit_poisson(y > 0, eta - jnp.log(count))
+
+
+def unit_poisson(y: Array, eta: Array) -> Array:
+    """The same where y is 0 or 1."""
+    return jnp.exp(eta) - y * (1 + eta)
 
 
 def multinomial(y: Array, eta: Array) -> Array:

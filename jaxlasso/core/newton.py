@@ -8,10 +8,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxlasso.core.certificate import ROUNDING, Null, Solution, judge
-from jaxlasso.core.losses import Convex
+from jaxlasso.core.certificate import Null, Solution
+from jaxlasso.core.extrapolation import Trend, lagrange_weights, on_face
 from jaxlasso.core.penalties import Penalty
+from jaxlasso.core.points import Point, gain_of, is_likelihood, prepared
 from jaxlasso.core.quadratic import Hessian, Quadratic, minimise
+from jaxlasso.core.slots import Slots
 from jaxlasso.core.survival import Cox
 
 MOST_STEPS = 100  # for one λ
@@ -20,18 +22,6 @@ PATIENCE = 3  # steps without progress, or of drifting although the certificate 
 COSTLY, COSTLY_STEPS = 2**20, 6  # multiplications for a Hessian; steps at one λ before it is made anew
 OVERFLOW = 500  # the range of the linear predictor
 DRIFT = 0.1  # of the linear predictor
-
-
-class Point(NamedTuple):
-    coef: Array
-    image: Array
-    value: Array
-    correlation: Array
-
-    @classmethod
-    def at(cls, fit: Any, coef: Array) -> "Point":
-        image = fit.image(coef)
-        return cls(coef, image, fit.value(coef, image), fit.correlation(image))
 
 
 class Effort(NamedTuple):
@@ -44,23 +34,57 @@ class Effort(NamedTuple):
     converged: Array
 
 
+class Curvature(NamedTuple):
+    """The Hessian of the coefficients that may move."""
+
+    slots: Slots
+    hessian: Hessian
+
+    @classmethod
+    def at(cls, fit: Any, penalty: Any, point: Point, size: int | None) -> "Curvature":
+        if size is None:
+            return cls(Slots(None), Hessian.of(fit.hessian(point.image)))
+        slots = Slots.most_needed(penalty, point, size)
+        return cls(slots, Hessian.of(fit.hessian_among(point.image, slots.chosen)))
+
+    def updated(self, old: Point, new: Point) -> "Curvature":
+        move, change = self.slots.take((new.coef - old.coef, old.correlation - new.correlation), old.coef)
+        return self._replace(hessian=self.hessian.updated(move.ravel(), change.ravel()))
+
+
 class State(NamedTuple):
     row: Array
     point: Point
-    hessian: Hessian
+    trend: Trend
+    curvature: Curvature
     stale: Array
     damping: Array
     effort: Effort
     found: Solution
 
 
-def drifts(fit: Any, before: Point, after: Point) -> Array:
+def propose(state: State, penalty: Any, weights: Array, noise: Array) -> Array:
+    """The minimiser of the damped quadratic model, which is anchored where the trend points."""
+    (slots, hessian), old = state.curvature, state.point.coef
+    blend, slope = state.trend.blend(weights, state.point)
+    penalty, blend, slope, anchor = slots.take((penalty, blend, slope, on_face(penalty, old, blend)), old)
+    damping = state.damping * (jnp.diag(hessian.matrix) + 1e-6).reshape(anchor.shape)
+    model = Quadratic(blend, slope, hessian, damping)
+    return slots.put(minimise(model._replace(anchor=anchor, slope=model.pull(anchor)), penalty, noise), old)
+
+
+def drifts(fit: Any, before: Point, after: Point, possible: Array) -> Array:
     """Where classes are separated, the gradient vanishes but Newton's steps keep their length."""
-    if not isinstance(getattr(fit, "loss", None), Convex):
+    if not is_likelihood(fit):
         return jnp.bool(False)
-    moves = (eta - eta.mean(axis=0) * (eta.ndim > 1) for eta in (after.image - before.image, after.image))
-    change, size = (jnp.max(jnp.abs(eta) * (fit.loss.weights > 0)) for eta in moves)
-    return change > jnp.maximum(DRIFT, 1e-6 * size)
+
+    def far() -> Array:
+        etas = after.image - before.image, after.image
+        moves = (eta - eta.mean(axis=0) * (eta.ndim > 1) for eta in etas)
+        change, size = (jnp.max(jnp.abs(eta) * (fit.loss.weights > 0)) for eta in moves)
+        return change > jnp.maximum(DRIFT, 1e-6 * size)
+
+    return lax.cond(possible, far, lambda: jnp.bool(False))
 
 
 def overflows(fit: Any, point: Point) -> Array:
@@ -70,25 +94,17 @@ def overflows(fit: Any, point: Point) -> Array:
     return jnp.ptp(point.image * (fit.loss.weights > 0)) > OVERFLOW
 
 
-def gain_of(penalty: Penalty, null: Null, old: Point, new: Point) -> tuple[Array, Array]:
-    """How far the objective falls, and how much of that may be rounding error."""
-    eps, before = jnp.finfo(old.coef.dtype).eps, old.value + penalty.value(old.coef)
-    gain = before - new.value - penalty.value(new.coef)
-    # A small gain may be lost in the loss's own rounding, and is then better told from the gradients.
-    by_slopes = jnp.sum((old.correlation + new.correlation) * (new.coef - old.coef)) / 2
-    gain += jnp.where(jnp.abs(gain) < jnp.sqrt(eps) * before, by_slopes - old.value + new.value, 0)
-    return gain, ROUNDING * eps * (null.value + jnp.abs(before))
-
-
-def from_row_on(row: Array, answer: Solution, found: Solution) -> Solution:
-    """The answer goes to every later λ too, so repeats of one, as in padding, need no work."""
-    later = jnp.arange(len(found.gap)) >= row
-    return jax.tree.map(
-        lambda one, rows: jnp.where(later, (one + jnp.zeros_like(rows)).T, rows.T).T, answer, found
+def filled_in(found: Solution, end: Array) -> Solution:
+    """Rows that were skipped, as repeats of a λ are, take the answer before them. From `end` on is none."""
+    rows = jnp.arange(len(found.gap))
+    source = lax.cummax(jnp.where(found.n_iter > 0, rows, 0))
+    coef, gap, converged, n_iter = (field[source] for field in found)
+    return Solution(
+        coef, jnp.where(rows < end, gap, jnp.inf), converged & (rows < end), n_iter * (rows < end)
     )
 
 
-@jax.jit
+@partial(jax.jit, static_argnames="slots")
 def newton(
     fit: Any,
     penalty: Penalty,
@@ -97,43 +113,51 @@ def newton(
     *,
     tol: ArrayLike = 1e-6,
     max_iter: ArrayLike = MOST_STEPS,
+    slots: int | None = None,
 ) -> Solution:
-    """Minimise `fit + penalty.times(λ)` for each of the falling `lambdas`, each from the one before.
+    """Minimise `fit + penalty.times(λ)` for each of the falling `lambdas`, each from those before.
 
     `fit` needs a `hessian`. Every step minimises a damped quadratic model plus the penalty, and the
     damping grows until the objective falls. The gap is inf from the λ on at which no minimiser exists.
+
+    For a `Dense` fit and an `ElasticNet`, `slots` limits the Hessian to that many coefficients. If the
+    nonzero ones fill them, the path ends there, and the later `n_iter` are zero.
 
     >>> from jaxlasso.core import Dense, ElasticNet, RowLoss, logistic
     >>> fit = Dense(jnp.array([[-1.0], [1.0]]), RowLoss(logistic, jnp.array([0.0, 1.0]), 1 / 2))
     >>> round(float(jnp.exp(newton(fit, ElasticNet(), jnp.array([0.1])).coef[0, 0])), 2)
     9.0
     """
-    coef = fit.zeros() if start is None else start
+    fit, coef = prepared(fit), fit.zeros() if start is None else start
     null, L, eps = Null.of(fit), len(lambdas), jnp.finfo(coef.dtype).eps
     zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
     fresh, least = Effort(zero, zero, zero, inf, no), jnp.array(LEAST_DAMPING * eps, coef.dtype)
+    convex = getattr(penalty, "convex", True)
+    trends = lagrange_weights(lambdas).astype(coef.dtype) * convex
 
-    # A cheap Hessian is made anew at each λ, after its first step. A costly one is updated until
+    # A cheap Hessian is made anew at each λ that one step does not settle. A costly one is updated until
     # steps slow down.
-    cheap = coef.size**2 * jax.eval_shape(fit.image, coef).shape[-1] < COSTLY
+    cheap = (slots or coef.size) ** 2 * jax.eval_shape(fit.image, coef).shape[-1] < COSTLY
 
     def advance(state: State) -> State:
-        old, effort, here = state.point, state.effort, penalty.times(lambdas[state.row])
-        hessian = lax.cond(state.stale, lambda: Hessian.of(fit.hessian(old.image)), lambda: state.hessian)
-        damping = state.damping * (jnp.diag(hessian.matrix) + 1e-6).reshape(coef.shape)
-        model = Quadratic(old.coef, old.correlation, hessian, damping)
-        new = Point.at(fit, minimise(model, here, 16 * eps * null.gradient))
-        proof = judge(null, here, new.coef, new.value, new.correlation, lambda s: (1 - s) * new.value, tol)
-        if not cheap and hessian.single is None:
-            hessian = hessian.updated(
-                (new.coef - old.coef).ravel(), (old.correlation - new.correlation).ravel()
-            )
+        old, effort, lam = state.point, state.effort, lambdas[state.row]
+        here, weights = penalty.times(lam), trends[state.row] * (effort.steps == 0)
+        curvature = lax.cond(
+            state.stale, lambda: Curvature.at(fit, here, old, slots), lambda: state.curvature
+        )
+        new = Point.at(
+            fit, propose(state._replace(curvature=curvature), here, weights, 16 * eps * null.gradient)
+        )
+        proof = new.judged(fit, null, here, tol)
+        if not cheap and curvature.hessian.single is None:
+            curvature = curvature.updated(old, new)
 
         gain, noise = gain_of(here, null, old, new)
         taken = (gain >= -noise) & jnp.isfinite(gain) & ~jnp.isnan(proof.gap)
         slow = taken & (gain <= noise) & (proof.gap > effort.gap / 2)
-        settled, drifting = taken & proof.settled, drifts(fit, old, new)
-        point = jax.tree.map(partial(jnp.where, taken), new, old)
+        # A convex penalty that holds the coefficients at one λ holds them at every positive one.
+        drifting = drifts(fit, old, new, (state.row == 0) | (lam == 0) | (not convex))
+        settled, point = taken & proof.settled, jax.tree.map(partial(jnp.where, taken), new, old)
         effort = Effort(
             steps=effort.steps + 1,
             stalled=jnp.where(slow, effort.stalled + state.stale, 0),  # an old Hessian proves nothing
@@ -148,30 +172,42 @@ def newton(
         done = (settled & ~drifting) | endless | spent | stalled
         gap = jnp.where(endless, inf, jnp.minimum(effort.gap, jnp.finfo(coef.dtype).max))
         answer = Solution(point.coef, gap, effort.converged & ~endless & ~(spent & drifting), effort.steps)
-        following = jnp.where(endless, L, jnp.maximum(jnp.sum(lambdas >= lambdas[state.row]), state.row + 1))
+        following = jnp.maximum(jnp.sum(lambdas >= lam), state.row + 1)
         due = effort.steps != 2 if cheap else effort.steps >= COSTLY_STEPS
         return State(
-            row=jnp.where(done, following, state.row).astype(jnp.int32),
+            row=jnp.where(done, jnp.where(endless, L, following), state.row).astype(jnp.int32),
             point=point,
-            hessian=hessian,
-            stale=~done & (due | slow | ~taken),
+            trend=jax.tree.map(partial(jnp.where, done), state.trend.then(point), state.trend),
+            curvature=curvature,
+            stale=~done & (due | slow | ~taken | curvature.slots.leave_out(here, point)),
             damping=jnp.where(
-                taken, jnp.maximum(state.damping / 30, least), jnp.maximum(state.damping * 10, 0.01)
+                taken | (weights[0] != 0),  # what a trend gets wrong is no fault of the model
+                jnp.maximum(state.damping / 30, least),
+                jnp.maximum(state.damping * 10, 0.01),
             ),
             effort=jax.tree.map(partial(jnp.where, done), fresh, effort),
-            found=from_row_on(state.row, answer, state.found),
+            found=jax.tree.map(lambda rows, one: rows.at[state.row].set(one), state.found, answer),
         )
 
-    blank = Solution(
-        jnp.zeros((L, *coef.shape), coef.dtype), jnp.full(L, inf), jnp.full(L, no), jnp.full(L, zero)
-    )
-    first = State(
-        zero,
-        Point.at(fit, coef),
-        Hessian.of(jnp.zeros((coef.size,) * 2, coef.dtype)),
-        ~no,
-        least,
-        fresh,
-        blank,
-    )
-    return lax.while_loop(lambda state: state.row < L, advance, first).found
+    def unfinished(state: State) -> Array:
+        return (state.row < L) & (slots is None or jnp.count_nonzero(state.point.coef) < slots)
+
+    point = Point.at(fit, coef)
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(lambda: Curvature.at(fit, penalty, point, slots)))
+    first = State(zero, point, Trend.of(point), blank, ~no, least, fresh, Solution.blank(L, coef))
+    last = lax.while_loop(unfinished, advance, first)
+    return filled_in(last.found, last.row)
+
+
+def ran_off(path: Any) -> Any:
+    """Where, in `newton`'s answers, no minimiser exists. What has none at one λ has none at a smaller one."""
+    return ((path.gap == jnp.inf) & (path.n_iter > 0)).cumsum(axis=-1) > 0
+
+
+def met_rounding_error(path: Any, max_iter: int) -> Any:
+    """Where its steps stopped by themselves without a certificate, so that no solver would do better."""
+    return ~path.converged & (path.n_iter > 0) & (path.n_iter < MOST_STEPS) & (max_iter >= MOST_STEPS)
+
+
+def ran_out_of_slots(path: Any) -> Any:
+    return path.n_iter[..., -1] == 0

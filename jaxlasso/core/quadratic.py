@@ -71,9 +71,6 @@ class Quadratic(NamedTuple):
     def pull(self, coef: Array) -> Array:
         return self.slope - self.times(coef - self.anchor)
 
-    def value(self, coef: Array) -> Array:
-        return -jnp.sum((coef - self.anchor) * (self.slope + self.pull(coef))) / 2
-
 
 class Face(NamedTuple):
     coef: Array
@@ -127,10 +124,12 @@ def search(model: Quadratic, penalty: Any, coef: Array, direction: Array, establ
     to_edge = jnp.where(direction != 0, (edge - coef) / direction, jnp.inf)
     to_stop = jnp.minimum(to_zero, to_edge)
 
-    def candidate(length: Array, stops: Array) -> tuple[Array, Array]:
+    def candidate(length: Array, stops: Array) -> Array:
         moved = jnp.where(length >= to_edge, edge, coef + length * direction)
-        moved = jnp.where(stops & (length >= to_zero), 0, moved)
-        return moved, model.value(moved) + penalty.value(moved)
+        return jnp.where(stops & (length >= to_zero), 0, moved)
+
+    def height(moved: Array, pull: Array) -> Array:
+        return penalty.value(moved) - jnp.sum((moved - model.anchor) * (model.slope + pull)) / 2
 
     # A small matrix product costs more to hand to other threads than to do.
     few = isinstance(penalty, ElasticNet) and coef.size <= 128
@@ -140,10 +139,9 @@ def search(model: Quadratic, penalty: Any, coef: Array, direction: Array, establ
         lengths = jnp.concatenate(
             [jnp.array([1, 1], coef.dtype), first, jnp.array(() if few else SHORTER, coef.dtype)]
         )
-        trials = lengths, jnp.arange(len(lengths)) > 0
-        candidates, heights = (
-            lax.map(lambda trial: candidate(*trial), trials) if few else jax.vmap(candidate)(*trials)
-        )
+        candidates = jax.vmap(candidate)(lengths, jnp.arange(len(lengths)) > 0)
+        pulls = jnp.stack([*map(model.pull, candidates)]) if few else jax.vmap(model.pull)(candidates)
+        heights = jax.vmap(height)(candidates, pulls)
         heights = heights.at[0].add(-16 * jnp.finfo(coef.dtype).eps * jnp.abs(heights[-1]))  # rounding
         return candidates[jnp.argmin(jnp.where(jnp.isnan(heights), jnp.inf, heights))]
 

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxlasso.core.designs import curvature_of, output_shape
+from jaxlasso.core.designs import output_shape
 from jaxlasso.core.linalg import dot
-from jaxlasso.core.losses import RowLoss, Squared
+from jaxlasso.core.losses import curvature_of, is_diagonal
 
 
 class Sparse(NamedTuple):
@@ -48,8 +48,8 @@ class Sparse(NamedTuple):
 
     def hessian(self, image: Array) -> Array:
         curve, zeros = curvature_of(self.loss, image), self.zeros()
-        if image.ndim == 1 and isinstance(self.loss, RowLoss | Squared):
-            return self._weighted_gram(curve(jnp.ones_like(image)))
+        if image.ndim == 1 and is_diagonal(self.loss, image):
+            return self._weighted_gram(self.loss.diagonal(image))
 
         def row(j: Array) -> Array:
             return self._transposed(

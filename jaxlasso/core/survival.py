@@ -31,6 +31,10 @@ class Cox(Convex):
     def size(self) -> Array:
         return jnp.sum(self.mass)
 
+    def diagonal(self, eta: Array) -> Array:
+        """Each row's expected events, which bound the Hessian's diagonal."""
+        return self.weights * self.status - self.residual(eta)
+
     def value(self, eta: Array) -> Array:
         eta, present = eta + self.offset, self.weights > 0
         ends = jnp.max(eta, where=present, initial=-jnp.inf), jnp.min(eta, where=present, initial=jnp.inf)

@@ -30,7 +30,10 @@ def round_up(size: int, sizes: tuple[int, ...]) -> int:
 
 def padded(fit: Any, penalty: Any, start: Any) -> tuple[Any, Any, Any]:
     """New columns are held at zero, and new rows have no weight."""
-    if not isinstance(penalty, ElasticNet) or start.shape[-1] > COLUMNS[-1]:
+    if (
+        not (isinstance(penalty, ElasticNet) and isinstance(fit, Gram | Dense | Sparse))
+        or start.shape[-1] > COLUMNS[-1]
+    ):
         return fit, penalty, start
     if isinstance(fit, Gram):
         p = round_up(start.shape[-1], COLUMNS)

@@ -9,10 +9,11 @@ import numpy as np
 
 from jaxlasso import core
 from jaxlasso.arrays import Floats, Ints
+from jaxlasso.core.packed import Packed, Strips
+from jaxlasso.engine.padding import grow
 from jaxlasso.engine.storage import Moments, probes, residuals, take_columns, take_members
 
 NEARLY_FULL = 0.9  # such a column's mean may dwarf its spread, so it is centred in fact
-LARGEST_GRAM = 2048  # columns; beyond, first-order steps are cheaper on the entries themselves
 
 
 @jax.tree_util.register_static
@@ -60,6 +61,37 @@ class SparseTable:
         )
 
 
+def strips_of(matrix: Any, rounded: bool) -> Strips:
+    """Of a matrix in compressed rows, for a batch of one. With `rounded`, working sets share programs."""
+    entries = np.diff(matrix.indptr)
+    length = 16 if entries.mean() > 12 else 8 if entries.mean() > 4 else 4
+    strips = np.maximum(-(-entries // length), 1)
+    size = total = int(strips.sum())
+    if rounded and total > len(entries):
+        size += -size % (1 << max(size.bit_length() - 2, 0))
+    moves = (strips.cumsum() - strips) * length - matrix.indptr[:-1]
+    places = np.arange(matrix.nnz) + moves.repeat(entries)
+    columns, values = np.zeros((1, size, length), np.int32), np.zeros((1, size, length))
+    columns.ravel()[places], values.ravel()[places] = matrix.indices, matrix.data
+    if total == len(entries):
+        return Strips(None, columns, values)  # type: ignore[arg-type]
+    fields: Any = grow(np.arange(len(entries), dtype=np.int32).repeat(strips)[None], size), columns, values
+    if matrix.shape[0] < matrix.shape[1]:  # long vectors stay in the cache if they are read in order
+        order = np.argsort(columns[0, :, 0])
+        return Strips(*(field.take(order, axis=1) for field in fields))
+    return Strips(*fields)
+
+
+def packed(table: SparseTable, columns: Ints, shift: Floats, factor: Floats, loss: Any) -> Packed:
+    """For a batch of one."""
+    from scipy import sparse
+
+    part, is_subset = table.matrix[:, columns], len(columns) < len(table.base)
+    transposed = sparse.vstack([part.T, sparse.csr_array(np.ones((1, part.shape[0])))], "csr")
+    both = strips_of(part.tocsr(), is_subset), strips_of(transposed, is_subset)
+    return Packed(*both, shift, factor, loss)  # type: ignore[arg-type]
+
+
 class SparseColumns(NamedTuple):
     """Member b's columns are `(table.matrix - shift[b]) * factor[b]`. It works on the host."""
 
@@ -73,13 +105,15 @@ class SparseColumns(NamedTuple):
         return self._replace(loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])
 
     def restrict(self, columns: Ints | None, gram: bool) -> Any:
-        """The fit on some columns (B, m) of each member, or on all."""
+        """The fit on some columns (B, m) of each member, or on all; with a Hessian if `gram`."""
         columns = (
             np.arange(self.shift.shape[1])[None].repeat(len(self.shift), 0) if columns is None else columns
         )
         shift, factor = (np.take_along_axis(field, columns, 1) for field in (self.shift, self.factor))
+        if not gram and len(columns) == 1:
+            return packed(self.table, columns[0], shift, factor, self.loss)
         parts = [self.table.matrix[:, own].tocsr() for own in columns]
-        if isinstance(self.loss, core.Squared) and (gram or columns.shape[1] <= LARGEST_GRAM):
+        if isinstance(self.loss, core.Squared) and gram:
             return core.Gram(*self._moments(parts, columns, shift, factor))  # type: ignore[arg-type]
         most = max(part.nnz for part in parts)  # is rounded up, so that few programs are compiled
         size = max(min(1 << (max(most, 2**16) - 1).bit_length(), self.table.matrix.nnz), 1)

@@ -1,0 +1,51 @@
+"""What the two Newton methods share: a point's exact evaluation, and the verdict on a step to it."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxlasso.core.certificate import ROUNDING, Certificate, Null, judge
+from jaxlasso.core.losses import Convex
+from jaxlasso.core.penalties import Penalty
+
+
+def is_likelihood(fit: Any) -> bool:
+    return isinstance(getattr(fit, "loss", None), Convex)
+
+
+def prepared(fit: Any) -> Any:
+    """The same fit, for use within a loop."""
+    return fit._replace(loss=fit.loss.prepared()) if is_likelihood(fit) and hasattr(fit, "_replace") else fit
+
+
+class Point(NamedTuple):
+    coef: Array
+    image: Array
+    value: Array
+    correlation: Array
+
+    @classmethod
+    def at(cls, fit: Any, coef: Array) -> "Point":
+        image = fit.image(coef)
+        return cls(coef, image, fit.value(coef, image), fit.correlation(image))
+
+    def judged(self, fit: Any, null: Null, penalty: Penalty, tol: ArrayLike) -> Certificate:
+        def fit_gap(scale: Array) -> Array:
+            # For a likelihood this is `dual_gap` too, less a second pass for the value.
+            return (
+                (1 - scale) * self.value if is_likelihood(fit) else fit.dual_gap(self.coef, self.image, scale)
+            )
+
+        return judge(null, penalty, self.coef, self.value, self.correlation, fit_gap, tol)
+
+
+def gain_of(penalty: Penalty, null: Null, old: Point, new: Point) -> tuple[Array, Array]:
+    """How far the objective falls, and how much of that may be rounding error."""
+    eps, before = jnp.finfo(old.coef.dtype).eps, old.value + penalty.value(old.coef)
+    gain = before - new.value - penalty.value(new.coef)
+    # A small gain may be lost in the loss's own rounding, and is then better told from the gradients.
+    by_slopes = jnp.sum((old.correlation + new.correlation) * (new.coef - old.coef)) / 2
+    gain += jnp.where(jnp.abs(gain) < jnp.sqrt(eps) * before, by_slopes - old.value + new.value, 0)
+    return gain, ROUNDING * eps * (null.value + jnp.abs(before))
