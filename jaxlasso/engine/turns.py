@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats
+from jaxlasso.arrays import Floats
 from jaxlasso.core import Solution
-from jaxlasso.core.newton import MOST_STEPS
+from jaxlasso.core.newton import met_rounding_error, ran_off
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import strength, unpenalised
 from jaxlasso.engine.problems import Problems
@@ -29,7 +29,8 @@ def solve_in_turn(
 ) -> Solution:
     """At `lambdas` (B, L), which fall. Where there is no minimiser, the gap is inf."""
     storage, (first, *others) = problems.storage, choose_solvers(settings, *problems.model.X.shape)
-    start = None if settings.piecewise_linear else null_fit(problems, penalty, width)
+    null = None if settings.piecewise_linear else null_solution(problems, penalty, width)
+    start = None if null is None else null.coef
     with (
         one_blas_thread
         if first is NEWTON or (isinstance(storage, Moments) and not first.exact)
@@ -37,25 +38,26 @@ def solve_in_turn(
     ):
         best: Any = walk(storage, penalty, lambdas, first, settings, width, start=start, report=report)
     endless = np.zeros(lambdas.shape, bool)
-    if may_run_off(settings, penalty, lambdas):  # only Newton's steps can tell
-        endless = ran_off(
-            best if first is NEWTON else walk(storage, penalty, lambdas, NEWTON, settings, width)
-        )
+    if settings.family != "gaussian":  # only Newton's steps can tell
+        if first is NEWTON:
+            endless = ran_off(best)
+        elif not holds_back(penalty, lambdas):
+            endless = ran_off(walk(storage, penalty, lambdas, NEWTON, settings, width))
+        if null is not None:
+            endless |= ran_off(null) & holds_back(penalty, lambdas)
     if best.converged.all() and not endless.any():
         return best
 
     best = Solution(*(np.require(field, requirements="W") for field in best))
-    # Where Newton's steps stopped by themselves, they met rounding error, and others would do no better.
-    final = endless | (
-        (first is NEWTON) & (best.n_iter > 0) & (best.n_iter < MOST_STEPS) & (settings.max_iter >= MOST_STEPS)
-    )
+    final = endless | ((first is NEWTON) & met_rounding_error(best, settings.max_iter))
     for solver in others:
         for b in np.flatnonzero(~(best.converged | final).all(axis=1)):
             left = np.flatnonzero(~(best.converged | final)[b])
             alone, own = take_members((storage, penalty), slice(b, b + 1))
             guess = None if solver.follows_path else best.coef[None, b, left]
+            start = best.coef[None, b, left[:1] - 1] if solver is NEWTON and left[0] else None
             new: Any = walk(
-                alone, own, lambdas[None, b, left], solver._replace(first=False), settings, guess=guess
+                alone, own, lambdas[None, b, left], solver._replace(first=False), settings, 1, guess, start
             )
             best.n_iter[b, left] += new.n_iter[0]
             better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
@@ -67,26 +69,25 @@ def solve_in_turn(
 
 def null_fit(problems: Problems, penalty: Any, width: int) -> Floats | None:
     """The fit on the unpenalised columns, where a path starts; None if it is zero, or all there is."""
-    model, free = problems.model, unpenalised(penalty)
+    solution = null_solution(problems, penalty, width)
+    return None if solution is None else solution.coef
+
+
+def null_solution(problems: Problems, penalty: Any, width: int) -> Any:
+    model, free = problems.model, unpenalised(penalty) & (strength(penalty) == 0)
     # A likelihood's own start is its exact intercept, except for classes with an offset.
     inexact = model.settings.family in ("binomial", "multinomial") and (
         model.has_offset or problems.origin.any()
     )
     if not (inexact or (free[:, : model.X.shape[1]] & ~problems.empty).any()) or not strength(penalty).any():
         return None
-    settings = replace(problems.model.settings.exactly(), tol=1e-11)
-    return np.asarray(
-        solve_in_turn(problems, problems.free_within(free), np.ones((len(free), 1)), settings, width).coef
-    )
+    known = vars(problems)  # the grid needs it, and then the path; it is kept as a cached_property would be
+    if "null_solution" not in known:
+        settings, lambdas = replace(model.settings.exactly(), tol=1e-11), np.ones((len(free), 1))
+        known["null_solution"] = solve_in_turn(problems, problems.free_within(free), lambdas, settings, width)
+    return known["null_solution"]
 
 
-def may_run_off(settings: Settings, penalty: Any, lambdas: Floats) -> bool:
-    """Whether a likelihood has coefficients, besides the intercept, that its penalty does not hold back."""
-    if settings.family == "gaussian":
-        return False
-    return not (lambdas.all() and strength(penalty)[:, :-1].all() and getattr(penalty, "convex", True))
-
-
-def ran_off(solution: Any) -> Bools:
-    """What has no minimiser at one penalty has none at a smaller one."""
-    return np.logical_or.accumulate(np.isinf(solution.gap) & (solution.n_iter > 0), axis=1)
+def holds_back(penalty: Any, lambdas: Floats) -> bool:
+    """Whether a likelihood has a minimiser at all `lambdas` if it has one on the unpenalised columns."""
+    return bool(lambdas.all() and strength(penalty).any() and getattr(penalty, "convex", True))
