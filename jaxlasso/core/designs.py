@@ -83,7 +83,7 @@ class Dense(NamedTuple):
         """In the flattened coefficients."""
         curve = curvature_of(self.loss, image)
         if image.ndim == 1 and self.X.size < CACHED:
-            return dot(jax.vmap(curve, 1)(self.X), self.X)
+            return dot(jax.vmap(curve)(self.X.T), self.X)
         if image.ndim == 1:
             return dot(self.X.T, jax.vmap(curve, 1, 1)(self.X))
 
