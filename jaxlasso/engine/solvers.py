@@ -12,6 +12,8 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxlasso import core
 from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
+from jaxlasso.core.conjugate import conjugate_gradients
+from jaxlasso.core.newton import ran_out_of_slots
 from jaxlasso.engine.backend import AXIS, current_placement, launch, on_host, portable, quick_compilation
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.padding import padded
@@ -46,6 +48,15 @@ def by_newton(fit: DataFit, penalty: Any, block: Block, **limits: Array) -> Solu
     return core.newton(fit, penalty, block.lambdas, block.start[0], **limits)
 
 
+def by_newton_in_slots(fit: DataFit, penalty: Any, block: Block, **limits: Array) -> Solution:
+    """For several classes, with room for as many nonzero coefficients as there are columns."""
+    return core.newton(fit, penalty, block.lambdas, block.start[0], slots=block.start.shape[-1], **limits)
+
+
+def by_conjugate_gradients(fit: DataFit, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:
+    return conjugate_gradients(fit, penalty, block.lambdas, block.start[0], **limits)
+
+
 def each_by_steps(
     method: Callable[..., Solution], fit: DataFit, penalty: ElasticNet, block: Block, **limits: Array
 ) -> Solution:
@@ -61,7 +72,11 @@ class Solver(NamedTuple):
 
     @property
     def follows_path(self) -> bool:
-        return self.kernel in (whole_path, by_newton)
+        return self.kernel in (whole_path, by_newton, by_conjugate_gradients)
+
+    @property
+    def in_lanes(self) -> bool:
+        return self.kernel is by_conjugate_gradients
 
     @property
     def largest(self) -> float:
@@ -76,11 +91,13 @@ class Solver(NamedTuple):
     @property
     def needs_gram(self) -> bool:
         """For least squares."""
-        return self.exact or self.follows_path
+        return self.exact or self.kernel is by_newton
 
     def block_size(self, n_lambdas: int, size: int, p: int) -> int:
         """The penalties to solve together on a set of `size` of the p columns."""
-        if self.kernel is by_newton:  # padding costs it nothing
+        if self.in_lanes and n_lambdas == 1:
+            return 1
+        if self.kernel is by_newton or self.in_lanes:  # padding costs them nothing
             return 100 if size == p and n_lambdas > self.block else self.block
         if self.follows_path and size == p:  # there is no reason to stop for a check
             return min(n_lambdas, 1024)
@@ -96,8 +113,20 @@ class Solver(NamedTuple):
 PATH = Solver(whole_path, exact=True, block=25)
 EXACT = Solver(each_exactly, exact=True, block=8)
 NEWTON = Solver(by_newton, exact=False, block=17)
+CONJUGATE = Solver(by_conjugate_gradients, exact=False, block=34)
 FISTA = Solver(partial(each_by_steps, core.fista), exact=False, block=16)
 ISTA = Solver(partial(each_by_steps, core.ista), exact=False, block=16)
+
+
+def head_start(settings: Settings, n: int, p: int, sparse: bool) -> list[Solver]:
+    """What goes before `choose_solvers` on a CPU, for an elastic net at positive λ on p coefficients."""
+    # Beyond that many steps for one λ, factorising is cheaper.
+    conjugate = CONJUGATE._replace(budget=max(min(n, p), 1000))
+    if settings.family != "gaussian":  # a loss of the user's has no known scale for the trust region
+        return [conjugate] if isinstance(settings.family, str) and min(n, p) >= 256 else []
+    if settings.l1_ratio == 1:
+        return [conjugate] if sparse and min(n, p) >= 1024 else []
+    return [conjugate] if p > 128 else [NEWTON] if p > 32 else []
 
 
 def choose_solvers(settings: Settings, n: int, p: int) -> list[Solver]:
@@ -120,6 +149,10 @@ def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, 
     The batch is padded to `width`, so that one program serves all, unless that would copy many rows.
     """
     members, p, placement = len(block.lambdas), block.start.shape[-1], current_placement()
+    if solver.kernel is by_newton and placement.on_host and suits_slots(fit, penalty, block.start):
+        solution = run(solver._replace(kernel=by_newton_in_slots), settings, width, fit, penalty, block)
+        if not ran_out_of_slots(solution).any():
+            return solution
     if placement.on_host and width < 16:  # a wide batch would pay for the padding many times over
         fit, penalty, start = padded(fit, penalty, block.start)
         block = block._replace(start=start)
@@ -132,6 +165,13 @@ def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, 
     if not placement.on_host:
         return _trimmed(launch(placement, program, batch, *limits), members=members, p=p)
     return _trimmed(Solution(*map(np.asarray, program(batch, *limits))), members=members, p=p)  # type: ignore[arg-type]
+
+
+def suits_slots(fit: Any, penalty: Any, start: Any) -> bool:
+    """Whether there are several classes, and so far clearly fewer nonzero coefficients than columns."""
+    if not (isinstance(fit, core.Dense) and isinstance(penalty, ElasticNet) and start.ndim == 4):
+        return False
+    return start.shape[-1] >= 64 and np.count_nonzero(start, axis=(1, 2, 3)).max() < 0.75 * start.shape[-1]
 
 
 @portable

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import Floats
-from jaxlasso.core import Solution
+from jaxlasso.core import ElasticNet, Solution
 from jaxlasso.core.newton import met_rounding_error, ran_off
+from jaxlasso.engine.backend import on_host
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import strength, unpenalised
 from jaxlasso.engine.problems import Problems
-from jaxlasso.engine.solvers import NEWTON, choose_solvers
+from jaxlasso.engine.solvers import NEWTON, Solver, choose_solvers, head_start
+from jaxlasso.engine.sparse import SparseColumns
 from jaxlasso.engine.storage import Moments, take_members
 from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.working_set import walk
@@ -28,12 +30,12 @@ def solve_in_turn(
     report: Callable[[int], None] = lambda done: None,
 ) -> Solution:
     """At `lambdas` (B, L), which fall. Where there is no minimiser, the gap is inf."""
-    storage, (first, *others) = problems.storage, choose_solvers(settings, *problems.model.X.shape)
+    storage, (first, *others) = problems.storage, solvers_for(problems, penalty, lambdas, settings)
     null = None if settings.piecewise_linear else null_solution(problems, penalty, width)
     start = None if null is None else null.coef
     with (
         one_blas_thread
-        if first is NEWTON or (isinstance(storage, Moments) and not first.exact)
+        if first is NEWTON or first.in_lanes or (isinstance(storage, Moments) and not first.exact)
         else nullcontext()
     ):
         best: Any = walk(storage, penalty, lambdas, first, settings, width, start=start, report=report)
@@ -65,6 +67,14 @@ def solve_in_turn(
                 field[b, left[better]] = update[0, better]
     best.gap[endless], best.converged[endless] = np.inf, False
     return best
+
+
+def solvers_for(problems: Problems, penalty: Any, lambdas: Floats, settings: Settings) -> list[Solver]:
+    (n, p), sparse = problems.model.X.shape, isinstance(problems.storage, SparseColumns)
+    usual, automatic = choose_solvers(settings, n, p), settings.solver == "auto" and on_host()
+    if not (automatic and isinstance(penalty, ElasticNet) and holds_back(penalty, lambdas)):
+        return usual
+    return [*head_start(settings, n, problems.storage.xy[0].size, sparse), *usual]
 
 
 def null_fit(problems: Problems, penalty: Any, width: int) -> Floats | None:

@@ -35,7 +35,9 @@ class Round(NamedTuple):
 
 def first_size(storage: Any, solver: Solver, n_lambdas: int) -> int:
     p = storage.xy.shape[-1]
-    if solver is NEWTON:
+    if solver.in_lanes:  # spare sparse columns cost it little
+        return set_size(4096 if isinstance(storage, SparseColumns) else 256, p)
+    if solver.kernel is NEWTON.kernel:
         return (
             p
             if p * np.prod(storage.xy.shape[1:-1]) <= 2 * solver.least + 2
@@ -108,6 +110,8 @@ def walk(
         rounds.append(Round(columns, solution, front.passed))
         passed, failures, needed = np.asarray(summary).tolist()
         report(passed)
+        if solver.in_lanes and not solution.converged.all():  # it has given up
+            break
     return gather(to_host(rounds), (B, L, *shape), not solver.needs_gram)
 
 
