@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 from jaxlasso.core import proximal
-from jaxlasso.engine import backend, chunks, solvers, working_set
+from jaxlasso.engine import backend, chunks, programs, solvers, working_set
 from jaxlasso.engine.inputs import check_model
 from tests.designs import correlated, random_options
 from tests.reference.objective import Objective
@@ -92,11 +92,11 @@ def test_only_fistas_steps_are_in_float32_and_none_is_rounded_further(accelerato
             assert "precision = [HIGHEST, HIGHEST]" in line
             products.setdefault(line.rpartition("x")[2], set()).add(program)
 
-    for module in (backend, solvers):
+    for module in (backend, programs):
         spy(monkeypatch, module, "launch", note)
     jl.lasso_path(*correlated(150, 900, rng), n_lambdas=8, solver="fista")
     assert products.keys() == {"f32>", "f64>"} and len(products["f64>"]) > 4
-    assert products["f32>"] == {solvers.compiled(solvers.FISTA.kernel, None)}
+    assert products["f32>"] == {programs.compiled(solvers.FISTA.kernel, None)}
 
 
 def test_poor_products_in_the_steps_cannot_spoil_the_certificate(rng, x64, monkeypatch):

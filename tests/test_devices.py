@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlasso as jl
-from jaxlasso.engine import backend, capacity, solvers
+from jaxlasso.engine import backend, capacity, programs
 from jaxlasso.engine.table import Table
 from tests.designs import correlated
 from tests.reference.objective import Objective
@@ -32,7 +32,7 @@ STUDIES = {
 @pytest.fixture
 def used(monkeypatch):
     """For each solver's program that runs: on how many devices, and whether they all do the same."""
-    found, compiled = set(), solvers.compiled
+    found, compiled = set(), programs.compiled
 
     def noting(*key):
         def program(*arguments):
@@ -42,7 +42,7 @@ def used(monkeypatch):
 
         return program
 
-    monkeypatch.setattr(solvers, "compiled", noting)
+    monkeypatch.setattr(programs, "compiled", noting)
     return found
 
 
@@ -83,7 +83,7 @@ def shards(monkeypatch):
             assert np.prod(list(map(int, shape.split(",")))) < 0.9 * np.prod(found[-1], axis=1).sum(), shape
 
     monkeypatch.setattr(Table, "of", note)
-    for module in (backend, solvers):
+    for module in (backend, programs):
         spy(monkeypatch, module, "launch", check)
     return found
 

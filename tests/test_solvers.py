@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxlasso as jl
-from jaxlasso.engine import solvers, working_set
+from jaxlasso.engine import programs, working_set
 from tests.designs import correlated
 from tests.reference.objective import Objective
 
@@ -28,7 +28,7 @@ def test_what_fista_cannot_certify_goes_to_the_homotopy(rng):
 @pytest.mark.parametrize("damage", [0.5, 0.0])
 def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monkeypatch):
     def spoil(solver, *arguments):
-        solution = solvers.run(solver, *arguments)
+        solution = programs.run(solver, *arguments)
         if not solver.exact:
             return solution
         return solution._replace(

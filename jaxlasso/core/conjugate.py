@@ -17,6 +17,7 @@ from jax.typing import ArrayLike
 
 from jaxlasso.core.certificate import Null, Solution
 from jaxlasso.core.designs import Gram
+from jaxlasso.core.linalg import in_float32
 from jaxlasso.core.losses import curvature_of
 from jaxlasso.core.penalties import ElasticNet
 from jaxlasso.core.points import Point, gain_of, is_likelihood, prepared
@@ -25,12 +26,6 @@ LANES = 16
 LEAST_STEPS, MOST_STEPS = 4, 16  # in a round
 DAMPING = 1e-6  # of the Hessian's diagonal: the rounding error of float32
 TRUST = 1.5  # at first, how far one coefficient may move a likelihood's linear predictor in a round
-
-
-def in_float32(tree: Any) -> Any:
-    return jax.tree.map(
-        lambda field: jnp.asarray(field, jnp.float32) if jnp.result_type(field).kind == "f" else field, tree
-    )
 
 
 class Place(NamedTuple):

@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxlasso.core.certificate import Certificate, Solution, certify
 from jaxlasso.core.designs import DataFit
+from jaxlasso.core.linalg import in_float32
 from jaxlasso.core.penalties import Penalty
 
 STEPS_PER_CHECK = 10  # a fixed run of steps, so that a GPU waits for the host once per run
@@ -92,9 +93,7 @@ def cheap_image(fit: DataFit) -> Callable[[Array], Array]:
     """
     if max(jnp.size(field) for field in jax.tree.leaves(fit)) < LARGE_DESIGN:
         return fit.image
-    single = jax.tree.map(
-        lambda field: jnp.asarray(field, jnp.float32) if jnp.result_type(field).kind == "f" else field, fit
-    )
+    single = in_float32(fit)
     return lambda change: single.image(change.astype(jnp.float32)).astype(change.dtype)
 
 

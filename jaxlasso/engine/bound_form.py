@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats
+from jaxlasso.arrays import Bools, Floats, is_sparse
+from jaxlasso.engine.choice import usual_solvers
 from jaxlasso.engine.grid import lambda_max
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.solve import Solved, solve
-from jaxlasso.engine.solvers import choose_solvers
 
 # How near to its bound a norm must be on each pass. Later passes make room for rounding error.
 PRECISION = (1e-13,) * 3 + (1e-11,) * 2 + (1e-9,) * 3 + (1.0,) * 30
@@ -30,7 +30,7 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
     # The first pass is one grid for all bounds, to the path's end if that is cheap to reach.
     cheap = problems.unit.shape[1] <= 128
     lambdas = top * (
-        np.r_[np.geomspace(1, 1e-5, probes * L - 1), 0] if cheap else np.geomspace(1, 1e-2, probes * L)
+        np.r_[np.geomspace(1, 1e-5, probes * L - 1), 0] if cheap else np.geomspace(1, 0.03, probes * L)
     )
     own = np.broadcast_to(np.arange(probes * L), (L, probes * L))
     known = np.zeros((2, B, L, 0))  # the λ, and the norm less the bound, of the probes nearest to each answer
@@ -54,6 +54,7 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
 
         closer = np.where(never, top[:, None], next_probes(known[0], known[1], top[:, None], probes))
         lambdas = np.where(met[:, :, None], lambdas[members, best][:, :, None], closer).reshape(B, -1)
+        problems = problems if cheap else replace(problems, likely=used_down_to(problems, solved, lambdas))
         solved, own = probe(problems, lambdas, width), np.arange(probes * L).reshape(L, probes)
 
     solved = solved.pick(best)
@@ -61,13 +62,21 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
 
 
 def probe(problems: Problems, lambdas: Floats, width: int) -> Solved:
-    """Solve exactly if λ = 0 is probed, since first-order steps may stop at a fit of any norm there."""
+    """Solve exactly where the path is linear, and at λ = 0, where steps may stop at a fit of any norm."""
     settings = problems.model.settings
-    if settings.solver == "auto" and settings.piecewise_linear and not lambdas.all():
-        first = choose_solvers(settings, *problems.model.X.shape)[0]
-        if not first.exact:
+    if settings.solver == "auto" and settings.piecewise_linear:
+        exact = usual_solvers(settings, *problems.model.X.shape)[0].exact
+        if (is_sparse(problems.model.X) and exact) or not (exact or lambdas.all()):
             problems = replace(problems, model=problems.model.with_settings(solver="homotopy"))
     return solve(problems, lambdas, width)
+
+
+def used_down_to(problems: Problems, solved: Solved, lambdas: Floats) -> Bools:
+    """(B, P): the columns in use from the top of the path to the first fit past all of `lambdas`."""
+    end = solved.lambdas.max(axis=1, where=solved.lambdas <= lambdas.min(axis=1, keepdims=True), initial=0)
+    used = np.zeros(problems.unit.shape, bool)
+    used[:, solved.columns] = solved.nonzero.any(axis=1, where=(solved.lambdas >= end[:, None])[:, :, None])
+    return problems.with_intercept(used, True)
 
 
 def neighbours(lambdas: Floats, miss: Floats) -> Floats:
@@ -89,13 +98,13 @@ def next_probes(lambdas: Floats, miss: Floats, top: Floats, probes: int) -> Floa
     """(B, L, probes): where the lines through neighbouring probes meet the bound, then evenly spaced ones.
 
     With at most one knot in the bracket, one of the three lines is exact. Where no norm has been too
-    large yet, the probes go two decades further down, and at last to zero.
+    large yet, the probes go 30 times further down, and at last to zero.
     """
     low, high = lambdas[:, :, 1:2], np.fmin(lambdas[:, :, 2:3], top)
     with np.errstate(divide="ignore", invalid="ignore"):
         lines = lambdas[:, :, 1:] - miss[:, :, 1:] * np.diff(lambdas) / np.diff(miss)
     lines = np.where((low <= lines) & (lines <= high), lines, low + (high - low) * [0.1, 0.4, 0.9])
     evenly = low + (high - low) * np.linspace(0, 1, probes - 1)[1:-1]
-    below = high * np.geomspace(1e-2, 1, probes)
+    below = high * np.geomspace(0.03, 1, probes)
     below[:, :, :1] *= high > 1e-3 * top
     return np.where(np.isnan(low), below, np.concatenate([lines, evenly], axis=2))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from jaxlasso.arrays import is_sparse
 from jaxlasso.engine.backend import current_placement
 from jaxlasso.engine.capacity import free_bytes, host_bytes
+from jaxlasso.engine.choice import usual_solvers
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.solvers import LARGEST_NEWTON, choose_solvers
+from jaxlasso.engine.solvers import LARGEST_NEWTON
 from jaxlasso.engine.threads import available_threads
 
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
@@ -19,7 +20,7 @@ MEMORY_BUDGET = 2**32  # for all chunks in flight on a CPU, unless a single memb
 def member_bytes(model: Model, n_lambdas: int) -> int:
     """Roughly the memory that one member needs while it is solved."""
     (n, p), C = model.X.shape, len(model.outputs or [None])
-    solver, used = choose_solvers(model.settings, n, p)[0], min(p, 2 * n)
+    solver, used = usual_solvers(model.settings, n, p)[0], min(p, 2 * n)
     if is_sparse(model.X):
         hessians = 6 * min(p * C, n, LARGEST_NEWTON) ** 2
         return 64 * model.X.nnz + 8 * (40 * n * C + hessians + 2 * n_lambdas * p * C)

@@ -44,12 +44,12 @@ def with_columns(xp: Any, screen: Screen, columns: Any, used: Any) -> Any:
 
 
 @portable
-def set_out(xp: Any, storage: Any, screen: Screen, lambdas: Any, *, screened: bool) -> Front:
+def set_out(xp: Any, storage: Any, screen: Screen, lambdas: Any, needed: Any, *, screened: bool) -> Front:
     """From the null model."""
     (B, *shape), none = storage.xy.shape, xp.zeros(len(lambdas), int)
     score = screen.scores(xp, storage.xy[:, None], lambdas[:, :1])[:, 0] if screened else screen.free
     starts = Starts(none[:, None], xp.zeros((B, 1, *shape[:-1], 1)), xp.full((B, 1), xp.inf))
-    return Front(none, none, score, screen.whole_groups(xp, screen.free), starts)
+    return Front(none, none, score, screen.whole_groups(xp, needed), starts)
 
 
 @portable

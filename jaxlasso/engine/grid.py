@@ -28,10 +28,10 @@ def null_correlation(problems: Problems, penalty: Any, width: int) -> Floats:
     noise = NOTHING * (
         1 if unitless else model.y.mean() if model.settings.family == "poisson" else model.y.std()
     )
-    if (coef := null_fit(problems, penalty, width)) is not None:
+    if (null := null_fit(problems, penalty, width)) is not None:
         columns = np.flatnonzero(free.any(axis=0))
         correlation = np.asarray(
-            _correlation(problems.storage, np.tile(columns, (len(free), 1)), coef[..., columns])
+            _correlation(problems.storage, np.tile(columns, (len(free), 1)), null.coef[..., columns])
         )
     return correlation * (np.abs(correlation) > noise) * by_member(~free, correlation)
 

@@ -48,7 +48,7 @@ class Model:
     classes: Any
     groups: Grouping | None
     encoding: frames.Encoding | None  # if X came as a data frame
-    one_fit: bool = False  # rather than a path or a study
+    one_fit: bool = False  # at one penalty, rather than a path or a study
 
     @property
     def has_intercept(self) -> bool:
@@ -64,7 +64,7 @@ class Model:
     def holds_moments(self) -> bool:
         """Whether a Gram matrix of all columns is cheaper than working sets on the columns themselves."""
         n, p = self.X.shape
-        if self.one_fit and p > 512 and self.X.size <= 2**25:  # it may need only a few of the columns
+        if self.one_fit and p > 768 and self.X.size <= 2**25:  # it may need only a few of the columns
             return False
         tall = n >= 2.5 * p and p <= LARGEST_GRAM and not is_sparse(self.X)
         return self.settings.family == "gaussian" and (p <= 448 or (p <= 2.5 * n and p <= 1536) or tall)

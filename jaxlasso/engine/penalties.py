@@ -63,3 +63,8 @@ def restrict_penalty(xp: Any, penalty: Any, columns: Any) -> Any:
     # Each group is numbered anew, by the place of one of its columns.
     places = put(xp.zeros((B, penalty.labels.shape[1]), int), (members, part.labels), xp.arange(m))
     return part._replace(labels=places[members, part.labels])
+
+
+def holds_back(penalty: Any, lambdas: Floats) -> bool:
+    """Whether a likelihood has a minimiser at all `lambdas` if it has one on the unpenalised columns."""
+    return bool(lambdas.all() and strength(penalty).any() and getattr(penalty, "convex", True))

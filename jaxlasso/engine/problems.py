@@ -1,6 +1,6 @@
 """A batch of standardised problems, and the way back to the user's units."""
 
-from dataclasses import dataclass
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +38,7 @@ class Draw(NamedTuple):
         return Draw(*(None if field is None else field[members] for field in self))  # type: ignore[arg-type]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Problems:
     """B problems. The storage of a likelihood has one more column than X, for the intercept."""
 
@@ -54,6 +54,10 @@ class Problems:
     lost_outcome: Bools  # (B,): a class, all positive counts or all events are missing
     adaptation: Floats | float = 1.0  # (B, p): multiplies the model's penalty factors
     apart: tuple["Problems", ...] = ()  # one for each response that is fitted on its own; this is the first
+    likely: Bools | None = None  # (B, P): columns that an earlier solve used, for the first working set
+    null_fits: list[Any] = dataclasses.field(
+        default_factory=list, init=False
+    )  # kept from the grid for the path
 
     @property
     def x_length(self) -> Floats:

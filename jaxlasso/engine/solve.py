@@ -164,15 +164,23 @@ def settle_choices(
         coef = np.require(coef, requirements="W")
         copies.share(coef)
     if model.settings.family == "multinomial" and model.bounds is None:
-        # Adding one number to a column's coefficients changes no probability. Take those of least squares.
-        shift, free = coef.mean(axis=2), lambdas[:, :, None] * strength(penalty)[:, None] == 0
-        if isinstance(penalty, ElasticNet) and model.settings.l1_ratio == 1:
-            rising, C = np.sort(coef, axis=2), coef.shape[2]
-            shift = np.where(free, shift, np.clip(shift, rising[:, :, (C - 1) // 2], rising[:, :, C // 2]))
-        else:
-            shift = shift * free
-        coef = coef - shift[:, :, None]
+        coef, used = np.require(coef, requirements="W"), np.flatnonzero(coef.any(axis=(0, 1, 2)))
+        free = lambdas[:, :, None] * strength(penalty)[:, None, used] == 0
+        lasso = isinstance(penalty, ElasticNet) and model.settings.l1_ratio == 1
+        coef[..., used] -= class_shift(coef[..., used], free, lasso)[:, :, None]
     return solution._replace(coef=coef), copies
+
+
+def class_shift(coef: Floats, free: Bools, lasso: bool) -> Floats:
+    """Adding one number to a column's coefficients changes no probability. Take those of least squares.
+
+    Any shift is allowed in a `free` column, and under the `lasso`, any between the two middle values.
+    """
+    mean, C = coef.mean(axis=2), coef.shape[2]
+    if not lasso:
+        return mean * free
+    rising = np.sort(coef, axis=2)
+    return np.where(free, mean, np.clip(mean, rising[:, :, (C - 1) // 2], rising[:, :, C // 2]))
 
 
 def convert(problems: Problems, penalty: Any, coef: Floats) -> Estimates:

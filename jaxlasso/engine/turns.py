@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
-from jaxlasso.core import ElasticNet, Solution
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.core import Solution
 from jaxlasso.core.newton import met_rounding_error, ran_off
-from jaxlasso.engine.backend import on_host
+from jaxlasso.engine.choice import choose_solvers
 from jaxlasso.engine.options import Settings
-from jaxlasso.engine.penalties import strength, unpenalised
+from jaxlasso.engine.penalties import holds_back, strength, unpenalised
 from jaxlasso.engine.problems import Problems
-from jaxlasso.engine.solvers import NEWTON, Solver, choose_solvers, head_start
-from jaxlasso.engine.sparse import SparseColumns
+from jaxlasso.engine.solvers import NEWTON, Solver
 from jaxlasso.engine.storage import Moments, take_members
 from jaxlasso.engine.threads import one_blas_thread
-from jaxlasso.engine.working_set import walk
+from jaxlasso.engine.working_set import Hints, walk
 
 
 def solve_in_turn(
@@ -30,15 +29,13 @@ def solve_in_turn(
     report: Callable[[int], None] = lambda done: None,
 ) -> Solution:
     """At `lambdas` (B, L), which fall. Where there is no minimiser, the gap is inf."""
-    storage, (first, *others) = problems.storage, solvers_for(problems, penalty, lambdas, settings)
-    null = None if settings.piecewise_linear else null_solution(problems, penalty, width)
-    start = None if null is None else null.coef
-    with (
-        one_blas_thread
-        if first is NEWTON or first.in_lanes or (isinstance(storage, Moments) and not first.exact)
-        else nullcontext()
-    ):
-        best: Any = walk(storage, penalty, lambdas, first, settings, width, start=start, report=report)
+    storage, (first, *others) = problems.storage, choose_solvers(problems, penalty, lambdas, settings)
+    null = None if settings.piecewise_linear else null_fit(problems, penalty, width)
+    hints = Hints(start=None if null is None else null.coef, likely=problems.likely)
+    # BLAS's threads spin between products, which only pays where the host's products are most of the work.
+    checks_much = not isinstance(storage, Moments) and first.name not in ("newton", "conjugate")
+    with nullcontext() if first.exact or checks_much else one_blas_thread:
+        best: Any = walk(storage, penalty, lambdas, first, settings, width, hints, report)
     endless = np.zeros(lambdas.shape, bool)
     if settings.family != "gaussian":  # only Newton's steps can tell
         if first is NEWTON:
@@ -54,36 +51,30 @@ def solve_in_turn(
     final = endless | ((first is NEWTON) & met_rounding_error(best, settings.max_iter))
     for solver in others:
         for b in np.flatnonzero(~(best.converged | final).all(axis=1)):
+            alone, own, fits = take_members((storage, penalty, best), slice(b, b + 1))
             left = np.flatnonzero(~(best.converged | final)[b])
-            alone, own = take_members((storage, penalty), slice(b, b + 1))
-            guess = None if solver.follows_path else best.coef[None, b, left]
-            start = best.coef[None, b, left[:1] - 1] if solver is NEWTON and left[0] else None
-            new: Any = walk(
-                alone, own, lambdas[None, b, left], solver._replace(first=False), settings, 1, guess, start
-            )
-            best.n_iter[b, left] += new.n_iter[0]
-            better = new.converged[0] | (new.gap[0] < best.gap[b, left]) | np.isnan(best.gap[b, left])
-            for field, update in zip(best[:3], new[:3], strict=True):
-                field[b, left[better]] = update[0, better]
+            hand_over(alone, own, lambdas[None, b], solver._replace(first=False), settings, fits, left)
     best.gap[endless], best.converged[endless] = np.inf, False
     return best
 
 
-def solvers_for(problems: Problems, penalty: Any, lambdas: Floats, settings: Settings) -> list[Solver]:
-    (n, p), sparse = problems.model.X.shape, isinstance(problems.storage, SparseColumns)
-    usual, automatic = choose_solvers(settings, n, p), settings.solver == "auto" and on_host()
-    if not (automatic and isinstance(penalty, ElasticNet) and holds_back(penalty, lambdas)):
-        return usual
-    return [*head_start(settings, n, problems.storage.xy[0].size, sparse), *usual]
+def hand_over(
+    storage: Any, penalty: Any, lambdas: Floats, solver: Solver, settings: Settings, best: Any, left: Ints
+) -> None:
+    """Solve one member's fits that are `left` again, and write the better ones into `best`."""
+    hints = Hints(
+        start=best.coef[:, left[:1] - 1] if solver.name == "newton" and left[0] else None,
+        guess=None if solver.follows_path else best.coef[:, left],
+    )
+    new: Any = walk(storage, penalty, lambdas[:, left], solver, settings, 1, hints)
+    best.n_iter[:, left] += new.n_iter
+    better = new.converged[0] | (new.gap[0] < best.gap[0, left]) | np.isnan(best.gap[0, left])
+    for field, update in zip(best[:3], new[:3], strict=True):
+        field[:, left[better]] = update[:, better]
 
 
-def null_fit(problems: Problems, penalty: Any, width: int) -> Floats | None:
-    """The fit on the unpenalised columns, where a path starts; None if it is zero, or all there is."""
-    solution = null_solution(problems, penalty, width)
-    return None if solution is None else solution.coef
-
-
-def null_solution(problems: Problems, penalty: Any, width: int) -> Any:
+def null_fit(problems: Problems, penalty: Any, width: int) -> Any:
+    """The solution on the unpenalised columns, where a path starts; None if it is zero, or all there is."""
     model, free = problems.model, unpenalised(penalty) & (strength(penalty) == 0)
     # A likelihood's own start is its exact intercept, except for classes with an offset.
     inexact = model.settings.family in ("binomial", "multinomial") and (
@@ -91,13 +82,9 @@ def null_solution(problems: Problems, penalty: Any, width: int) -> Any:
     )
     if not (inexact or (free[:, : model.X.shape[1]] & ~problems.empty).any()) or not strength(penalty).any():
         return None
-    known = vars(problems)  # the grid needs it, and then the path; it is kept as a cached_property would be
-    if "null_solution" not in known:
+    if not problems.null_fits:
         settings, lambdas = replace(model.settings.exactly(), tol=1e-11), np.ones((len(free), 1))
-        known["null_solution"] = solve_in_turn(problems, problems.free_within(free), lambdas, settings, width)
-    return known["null_solution"]
-
-
-def holds_back(penalty: Any, lambdas: Floats) -> bool:
-    """Whether a likelihood has a minimiser at all `lambdas` if it has one on the unpenalised columns."""
-    return bool(lambdas.all() and strength(penalty).any() and getattr(penalty, "convex", True))
+        problems.null_fits.append(
+            solve_in_turn(problems, problems.free_within(free), lambdas, settings, width)
+        )
+    return problems.null_fits[0]

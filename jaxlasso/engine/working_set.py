@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import Solution
 from jaxlasso.engine.backend import on_host, to_device, to_host
 from jaxlasso.engine.front import close_round, open_round, set_out, start_from
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import never_zero
+from jaxlasso.engine.programs import run
 from jaxlasso.engine.screening import Screen, set_size
-from jaxlasso.engine.solvers import NEWTON, Block, Solver, run
+from jaxlasso.engine.solvers import Block, Solver
 from jaxlasso.engine.sparse import SparseColumns
 from jaxlasso.engine.storage import Moments
 
@@ -33,22 +34,29 @@ class Round(NamedTuple):
     passed: Ints  # (B,): after it
 
 
+class Hints(NamedTuple):
+    """What is known before a walk."""
+
+    start: Floats | None = None  # (B, 1, p): for the first penalty
+    guess: Floats | None = None  # (1, L, p): a start for each
+    likely: Bools | None = None  # (B, p): columns that will probably be used
+
+
+NO_HINTS = Hints()
+
+
 def first_size(storage: Any, solver: Solver, n_lambdas: int) -> int:
-    p = storage.xy.shape[-1]
-    if solver.in_lanes:  # spare sparse columns cost it little
-        return set_size(4096 if isinstance(storage, SparseColumns) else 256, p)
-    if solver.kernel is NEWTON.kernel:
-        return (
-            p
-            if p * np.prod(storage.xy.shape[1:-1]) <= 2 * solver.least + 2
-            else set_size(solver.least, p, isinstance(storage, SparseColumns))
-        )
+    p, sparse = storage.xy.shape[-1], isinstance(storage, SparseColumns)
+    if solver.name == "conjugate":  # spare sparse columns cost it little
+        return set_size(4096 if sparse else 256, p)
+    if solver.name == "newton":
+        return p if storage.xy[0].size <= 130 else set_size(64, p, coarse=sparse)
     if isinstance(storage, Moments) and ((solver.follows_path and n_lambdas > 1) or not on_host()):
         return p
-    rows = 0 if isinstance(storage, Moments | SparseColumns) else storage.n_rows
     # A path ends with nearly as many columns as rows. Starting with room for those saves compilations.
+    rows = 0 if sparse or isinstance(storage, Moments) else storage.n_rows
     most = 2048 if not on_host() else 512 if n_lambdas > 1 and solver.exact else 256
-    return set_size(min(max(rows, solver.least), most), p)
+    return set_size(min(max(rows, 128), most), p)
 
 
 def walk(
@@ -58,15 +66,14 @@ def walk(
     solver: Solver,
     settings: Settings,
     width: int = 1,
-    guess: Floats | None = None,
-    start: Floats | None = None,
+    hints: Hints = NO_HINTS,
     report: Callable[[int], None] = lambda done: None,
 ) -> Solution:
     """Solve every member at its row of `lambdas` (B, L), which falls. The fields have shape (B, L, ...).
 
-    `guess` (1, L, p) holds a start for each, or `start` (B, 1, p) the first. `report` hears how many
-    penalties all members have passed.
+    `report` hears how many penalties all members have passed.
     """
+    start, guess, likely = hints
     (B, L), shape = lambdas.shape, storage.xy.shape[1:]
     p, outputs = shape[-1], int(np.prod(shape[:-1]))
     size = p if never_zero(penalty) else first_size(storage, solver, L)
@@ -79,9 +86,10 @@ def walk(
         return to_host(run(solver, settings, width, fit, penalty, block))
 
     screen = Screen.of(penalty)
-    passed, failures, needed = 0, 0, int(screen.free.sum(axis=1).max())
+    wanted = screen.free if likely is None else screen.whole_groups(np, screen.free | likely)
+    passed, failures, needed = 0, 0, int(wanted.sum(axis=1).max())
     storage, screen, penalty, grid = to_device((storage, screen, penalty, lambdas))
-    front, rounds, whole = set_out(storage, screen, grid, screened=size < p), [], None
+    front, rounds, whole = set_out(storage, screen, grid, wanted, screened=size < p), [], None
     if start is not None:
         front, summary = start_from(screen, front, start, np.full((B, 1), np.inf))
         needed = int(summary[2])
@@ -91,8 +99,8 @@ def walk(
             front, summary = start_from(screen, front, guess[:, ahead], lambdas[:, ahead])
             needed = int(summary[2])
         if size < p:  # a member that keeps failing at one λ doubles the set, so every walk ends
-            wanted = max(ROOM * needed + 16, size * (1 + (failures > 1)))
-            size = set_size(wanted, p, coarse=isinstance(storage, SparseColumns))
+            least = max(ROOM * needed + 16, size * (1 + (failures > 1)))
+            size = set_size(least, p, coarse=isinstance(storage, SparseColumns))
         if size * outputs > solver.largest:
             refuse_if_chosen(solver, settings, lambdas[0, passed])
             break
@@ -110,13 +118,13 @@ def walk(
         rounds.append(Round(columns, solution, front.passed))
         passed, failures, needed = np.asarray(summary).tolist()
         report(passed)
-        if solver.in_lanes and not solution.converged.all():  # it has given up
+        if solver.name == "conjugate" and not solution.converged.all():  # it has given up
             break
     return gather(to_host(rounds), (B, L, *shape), not solver.needs_gram)
 
 
 def refuse_if_chosen(solver: Solver, settings: Settings, lam: float) -> None:
-    if settings.solver == ("newton" if solver is NEWTON else "homotopy"):
+    if settings.solver == solver.name:
         raise ValueError(
             f"At λ = {lam:.3g} the {settings.solver} solver needs over {solver.largest} coefficients "
             'at once, which is its limit. Use solver="auto", or larger penalties.'

@@ -37,7 +37,7 @@ def lasso(
     >>> fit.coef.round(9).tolist(), round(fit.intercept, 9), fit.converged
     ([1.5], 1.5, True)
     """
-    model = check_model(X, y, options, one_fit=True)
+    model = check_model(X, y, options, one_fit=lam is not None)
     targets = check_one_target(lam=lam, t=t, s=s)
     path = fit_path(Batch(model), targets)
     warn_unless_converged(model.settings.tol, model.settings.solver, path)

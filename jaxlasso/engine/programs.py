@@ -1,0 +1,85 @@
+"""Compile a solver for a batch, and run it on the devices."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, PartitionSpec
+
+from jaxlasso.core import Dense, ElasticNet, Gram, Solution
+from jaxlasso.core.newton import ran_out_of_slots
+from jaxlasso.engine.backend import AXIS, current_placement, launch, portable, quick_compilation
+from jaxlasso.engine.options import Settings
+from jaxlasso.engine.padding import padded
+from jaxlasso.engine.solvers import Block, Solver, by_newton, by_newton_in_slots
+from jaxlasso.engine.storage import over_members, take_members
+
+
+def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, block: Block) -> Solution:
+    """Solve each member's block. On an accelerator, the solution stays there, and nothing waits for it.
+
+    The batch is padded to `width`, so that one program serves all, unless that would copy many rows.
+    """
+    members, p, placement = len(block.lambdas), block.start.shape[-1], current_placement()
+    if solver.kernel is by_newton and placement.on_host and suits_slots(fit, penalty, block.start):
+        solution = run(solver._replace(kernel=by_newton_in_slots), settings, width, fit, penalty, block)
+        if not ran_out_of_slots(solution).any():
+            return solution
+    if placement.on_host and width < 16:  # a wide batch would pay for the padding many times over
+        fit, penalty, start = padded(fit, penalty, block.start)
+        block = block._replace(start=start)
+    batch = (fit, penalty, block)
+    if members < width and (placement.on_host or isinstance(fit, Gram)):
+        batch = _widened(batch, width=width)
+    spread = placement.lanes > 1 and len(batch[2].lambdas) % placement.lanes == 0
+    program = compiled(solver.kernel, placement.sharding().mesh if spread else None)
+    limits = float(settings.tol), int(min(settings.max_iter, solver.budget))
+    if not placement.on_host:
+        return _trimmed(launch(placement, program, batch, *limits), members=members, p=p)
+    return _trimmed(Solution(*map(np.asarray, program(batch, *limits))), members=members, p=p)  # type: ignore[arg-type]
+
+
+def suits_slots(fit: Any, penalty: Any, start: Any) -> bool:
+    """Whether there are several classes, and so far clearly fewer nonzero coefficients than columns."""
+    if not (isinstance(fit, Dense) and isinstance(penalty, ElasticNet) and start.ndim == 4):
+        return False
+    return start.shape[-1] >= 64 and np.count_nonzero(start, axis=(1, 2, 3)).max() < 0.75 * start.shape[-1]
+
+
+@portable
+def _widened(xp: Any, batch: Any, *, width: int) -> Any:
+    members = len(batch[2].lambdas)
+    if members == 1:
+        return jax.tree.map(lambda field: field.repeat(width, axis=0), batch)
+    return take_members(batch, xp.minimum(xp.arange(width), members - 1))
+
+
+@portable
+def _trimmed(xp: Any, solution: Solution, *, members: int, p: int) -> Solution:
+    coef, *evidence = (field[:members] for field in solution)
+    return Solution(coef[..., :p], *evidence)
+
+
+@cache
+def compiled(kernel: Callable[..., Solution], mesh: Mesh | None) -> Callable[..., Solution]:
+    """With a `mesh`, each of its devices takes an equal share of the members, and none waits for another."""
+
+    def solve(batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
+        if callable(batch[0]):  # a fit that is yet to be built
+            batch = batch[0](), *batch[1:]
+        solution = over_members(partial(kernel, tol=tol, max_iter=max_iter), *batch)
+        # A breakdown shows in the gap, and must not spoil the next start.
+        return solution._replace(coef=jnp.where(jnp.isfinite(solution.coef), solution.coef, 0))
+
+    def spread(batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
+        own, shared = PartitionSpec(AXIS), PartitionSpec()
+        specs = jax.tree.map(lambda field: shared if len(field) == 1 else own, batch), shared, shared
+        return jax.shard_map(solve, mesh=mesh, in_specs=specs, out_specs=own, check_vma=False)(
+            batch, tol, max_iter
+        )
+
+    return jax.jit(solve if mesh is None else spread, compiler_options=quick_compilation())
