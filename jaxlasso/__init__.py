@@ -19,7 +19,7 @@ from jaxlasso.selection.cross_validation import cross_validate
 from jaxlasso.selection.stability import stability_selection
 from jaxlasso.simulation.study import simulate
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Bootstrap",

@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlasso as jl
+from jaxlasso.engine import programs
 from tests.designs import X, correlated, y
 
 
@@ -29,10 +30,28 @@ def test_no_recompiling_and_no_growth(solver, compilations):
         return len(compilations), len(jax.live_arrays())
 
     fit(0)
+    jax.jit(lambda: 1)()  # shows that compilations are heard, also if other tests have made these
     before = live()
     for seed in range(1, 50):
         fit(seed)
     assert before[0] > 0 and live() == before
+
+
+@pytest.mark.parametrize(
+    ("p", "options"), [(8, {}), (600, {}), (600, {"solver": "fista"}), (600, {"family": "binomial"})]
+)
+def test_a_few_more_rows_and_resamples_reuse_the_solvers(p, options, rng, monkeypatch):
+    shapes, compiled = [], programs.compiled
+
+    def noting(*key):
+        return lambda *batch: shapes[-1].add(str(jax.tree.map(np.shape, batch))) or compiled(*key)(*batch)
+
+    monkeypatch.setattr(programs, "compiled", noting)
+    X, y = correlated(43, p, rng)
+    for n, size in ((40, 3), (43, 4)):
+        shapes.append(set())
+        jl.bootstrap(X[:n], 1.0 * (y[:n] > 1), np.geomspace(0.2, 0.1, 8), size, **options)
+    assert shapes[0] and shapes[1] == shapes[0]
 
 
 FRESH_PROCESS = """

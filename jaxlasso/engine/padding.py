@@ -1,11 +1,12 @@
-"""Small problems, padded to a few shapes so that they share compiled programs."""
+"""Pad problems to a few shapes, so that similar ones share compiled programs."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from jaxlasso.core import Dense, ElasticNet, Gram, RowLoss, Sparse
+from jaxlasso.core import Dense, ElasticNet, Gram, RowLoss, Sparse, Squared
+from jaxlasso.core.packed import Packed
 
 COLUMNS, ROWS, ENTRIES = (8, 16, 32), (256, 512, 768, 1024), (4096,)
 
@@ -28,25 +29,38 @@ def round_up(size: int, sizes: tuple[int, ...]) -> int:
     return next((larger for larger in sizes if larger >= size), size)
 
 
-def padded(fit: Any, penalty: Any, start: Any) -> tuple[Any, Any, Any]:
-    """New columns are held at zero, and new rows have no weight."""
-    if (
-        not (isinstance(penalty, ElasticNet) and isinstance(fit, Gram | Dense | Sparse))
-        or start.shape[-1] > COLUMNS[-1]
-    ):
-        return fit, penalty, start
-    if isinstance(fit, Gram):
-        p = round_up(start.shape[-1], COLUMNS)
+def padded(fit: Any, penalty: Any, start: Any, freely: bool) -> tuple[Any, Any, Any]:
+    """New columns are held at zero, and new rows have no weight. Only small problems grow `freely`."""
+    p, by_row = start.shape[-1], isinstance(getattr(fit, "loss", None), RowLoss)
+    small = freely and isinstance(penalty, ElasticNet) and p <= COLUMNS[-1]
+    if small and isinstance(fit, Gram):
+        p = round_up(p, COLUMNS)
         fit = Gram(grow(fit.xx, p, p), grow(fit.xy, p), fit.yy)
-    elif isinstance(fit.loss, RowLoss) and (n := fit.loss.y.shape[-1]) <= ROWS[-1] and start[0, 0].size <= 64:
-        n, p, loss = round_up(n, ROWS), round_up(start.shape[-1], COLUMNS[1:]), fit.loss
-        loss = replace(loss, y=extend(loss.y, n), weights=grow(loss.weights, n), offset=grow(loss.offset, n))
-        if isinstance(fit, Dense):
-            fit = Dense(grow(fit.X, n, p), loss)
-        else:
-            size = round_up(fit.values.shape[-1], ENTRIES)
-            entries = extend(fit.rows, size), grow(fit.columns, size), grow(fit.values, size)
-            fit = Sparse(*entries, fit.longest, grow(fit.shift, p), grow(fit.factor, p), loss)
+    elif (
+        small and by_row and not isinstance(fit, Packed) and start[0, 0].size <= 64 and rows(fit) <= ROWS[-1]
+    ):
+        p = round_up(p, COLUMNS[1:])
+        fit = with_shape(fit, round_up(rows(fit), ROWS), p)
+    elif isinstance(fit, Dense) and (by_row or isinstance(fit.loss, Squared)):
+        step = max(1 << rows(fit).bit_length() >> 5, 16)  # from 256 rows on, this adds at most a sixteenth
+        return with_shape(fit, -(-rows(fit) // step) * step, p), penalty, start
     else:
         return fit, penalty, start
     return fit, ElasticNet(*(grow(field, p) for field in penalty)), grow(start, p)
+
+
+def rows(fit: Any) -> int:
+    return fit.loss.y.shape[-1]
+
+
+def with_shape(fit: Any, n: int, p: int) -> Any:
+    loss = fit.loss
+    if isinstance(loss, Squared):  # the weights are folded into the rows
+        loss = loss._replace(y=grow(loss.y, n))
+    else:
+        loss = replace(loss, y=extend(loss.y, n), weights=grow(loss.weights, n), offset=grow(loss.offset, n))
+    if isinstance(fit, Dense):
+        return Dense(grow(fit.X, n, p), loss)
+    size = round_up(fit.values.shape[-1], ENTRIES)
+    entries = extend(fit.rows, size), grow(fit.columns, size), grow(fit.values, size)
+    return Sparse(*entries, fit.longest, grow(fit.shift, p), grow(fit.factor, p), loss)

@@ -29,8 +29,8 @@ def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, 
         solution = run(solver._replace(kernel=by_newton_in_slots), settings, width, fit, penalty, block)
         if not ran_out_of_slots(solution).any():
             return solution
-    if placement.on_host and width < 16:  # a wide batch would pay for the padding many times over
-        fit, penalty, start = padded(fit, penalty, block.start)
+    if placement.on_host:  # a wide batch would pay for free padding many times over
+        fit, penalty, start = padded(fit, penalty, block.start, freely=width < 16)
         block = block._replace(start=start)
     batch = (fit, penalty, block)
     if members < width and (placement.on_host or isinstance(fit, Gram)):
