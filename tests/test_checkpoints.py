@@ -22,6 +22,7 @@ from jaxlasso.engine import checkpoint
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.fingerprints import differences, digest, fingerprint
 from jaxlasso.engine.inputs import check_model
+from jaxlasso.slabs import KeptRows
 from tests.designs import X, y
 from tests.studies import (
     LAMBDAS,
@@ -327,3 +328,8 @@ def test_stability_selection_needs_no_automatic_path_when_given_lambdas_and_q(mo
     expected = halves()
     monkeypatch.delattr(Batch, "grid")
     assert_same(halves(), expected)
+
+
+def test_rows_that_are_skipped_in_place_hash_like_a_copy_of_the_others(rng):
+    X, rows = rng.integers(3, size=(9, 4), dtype=np.int8), np.arange(1, 9)
+    assert digest(KeptRows(X, rows)) == digest(X[rows].astype(float)) != digest(X)

@@ -163,3 +163,11 @@ def test_a_factorisation_that_cannot_fit_is_refused(monkeypatch):
 def test_bad_devices(devices, error):
     with pytest.raises(error, match="devices is"):
         jl.lasso_path(*jl.datasets.prostate(), devices=devices)
+
+
+def test_the_callers_own_mesh_is_left_alone(rng):
+    (X, y), call = correlated(41, 8, rng), STUDIES["tall"][1]
+    expected, mesh = call(X, y), jax.make_mesh((4,), ("theirs",))
+    with jax.set_mesh(mesh):
+        assert_allclose(call(X, y, devices=CPUS[:2]), expected, atol=1e-9)
+        assert jax.sharding.get_mesh() == mesh

@@ -3,7 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, Literal, NamedTuple
@@ -83,6 +83,7 @@ def engine_settings(where: Placement | Literal["cpu"]) -> Iterator[None]:
     try:
         with (
             jax.enable_x64(True),
+            jax.set_mesh(None) if len(placement.devices) > 1 else nullcontext(),
             jax.default_device(placement.devices[0]),
             jax.default_matmul_precision("highest"),
             jax.numpy_rank_promotion("allow"),

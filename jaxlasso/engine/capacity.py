@@ -79,7 +79,7 @@ def require_room_for_results(model: Model, members: int, n_lambdas: int) -> None
         n_lambdas * (16 * terms + 32 * members),
         f"A path of {n_lambdas} penalties × {terms} coefficients"
         + f" on {members} data sets" * (members > 0),
-        "Ask for fewer penalties" + " or fewer resamples" * (members > 0) + ".",
+        "Ask for fewer penalties" + ", or fewer resamples or folds" * (members > 0) + ".",
     )
 
 

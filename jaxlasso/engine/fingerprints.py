@@ -4,6 +4,7 @@ Checkpoints hold them, so a change to a name or to a digest makes users' files u
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from jaxlasso import families, penalties
 from jaxlasso.arrays import is_sparse
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.options import Settings
+from jaxlasso.slabs import KeptRows, pick
 
 BLOCK = 2**20  # values that are converted and hashed at once
 
@@ -93,11 +95,11 @@ def pieces(value: Any) -> Iterator[Any]:
     """Bytes that depend on the values alone, not on their dtype or their order in memory."""
     if is_sparse(value):
         yield from pieces(("sparse", value.shape, value.indptr, value.indices, value.data))
-    elif isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "biuf":
+    elif isinstance(value, np.ndarray | KeptRows) and value.shape and value.dtype.kind in "biuf":
         yield f"array{value.shape}".encode()
-        rows = max(BLOCK // max(value[:1].size, 1), 1)
-        for start in range(0, len(value), rows):
-            yield np.ascontiguousarray(value[start : start + rows], "<f8")
+        rows = max(BLOCK // max(math.prod(value.shape[1:]), 1), 1)
+        for start in range(0, value.shape[0], rows):
+            yield np.ascontiguousarray(pick(value, slice(start, start + rows)), "<f8")
     elif isinstance(value, tuple | list | Iterator):
         yield b"("
         for item in value:
