@@ -59,7 +59,7 @@ def test_genotypes_are_never_expanded_whole(rng):
 
 
 def test_s_is_not_spoilt_by_a_later_change_to_x(rng, monkeypatch):
-    X, y = correlated(700, P, rng)
+    X, y = correlated(800, 770, rng)
     fit, least = jl.lasso(X, y, 0.3), np.linalg.lstsq(X - X.mean(axis=0), y)[0]
     expected = fit.t / (np.abs(least) @ X.std(axis=0))
     monkeypatch.setattr("jaxlasso.slabs.LARGE", 0)

@@ -9,7 +9,8 @@ from jaxlasso.core.penalties import ElasticNet
 from jaxlasso.core.points import Point
 
 ORDER = 4  # fits that a polynomial in λ passes through
-FINE = 0.75  # the least ratio of neighbouring λ over which that is of use
+# The ratios of neighbouring λ over which that is of use. Closer fits differ by little but their errors.
+COARSEST, FINEST = 0.75, 1 - 1e-6
 
 
 def lagrange_weights(lambdas: Array) -> Array:
@@ -17,8 +18,8 @@ def lagrange_weights(lambdas: Array) -> Array:
     rows, others = jnp.arange(len(lambdas))[:, None] - jnp.arange(ORDER + 1), ~jnp.eye(ORDER, dtype=bool)
     nodes = jnp.asarray(lambdas)[jnp.maximum(rows, 0)]
     ratios = nodes[:, :-1] / nodes[:, 1:]
-    # An uneven grid would make the weights huge.
-    usable = jnp.cumprod((ratios > FINE) & (ratios < 1) & (1 - ratios > (1 - ratios[:, :1]) / 2), axis=1) > 0
+    even = 1 - ratios > (1 - ratios[:, :1]) / 2  # or else the weights would be huge
+    usable = jnp.cumprod((ratios > COARSEST) & (ratios < FINEST) & even, axis=1) > 0
     target, nodes = nodes[:, :1, None], nodes[:, 1:]
     factors = (target - nodes[:, None]) / (nodes[:, :, None] - nodes[:, None])
     return jnp.where(usable, jnp.prod(factors, axis=2, where=usable[:, None] & others), 0)

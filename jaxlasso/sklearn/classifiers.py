@@ -57,8 +57,8 @@ class Logistic(ClassifierMixin, BaseEstimator):
 
     def _fit_at(self, C: float, l1_ratio: float, X: Any, y: Any, options: dict[str, Any]) -> Self:
         # A certified fit can leave the log odds loose in the sixth digit. Reaching λ from just above it adds
-        # two Newton steps, where a smaller tol could ask for a gap that rounding does not allow.
-        lambdas = np.array([1 + 2e-12, 1 + 1e-12, 1]) / (C * options["weights"].sum())
+        # four Newton steps, where a smaller tol could ask for a gap that rounding does not allow.
+        lambdas = np.linspace(1 + 4e-12, 1, 5) / (C * options["weights"].sum())
         path = lasso_path(X, y, lambdas, l1_ratio=l1_ratio, **options)
         fit = path[-1]
         self.classes_ = fit.classes.astype(y.dtype)
