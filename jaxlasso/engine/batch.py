@@ -1,6 +1,7 @@
 """The engine's front door: one model, solved on its own data and under many rows of weights."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from typing import Any, TypeVar
 
@@ -25,11 +26,14 @@ from jaxlasso.engine.sparse import SparseTable
 from jaxlasso.engine.standardize import of_least_squares, standardize, with_responses
 from jaxlasso.engine.table import Table
 from jaxlasso.engine.targets import Targets
+from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.two_stage import adapt
 from jaxlasso.penalties import Relaxed
 from jaxlasso.slabs import is_large
 
 T = TypeVar("T")
+
+BRIEF = 2**21  # values in X
 
 
 class Batch:
@@ -42,7 +46,7 @@ class Batch:
     def __init__(self, model: Model, members: Members = NO_MEMBERS, in_numpy: bool = False) -> None:
         self.model, self.members, self.in_numpy = model, members, in_numpy
         self.device, stays_on_host = place(model, members.size, in_numpy)
-        with engine_settings(self.device):
+        with self._on_whole():
             self.table = self._table(stays_on_host)
             self.whole = adapt(self._standardize_whole())
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
@@ -51,6 +55,13 @@ class Batch:
     @property
     def keeps_rows(self) -> bool:
         return self.in_numpy and not (self.members.size and self.model.holds_moments)
+
+    @contextmanager
+    def _on_whole(self) -> Iterator[None]:
+        """After brief work, BLAS's threads would spin on the cores that the members then need."""
+        brief = self.members.size and self.model.X.size <= BRIEF
+        with engine_settings(self.device), one_blas_thread if brief else nullcontext():
+            yield
 
     def _table(self, stays_on_host: bool) -> Any:
         model, X = self.model, self.model.X
@@ -79,7 +90,7 @@ class Batch:
     def grid(self, n_lambdas: int, min_ratio: float | None) -> Targets:
         check_count("n_lambdas", n_lambdas, least=1)
         require_room_for_results(self.model, self.members.size, n_lambdas)
-        with engine_settings(self.device):
+        with self._on_whole():
             return Targets("lam", automatic_grid(self.whole, n_lambdas, min_ratio))
 
     def knots(self) -> Targets:
@@ -93,7 +104,7 @@ class Batch:
         L, members = len(targets.values), self.members.size
         require_room_for_results(self.model, members, L)
         show = False if members else self.model.settings.progress
-        with engine_settings(self.device), progress_bar(show, L, "penalties") as report:
+        with self._on_whole(), progress_bar(show, L, "penalties") as report:
             return solve_at(
                 self.whole, targets, plan_chunks(self.model, L, members).width if members else 1, report
             )

@@ -81,7 +81,7 @@ class Screen(NamedTuple):
 
     def check(self, xp: Any, storage: Any, columns: Any, lambdas: Any, coef: Any) -> tuple[Any, Any]:
         """How many of each member's K solutions pass before an outside column violates, and new scores."""
-        (B, K), correlation = lambdas.shape, storage.correlation(xp, columns, coef)
+        (B, K), correlation = lambdas.shape, storage.correlation(xp, *trimmed(xp, columns, coef))
         members = xp.arange(B)[:, None]
         outside = put(xp.ones_like(self.free), (members, columns), False)
         if self.penalty is None:
@@ -95,6 +95,15 @@ class Screen(NamedTuple):
         # What matters next is the first λ that failed, and the last.
         rows = members, xp.minimum(good[:, None] + xp.arange(2) * K, K - 1)
         return good, self.scores(xp, correlation[rows], lambdas[rows]).max(axis=1)
+
+
+def trimmed(xp: Any, columns: Any, coef: Any) -> tuple[Any, Any]:
+    """On the host, leave out as many of the unused `columns` (B, m) as all members can."""
+    if xp is not np:
+        return columns, coef
+    used = in_use(coef).any(axis=1)
+    kept = np.sort(np.argsort(~used, kind="stable")[:, : used.sum(axis=1).max(initial=1)])
+    return np.take_along_axis(columns, kept, 1), np.take_along_axis(coef, by_member(kept, coef), -1)
 
 
 def choose(xp: Any, needed: Any, score: Any, size: int) -> Any:
