@@ -77,6 +77,8 @@ class FamilyJob(NamedTuple):
         pull = each(self.X.T, residual - residual.mean(axis=1, keepdims=True)) / sd / n
         share = np.minimum(1, self.lambdas / size(pull).max(axis=(1, 2)))
         tangent = loss + (residual * (eta - eta.mean(axis=1, keepdims=True))).sum(axis=(1, 2))
+        if self.family == "gaussian":  # its curvature is known, which makes this the dual objective
+            tangent += (1 - share) * loss
         return loss / n + self.lambdas * size(sd * tables[:, 1:]).sum(axis=(1, 2)), share * tangent / n
 
     def error(self, answer: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Where arrays live, and the JAX settings that the engine needs while it runs."""
 
 import inspect
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -16,6 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 HOST_PLATFORM = "cpu"
 SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
 AXIS = "devices"
+LEVEL = "xla_backend_optimization_level"
 
 # Programs that communicate must reach all of their devices in one order, whichever thread starts them.
 LAUNCH = threading.RLock()
@@ -112,15 +114,18 @@ def launch(placement: Placement, program: Callable[..., Any], *arrays: Any, **st
 
 
 @cache
-def quick_compilation() -> dict[str, Any]:
+def quick_compilation(lightly: bool = False) -> dict[str, Any]:
     """XLA's older CPU emitters, where it still has them, compile the solvers in 60% of the time.
 
     They also fuse the solvers' short sums better than its YNNPACK library, which keeps the products.
+    To optimise `lightly` saves another tenth, unless the user has chosen a level.
     """
-    options = {
+    options: dict[str, Any] = {
         "xla_cpu_use_fusion_emitters": False,
         "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     }
+    if lightly and LEVEL not in os.environ.get("XLA_FLAGS", ""):
+        options[LEVEL] = 2
     try:
         jax.jit(abs, compiler_options=options).lower(1).compile()
     except jax.errors.JaxRuntimeError:

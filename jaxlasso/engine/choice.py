@@ -43,4 +43,6 @@ def head_start(settings: Settings, n: int, p: int, sparse: bool) -> list[Solver]
         return [conjugate] if isinstance(settings.family, str) and min(n, p) >= 256 else []
     if settings.l1_ratio == 1:
         return [conjugate] if sparse and min(n, p) >= 1024 else []
-    return [conjugate] if p > 128 else [NEWTON]
+    # Few rows and a small ridge term leave few coefficients, and a system that is badly conditioned.
+    few = n <= 128 and n * (1 - settings.l1_ratio) <= 16
+    return [NEWTON] if p <= 128 or few else [conjugate]

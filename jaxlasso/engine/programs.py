@@ -36,7 +36,8 @@ def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, 
     if members < width and (placement.on_host or isinstance(fit, Gram)):
         batch = _widened(batch, width=width)
     spread = placement.lanes > 1 and len(batch[2].lambdas) % placement.lanes == 0
-    program = compiled(solver.kernel, placement.sharding().mesh if spread else None)
+    lightly = placement.on_host and solver.name != "conjugate"  # its sparse products need LLVM's last passes
+    program = compiled(solver.kernel, placement.sharding().mesh if spread else None, lightly)
     limits = float(settings.tol), int(min(settings.max_iter, solver.budget))
     if not placement.on_host:
         return _trimmed(launch(placement, program, batch, *limits), members=members, p=p)
@@ -65,7 +66,7 @@ def _trimmed(xp: Any, solution: Solution, *, members: int, p: int) -> Solution:
 
 
 @cache
-def compiled(kernel: Callable[..., Solution], mesh: Mesh | None) -> Callable[..., Solution]:
+def compiled(kernel: Callable[..., Solution], mesh: Mesh | None, lightly: bool) -> Callable[..., Solution]:
     """With a `mesh`, each of its devices takes an equal share of the members, and none waits for another."""
 
     def solve(batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
@@ -82,4 +83,4 @@ def compiled(kernel: Callable[..., Solution], mesh: Mesh | None) -> Callable[...
             batch, tol, max_iter
         )
 
-    return jax.jit(solve if mesh is None else spread, compiler_options=quick_compilation())
+    return jax.jit(solve if mesh is None else spread, compiler_options=quick_compilation(lightly))
