@@ -16,7 +16,7 @@ from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.solve import Solved, solve
 
 # How near to its bound a norm must be on each pass. Later passes make room for rounding error.
-PRECISION = (1e-13,) * 3 + (1e-11,) * 2 + (1e-9,) * 3 + (1.0,) * 30
+PRECISION = (1e-13,) * 4 + (1e-11,) * 2 + (1e-9,) * 3 + (1.0,) * 30
 
 
 def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solved:
@@ -29,9 +29,8 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
     top = lambda_max(problems, settings.l1_ratio, width)[:, None]
     # The first pass is one grid for all bounds, to the path's end if that is cheap to reach.
     cheap = problems.unit.shape[1] <= 128
-    lambdas = top * (
-        np.r_[np.geomspace(1, 1e-5, probes * L - 1), 0] if cheap else np.geomspace(1, 0.03, probes * L)
-    )
+    shares = np.geomspace(1, 1e-5 if cheap else 0.2 if L == 1 else 0.01, probes * L - cheap)
+    lambdas = top * np.r_[shares, [0] * cheap]
     own = np.broadcast_to(np.arange(probes * L), (L, probes * L))
     known = np.zeros((2, B, L, 0))  # the λ, and the norm less the bound, of the probes nearest to each answer
 
@@ -54,7 +53,8 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
 
         closer = np.where(never, top[:, None], next_probes(known[0], known[1], top[:, None], probes))
         lambdas = np.where(met[:, :, None], lambdas[members, best][:, :, None], closer).reshape(B, -1)
-        problems = problems if cheap else replace(problems, likely=used_down_to(problems, solved, lambdas))
+        if L == 1 and not cheap:
+            problems = replace(problems, likely=used_down_to(problems, solved, lambdas))
         solved, own = probe(problems, lambdas, width), np.arange(probes * L).reshape(L, probes)
 
     solved = solved.pick(best)
@@ -98,13 +98,15 @@ def next_probes(lambdas: Floats, miss: Floats, top: Floats, probes: int) -> Floa
     """(B, L, probes): where the lines through neighbouring probes meet the bound, then evenly spaced ones.
 
     With at most one knot in the bracket, one of the three lines is exact. Where no norm has been too
-    large yet, the probes go 30 times further down, and at last to zero.
+    large yet, the probes go a little past where the last line meets the bound, but at most ten times
+    further down, since small penalties cost the most; and at last to zero.
     """
     low, high = lambdas[:, :, 1:2], np.fmin(lambdas[:, :, 2:3], top)
     with np.errstate(divide="ignore", invalid="ignore"):
         lines = lambdas[:, :, 1:] - miss[:, :, 1:] * np.diff(lambdas) / np.diff(miss)
+        depth = np.clip(np.nan_to_num(0.8 * lines[:, :, 2:] / high), 0.1, 0.8)
     lines = np.where((low <= lines) & (lines <= high), lines, low + (high - low) * [0.1, 0.4, 0.9])
     evenly = low + (high - low) * np.linspace(0, 1, probes - 1)[1:-1]
-    below = high * np.geomspace(0.03, 1, probes)
+    below = high * depth ** np.linspace(1, 0, probes)
     below[:, :, :1] *= high > 1e-3 * top
     return np.where(np.isnan(low), below, np.concatenate([lines, evenly], axis=2))

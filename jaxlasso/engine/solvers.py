@@ -58,7 +58,8 @@ def each_by_steps(
 
 def path_block(n_lambdas: int, size: int, p: int) -> int:
     """On all columns, nothing needs a check. Otherwise a longer block more often meets a violation."""
-    return min(n_lambdas, 1024 if size == p else 34 if size <= 128 else 25)
+    fine = 4 if n_lambdas >= 400 else 1
+    return min(n_lambdas, 1024 if size == p else fine * (34 if size <= 128 else 25))
 
 
 def exact_block(n_lambdas: int, size: int, p: int) -> int:
