@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import linprog
 
 import jaxlasso as jl
+from jaxlasso.engine import bound_form
 from tests.data import reference
 from tests.designs import correlated, degenerate, random_options
 from tests.reference import quadratic_program
@@ -52,6 +54,29 @@ def test_the_bound_of_a_fit_gives_that_fit(shape, options, rng):
     options = {"penalty_factor": np.linspace(1, 1.5, shape[1])} if "penalty_factor" in options else options
     path = jl.lasso_path(*data, n_lambdas=5, tol=1e-11, **options)
     assert_allclose(jl.lasso_path(*data, t=path.t, tol=1e-11, **options).lambdas, path.lambdas, rtol=1e-7)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.1, 0.015, 0.001])
+def test_a_wide_path_is_followed_no_further_than_its_bound_needs(share, rng, monkeypatch):
+    data, probed, probe = correlated(40, 600, rng), [], bound_form.probe
+    expected = jl.lasso(*data, share * jl.lasso_path(*data, n_lambdas=5).lambdas[0])
+    monkeypatch.setattr(bound_form, "probe", lambda *given: probed.append(given[1].min()) or probe(*given))
+    fit = jl.lasso(*data, t=expected.t)
+    assert_allclose(fit.coef, expected.coef, atol=1e-10)
+    assert expected.lam / 10 < min(probed) <= expected.lam * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("p", [200, 600, 3000])
+def test_a_wide_path_ends_at_the_fit_of_least_norm(p, rng):
+    design, response = correlated(30, p, rng)
+    Z = (design - design.mean(axis=0)) / design.std(axis=0)
+    least = linprog(np.ones(2 * p), A_eq=np.c_[Z, -Z][1:], b_eq=(response - response.mean())[1:]).fun
+    ends = (
+        jl.lasso(design, response, 0).t,
+        jl.lasso_path(design, response, [0, 0.5, 0.1]).t[0],
+        jl.lasso(design, response, t=2 * least).t,
+    )
+    assert_allclose(ends, least, rtol=1e-9)
 
 
 @pytest.mark.parametrize("l1_ratio", [0.1, 0.5])

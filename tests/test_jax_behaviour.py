@@ -54,6 +54,27 @@ def test_a_few_more_rows_and_resamples_reuse_the_solvers(p, options, rng, monkey
     assert shapes[0] and shapes[1] == shapes[0]
 
 
+@pytest.mark.parametrize("devices", [1, 4])
+@pytest.mark.parametrize("options", [{"family": "binomial"}, {"penalty": "mcp"}], ids=str)
+def test_a_cpu_never_factorises_a_batch_which_could_deadlock(options, devices, monkeypatch):
+    widths, compiled = set(), programs.compiled
+
+    def noting(*key):
+        return lambda batch, *limits: widths.add(len(batch[2].lambdas)) or compiled(*key)(batch, *limits)
+
+    monkeypatch.setattr(programs, "compiled", noting)
+    jl.bootstrap(X, 1.0 * (y > np.median(y)), [0.1], 70, devices=jax.devices("cpu")[:devices], **options)
+    assert widths == {devices}
+
+
+def test_folds_on_a_cpu_reuse_the_program_of_the_path(rng, compilations):
+    data, on = correlated(60, 11, rng), jax.devices("cpu")[:1]
+    jl.lasso_path(*data, devices=on)
+    before = len(compilations)
+    jl.cross_validate(*data, devices=on)
+    assert len(compilations) == before
+
+
 FRESH_PROCESS = """
 import sys, jax, jax.numpy as jnp, numpy as np
 def state():

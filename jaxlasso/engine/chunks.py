@@ -12,8 +12,7 @@ from jaxlasso.engine.threads import available_threads
 
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
 HOST_WIDTH, DEVICE_WIDTH = 128, 4096  # the most members in a chunk, for each device
-NARROW = 256  # columns
-FEW = 5  # the width for a handful of members, such as 5 or 10 folds
+FEW = 20  # members, such as folds, that are shared out evenly rather than in chunks of a usual width
 MEMORY_BUDGET = 2**32  # for all chunks in flight on a CPU, unless a single member needs more
 
 
@@ -44,16 +43,15 @@ def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
         return Chunks(1, MEMORY_BUDGET // member_bytes(model, n_lambdas))
     placement, each = current_placement(), member_bytes(model, n_lambdas)
     lanes, share = placement.lanes, -(-members // placement.lanes)
+    per_thread = -(-share // available_threads())
     if placement.on_host:
         budget, fitting = MEMORY_BUDGET // lanes, min(HOST_CHUNK // each, HOST_WIDTH)
-        # With many columns or with Newton's steps, vmap saves a CPU less than padding costs.
-        few = 1 if model.X.shape[1] > NARROW or not model.settings.piecewise_linear else -(-FEW // lanes)
+        few = min(per_thread, FEW // 2) if per_thread <= fitting else 1
     else:
         # Several chunks are in flight, so that the host works on one while the device has another.
         free = min(map(free_bytes, placement.devices)) * (len(placement.devices) // lanes)
         budget = int(min(free, host_bytes() / lanes) / 2)
         fitting, few = min(budget // 2 // each, DEVICE_WIDTH), share
-    per_thread = 1 << (-(-share // available_threads()) - 1).bit_length()
-    wanted = few if members <= 4 * FEW else max(per_thread, 16 // lanes)
+    wanted = few if members <= FEW else max(1 << (per_thread - 1).bit_length(), 16 // lanes)
     width = wanted if wanted <= fitting else 1 << (max(fitting, 1).bit_length() - 1)
     return Chunks(width * lanes, budget // (width * each))

@@ -18,30 +18,48 @@ from jaxlasso.engine.padding import padded
 from jaxlasso.engine.solvers import Block, Solver, by_newton, by_newton_in_slots
 from jaxlasso.engine.storage import over_members, take_members
 
+MANY = 16  # members in a chunk
+
 
 def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, block: Block) -> Solution:
     """Solve each member's block. On an accelerator, the solution stays there, and nothing waits for it.
 
     The batch is padded to `width`, so that one program serves all, unless that would copy many rows.
+    On a CPU, each device takes its members in turn, unless they are many and small. Under vmap, all
+    would wait for the slowest at every step, and each width would need a program of its own.
     """
     members, p, placement = len(block.lambdas), block.start.shape[-1], current_placement()
     if solver.kernel is by_newton and placement.on_host and suits_slots(fit, penalty, block.start):
         solution = run(solver._replace(kernel=by_newton_in_slots), settings, width, fit, penalty, block)
         if not ran_out_of_slots(solution).any():
             return solution
-    if placement.on_host:  # a wide batch would pay for free padding many times over
-        fit, penalty, start = padded(fit, penalty, block.start, freely=width < 16)
-        block = block._replace(start=start)
-    batch = (fit, penalty, block)
-    if members < width and (placement.on_host or isinstance(fit, Gram)):
+    if not placement.on_host:
+        solution = start(solver, settings, width if isinstance(fit, Gram) else 0, (fit, penalty, block))
+        return _trimmed(solution, members=members, p=p)
+    if in_turn := width < MANY or block.start[0].size > solver.side_by_side:
+        width = placement.lanes if width >= placement.lanes else 1
+    fit, penalty, starts = padded(fit, penalty, block.start, freely=in_turn)
+    parts = [batch := (fit, penalty, block._replace(start=starts))]
+    if members > width:
+        parts = [take_members(batch, slice(b, b + width)) for b in range(0, members, width)]
+    solutions = [start(solver, settings, width, part) for part in parts]
+    return _trimmed(Solution(*map(joined, zip(*solutions, strict=True))), members=members, p=p)
+
+
+def start(solver: Solver, settings: Settings, width: int, batch: tuple[Any, Any, Block]) -> Solution:
+    """Launch the program for at least `width` members, without waiting for it."""
+    placement = current_placement()
+    if len(batch[2].lambdas) < width:
         batch = _widened(batch, width=width)
     spread = placement.lanes > 1 and len(batch[2].lambdas) % placement.lanes == 0
     lightly = placement.on_host and solver.name != "conjugate"  # its sparse products need LLVM's last passes
     program = compiled(solver.kernel, placement.sharding().mesh if spread else None, lightly)
     limits = float(settings.tol), int(min(settings.max_iter, solver.budget))
-    if not placement.on_host:
-        return _trimmed(launch(placement, program, batch, *limits), members=members, p=p)
-    return _trimmed(Solution(*map(np.asarray, program(batch, *limits))), members=members, p=p)  # type: ignore[arg-type]
+    return program(batch, *limits) if placement.on_host else launch(placement, program, batch, *limits)
+
+
+def joined(parts: tuple[Array, ...]) -> Any:
+    return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate([*map(np.asarray, parts)])
 
 
 def suits_slots(fit: Any, penalty: Any, start: Any) -> bool:

@@ -100,7 +100,9 @@ def solve(
     if unsorted := (lambdas[:, 1:] > lambdas[:, :-1]).any():
         order = np.argsort(-lambdas, kind="stable")
         falling = lambdas[members, order]
-    solution: Any = solve_in_turn(problems, penalty, falling, settings, width, lambda done: report(done / L))
+    solution: Any = solve_in_turn(
+        problems, penalty, falling, settings, width, lambda done: report(min(done / L, 1))
+    )
     if unsorted:
         back = np.argsort(order)
         solution = Solution(*(field[members, back] for field in solution))

@@ -91,6 +91,9 @@ class Solver(NamedTuple):
     needs_gram: bool = False  # or a Hessian; and its start must be a solution, not just any near point
     budget: int = np.iinfo(np.int32).max  # steps, after which the next solver is the cheaper one
     first: bool = True  # or else it takes what another could not certify
+    # The most values in a member's starts at which a CPU gains from vmapping it over members. It must be
+    # 0 for Newton: jaxlib's batched LAPACK waits for XLA's threads from within them, and can deadlock.
+    side_by_side: int = 0
 
     @property
     def exact(self) -> bool:
@@ -106,9 +109,9 @@ class Solver(NamedTuple):
         return self.block(n_lambdas if self.first else 34, size, p)
 
 
-PATH = Solver("homotopy", whole_path, path_block, follows_path=True, needs_gram=True)
-EXACT = Solver("homotopy", each_exactly, exact_block, needs_gram=True)
+PATH = Solver("homotopy", whole_path, path_block, follows_path=True, needs_gram=True, side_by_side=128)
+EXACT = Solver("homotopy", each_exactly, exact_block, needs_gram=True, side_by_side=128)
 NEWTON = Solver("newton", by_newton, newton_block, follows_path=True, needs_gram=True)
 CONJUGATE = Solver("conjugate", by_conjugate_gradients, conjugate_block, follows_path=True)
-FISTA = Solver("fista", partial(each_by_steps, core.fista), steps_block)
-ISTA = Solver("ista", partial(each_by_steps, core.ista), steps_block)
+FISTA = Solver("fista", partial(each_by_steps, core.fista), steps_block, side_by_side=512)
+ISTA = Solver("ista", partial(each_by_steps, core.ista), steps_block, side_by_side=512)

@@ -14,7 +14,8 @@ from jaxlasso.engine.choice import choose_solvers
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import holds_back, strength, unpenalised
 from jaxlasso.engine.problems import Problems
-from jaxlasso.engine.solvers import NEWTON, Solver
+from jaxlasso.engine.screening import Screen
+from jaxlasso.engine.solvers import NEWTON, PATH, Solver
 from jaxlasso.engine.storage import Moments, take_members
 from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.working_set import Hints, walk
@@ -35,7 +36,10 @@ def solve_in_turn(
     # BLAS's threads spin between products, which only pays where the host's products are most of the work.
     checks_much = not isinstance(storage, Moments) and first.name not in ("newton", "conjugate")
     with nullcontext() if first.exact or checks_much else one_blas_thread:
-        best: Any = walk(storage, penalty, lambdas, first, settings, width, hints, report)
+        stops, rows = with_last_stop(penalty, lambdas) if first is PATH else (lambdas, None)
+        best: Any = walk(storage, penalty, stops, first, settings, width, hints, report)
+    if rows is not None:
+        best = Solution(*(field[np.arange(len(rows))[:, None], rows] for field in best))
     endless = np.zeros(lambdas.shape, bool)
     if settings.family != "gaussian":  # only Newton's steps can tell
         if first is NEWTON:
@@ -56,6 +60,17 @@ def solve_in_turn(
             hand_over(alone, own, lambdas[None, b], solver._replace(first=False), settings, fits, left)
     best.gap[endless], best.converged[endless] = np.inf, False
     return best
+
+
+def with_last_stop(penalty: Any, lambdas: Floats) -> tuple[Floats, Ints | None]:
+    """The grid with a stop just above zero, and where its own values then are; None if it needs none.
+
+    At λ = 0, any least-squares fit passes a working set's check. From the stop, it has the least norm.
+    """
+    if lambdas.all() or penalty.l1.shape[1] <= 128 or not penalty.l1.any(axis=1).all():
+        return lambdas, None
+    stop = np.maximum(lambdas[:, -1:], 100 * Screen.of(penalty).least_lam * (lambdas[:, -1:] == 0))
+    return -np.sort(-np.c_[lambdas, stop]), np.arange(lambdas.shape[1]) + (lambdas < stop)
 
 
 def hand_over(
