@@ -26,6 +26,7 @@ from jaxlasso.engine.sparse import SparseColumns
 from jaxlasso.engine.storage import Moments
 
 ROOM = 1.2  # a set holds at least this many times the columns known to be needed
+PATIENCE = 5  # rounds; a λ far from its start takes several, and a larger set would cost more
 
 
 class Round(NamedTuple):
@@ -99,7 +100,7 @@ def walk(
             front, summary = start_from(screen, front, guess[:, ahead], lambdas[:, ahead])
             needed = int(summary[2])
         if size < p:  # a member that keeps failing at one λ doubles the set, so every walk ends
-            least = max(ROOM * needed + 16, size * (1 + (failures > 1)))
+            least = max(ROOM * needed + 16, size * (1 + (failures > PATIENCE)))
             size = set_size(least, p, coarse=isinstance(storage, SparseColumns))
         if size * outputs > solver.largest:
             refuse_if_chosen(solver, settings, lambdas[0, passed])
