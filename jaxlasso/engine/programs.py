@@ -52,7 +52,7 @@ def start(solver: Solver, settings: Settings, width: int, batch: tuple[Any, Any,
     if len(batch[2].lambdas) < width:
         batch = _widened(batch, width=width)
     spread = placement.lanes > 1 and len(batch[2].lambdas) % placement.lanes == 0
-    lightly = placement.on_host and solver.name == "newton"  # the others would run slower
+    lightly = placement.on_host and solver.name == "newton"  # it compiles longest, and runs no slower
     program = compiled(solver.kernel, placement.sharding().mesh if spread else None, lightly)
     limits = float(settings.tol), int(min(settings.max_iter, solver.budget))
     return program(batch, *limits) if placement.on_host else launch(placement, program, batch, *limits)
