@@ -29,8 +29,10 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
     top = lambda_max(problems, settings.l1_ratio, width)[:, None]
     # The first pass is one grid for all bounds, to the path's end if that is cheap to reach.
     cheap = problems.unit.shape[1] <= 128
-    shares = np.geomspace(1, 1e-5 if cheap else 0.2 if L == 1 else 0.01, probes * L - cheap)
-    lambdas = top * np.r_[shares, [0] * cheap]
+    if cheap:
+        lambdas = top * np.r_[np.geomspace(1, 1e-5, probes * L - 1), 0]
+    else:  # a single bound may be met early, but a grid of them spans the path
+        lambdas = top * np.geomspace(1, 0.2 if L == 1 else 0.01, probes * L)
     own = np.broadcast_to(np.arange(probes * L), (L, probes * L))
     known = np.zeros((2, B, L, 0))  # the λ, and the norm less the bound, of the probes nearest to each answer
 

@@ -13,6 +13,7 @@ from jaxlasso.engine.threads import available_threads
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
 HOST_WIDTH, DEVICE_WIDTH = 128, 4096  # the most members in a chunk, for each device
 FEW = 20  # members, such as folds, that are shared out evenly rather than in chunks of a usual width
+MANY = 16  # the least of the usual widths; a CPU takes a narrower chunk's members in turn
 MEMORY_BUDGET = 2**32  # for all chunks in flight on a CPU, unless a single member needs more
 
 
@@ -52,6 +53,6 @@ def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
         free = min(map(free_bytes, placement.devices)) * (len(placement.devices) // lanes)
         budget = int(min(free, host_bytes() / lanes) / 2)
         fitting, few = min(budget // 2 // each, DEVICE_WIDTH), share
-    wanted = few if members <= FEW else max(1 << (per_thread - 1).bit_length(), 16 // lanes)
+    wanted = few if members <= FEW else max(1 << (per_thread - 1).bit_length(), MANY // lanes)
     width = wanted if wanted <= fitting else 1 << (max(fitting, 1).bit_length() - 1)
     return Chunks(width * lanes, budget // (width * each))

@@ -13,12 +13,11 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxlasso.core import Dense, ElasticNet, Gram, Solution
 from jaxlasso.core.newton import ran_out_of_slots
 from jaxlasso.engine.backend import AXIS, current_placement, launch, portable, quick_compilation
+from jaxlasso.engine.chunks import MANY
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.padding import padded
 from jaxlasso.engine.solvers import Block, Solver, by_newton, by_newton_in_slots
 from jaxlasso.engine.storage import over_members, take_members
-
-MANY = 16  # members in a chunk
 
 
 def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, block: Block) -> Solution:

@@ -11,7 +11,7 @@ from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import ElasticNet, Groups, soft_threshold
 from jaxlasso.engine.backend import by_member, on_host, put
 from jaxlasso.engine.penalties import strength, unpenalised
-from jaxlasso.engine.storage import over_members
+from jaxlasso.engine.storage import over_members, take_columns
 
 # Each size costs a compilation. A GPU compiles more slowly, and feels spare columns less, as sparse data do.
 HOST_SIZES = (64, 128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288)
@@ -103,7 +103,7 @@ def trimmed(xp: Any, columns: Any, coef: Any) -> tuple[Any, Any]:
         return columns, coef
     used = in_use(coef).any(axis=1)
     kept = np.sort(np.argsort(~used, kind="stable")[:, : used.sum(axis=1).max(initial=1)])
-    return np.take_along_axis(columns, kept, 1), np.take_along_axis(coef, by_member(kept, coef), -1)
+    return take_columns(columns, kept), take_columns(coef, kept)
 
 
 def choose(xp: Any, needed: Any, score: Any, size: int) -> Any:
