@@ -414,3 +414,21 @@ def test_real_data(name, real_data):
 
 def test_an_old_hessian_does_not_pass_for_rounding_error(real_data):
     assert jl.lasso_path(*real_data("srbct"), family="multinomial", tol=1e-9).converged.all()
+
+
+def test_relative_risks_are_relative_to_the_mean_training_row(rng, tmp_path):
+    X, weights, offset = rng.normal(size=(60, 3)), rng.uniform(size=60), rng.normal(size=60) / 4
+    y = np.c_[rng.exponential(np.exp(-X[:, 0])), rng.random(60) < 0.8]
+    options, later = (
+        {"family": "cox", "lam": 0.02, "weights": weights, "n_resamples": 4},
+        X + np.r_[2015, 0, 0],
+    )
+    boot = jl.bootstrap(later, y, offset=offset + 900, **options)
+    eta = X @ np.asarray(boot.samples).T + offset[:, None]
+    risks = np.exp(eta - np.average(eta, axis=0, weights=weights))
+    assert_allclose(boot.predict_se(later, offset + 900, "response"), risks.std(axis=1, ddof=1), rtol=1e-6)
+    boot.save(tmp_path / "cox")
+    eta, loaded = X @ boot.coef + offset, jl.load(tmp_path / "cox")
+    expected = np.exp(eta - np.average(eta, weights=weights))
+    assert_allclose(loaded.predict(later, offset + 900, "response"), expected, rtol=1e-6)
+    assert_allclose(loaded.predict(X, offset), eta)

@@ -1,6 +1,5 @@
 """Where arrays live, and the JAX settings that the engine needs while it runs."""
 
-import inspect
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -13,6 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxlasso.engine.compilation import bounded_jit
 
 HOST_PLATFORM = "cpu"
 SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
@@ -141,9 +142,8 @@ class portable:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        static = inspect.getfullargspec(function).kwonlyargs
         self.host = partial(function, np)
-        self.compiled = jax.jit(partial(function, jnp), static_argnames=static)
+        self.compiled = bounded_jit(partial(function, jnp))
 
     def bound(self) -> Callable[..., Any]:
         """The form for this thread's devices, which another thread may then call."""

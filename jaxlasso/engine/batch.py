@@ -50,7 +50,7 @@ class Batch:
             self.table = self._table(stays_on_host)
             self.whole = adapt(self._standardize_whole())
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
-        self.t_ols = LeastSquaresSize(self.whole)
+        self.t_ols: Any = LeastSquaresSize(self.whole)
 
     @property
     def keeps_rows(self) -> bool:
@@ -87,11 +87,11 @@ class Batch:
         batch.members = members
         return batch
 
-    def grid(self, n_lambdas: int, min_ratio: float | None) -> Targets:
+    def grid(self, n_lambdas: int, min_ratio: float | None, depth: float = 1.0) -> Targets:
         check_count("n_lambdas", n_lambdas, least=1)
         require_room_for_results(self.model, self.members.size, n_lambdas)
         with self._on_whole():
-            return Targets("lam", automatic_grid(self.whole, n_lambdas, min_ratio))
+            return Targets("lam", automatic_grid(self.whole, n_lambdas, min_ratio, depth))
 
     def knots(self) -> Targets:
         with engine_settings(self.device):
@@ -159,8 +159,12 @@ class Batch:
             return standardize(model, table, draw, self.keeps_rows)
 
         def run(chunk: range, width: int) -> T:
+            def draw_again(member: int) -> Draw:
+                return members.draw(chunk[min(member, len(chunk) - 1) :][:1])
+
             with engine_settings(self.device):
-                return work(adapt(prepare(chunk, width), width), width, chunk)
+                problems = prepare(chunk, width).drawn_by(draw_again, members.table)
+                return work(adapt(problems, width), width, chunk)
 
         return each_chunk(model, members.size, plan, run)
 

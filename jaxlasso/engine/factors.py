@@ -1,25 +1,25 @@
 """Least squares in square-root form, for the estimators that factorise rather than iterate."""
 
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
+from jaxlasso.engine.problems import Problems
+from jaxlasso.engine.rows import Rows
 from jaxlasso.engine.storage import Columns, Storage
 
 RESOLUTION = 1e-10  # a singular value below this share of the largest is rounding error
+WELL_CURVED = 1e-8  # with no smaller eigenvalue, a Gram matrix of unit columns keeps half of the digits
+LARGEST_ROOT = 2048  # the most columns, or rows if they are fewer, that are factorised to settle a doubt
 
 
 class Root(NamedTuple):
-    """A batch of designs `R` (B, r, p) and responses `z` (B, r) with the storage's least-squares fits."""
+    """A batch of designs `R` (B, r, p) and responses `z` (B, r) with the members' least-squares fits."""
 
     R: Floats
     z: Floats
-
-
-def resolved(values: Floats) -> Bools:
-    """Which of each Gram matrix's rising eigenvalues (B, p) stand clear of rounding error."""
-    return values > 16 * np.finfo(float).eps * values[:, -1:]
 
 
 def optimality_residual(storage: Storage, gradients: Floats) -> Floats:
@@ -27,12 +27,40 @@ def optimality_residual(storage: Storage, gradients: Floats) -> Floats:
     return np.abs(gradients).max(axis=1) / max(np.abs(storage.xy).max(), 1e-8)
 
 
-def square_root(storage: Any) -> Root:
-    """The columns themselves where they were kept. A Gram matrix has lost half of the digits."""
-    if isinstance(storage, Columns):
-        return Root(storage.Z, storage.y)
-    values, vectors = np.linalg.eigh(storage.xx)
-    kept = resolved(values)
-    root = np.sqrt(np.where(kept, values, 1))
-    z = (storage.xy[:, None] @ vectors)[:, 0] * kept / root
-    return Root((root * kept)[:, :, None] * vectors.mT, z)
+def exceeds(xx: Floats, chosen: Bools, share: Floats | float = WELL_CURVED) -> Bools:
+    """(B,): whether each Gram matrix's `chosen` part has all eigenvalues above `share` of its diagonal."""
+    shifted, diagonal = xx * (chosen[:, :, None] & chosen[:, None]), np.arange(chosen.shape[1])
+    squares = shifted[:, diagonal, diagonal]
+    shifted[:, diagonal, diagonal] = np.where(chosen, squares - (share * squares.max(axis=1))[:, None], 1)
+    return is_positive_definite(shifted)
+
+
+def is_positive_definite(matrices: Floats) -> Bools:
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(matrices)
+        return np.ones(len(matrices), bool)
+    if len(matrices) == 1:
+        return np.zeros(1, bool)
+    return np.concatenate([is_positive_definite(matrix[None]) for matrix in matrices])
+
+
+def square_root(problems: Problems) -> Root:
+    """The columns themselves where they were kept."""
+    storage = problems.storage
+    return Root(storage.Z, storage.y) if isinstance(storage, Columns) else triangles(problems)
+
+
+def triangles(problems: Problems) -> Root:
+    """Each member's upper triangle: from its Gram matrix if that is well curved, or else from its rows."""
+    used, (B, p) = ~problems.empty, problems.empty.shape
+    xx = np.broadcast_to(np.asarray(problems.storage.restrict(None, gram=True).xx), (B, p, p))
+    R, z, sound = np.zeros((B, p, p)), np.zeros((B, p)), exceeds(xx, used)
+    lower = np.linalg.cholesky(xx[sound] + ~used[sound, None] * np.eye(p))
+    R[sound] = lower.mT * used[sound, None]
+    z[sound] = np.linalg.solve(lower, problems.storage.xy[sound, :, None])[..., 0]
+    for b in np.flatnonzero(~sound).tolist():
+        chosen = np.flatnonzero(used[b])
+        own = Rows.of(problems, b).factorise(chosen)
+        rows = chosen[: len(own.R)]
+        R[b, rows[:, None], chosen], z[b, rows] = own.R, own.z[:, 0]
+    return Root(R, z)

@@ -1,5 +1,6 @@
 """The automatic grid of penalties."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,6 +10,7 @@ from jax import Array, lax
 
 from jaxlasso.arrays import Floats, as_number
 from jaxlasso.engine.backend import by_member, portable
+from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.penalties import penalty_of, unpenalised
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.screening import Screen
@@ -18,6 +20,9 @@ from jaxlasso.engine.turns import null_fit
 LEAST_L1_RATIO = 1e-3  # ridge never reaches zero, so its grid starts where this mix would
 NOTHING = 1e-13  # a smaller correlation with the residual, on the scale of y, is rounding error
 MARGIN = 1e-10  # keeps an iterative solver's first fit empty, whatever its rounding
+ONSET = 1e-6  # of the largest correlation: a prox that moves them so far has begun to act
+FAR_PAST_ONSET = 1e15  # times the λ of that onset, a prox has done all that it ever will
+BEYOND_REACH = 1e200  # a search for λ that ends above this has found none
 
 
 def null_correlation(problems: Problems, penalty: Any, width: int) -> Floats:
@@ -56,8 +61,11 @@ def lambda_max(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
     return landmarks(problems, l1_ratio, width)[0]
 
 
-def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) -> Floats:
-    """`n_lambdas` penalties, evenly spaced in the logarithm, from λ_max down to `min_ratio` of it."""
+def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None, depth: float = 1.0) -> Floats:
+    """`n_lambdas` penalties, evenly spaced in the logarithm, from λ_max down to `min_ratio` of it.
+
+    The default ratio is multiplied by `depth`.
+    """
     if min_ratio is not None and not 0 < as_number("lambda_min_ratio", min_ratio) < 1:
         raise ValueError(f"lambda_min_ratio is {min_ratio}, but must lie between 0 and 1, such as 1e-3.")
     (n, p), l1_ratio = problems.model.X.shape, problems.model.settings.l1_ratio
@@ -65,7 +73,7 @@ def automatic_grid(problems: Problems, n_lambdas: int, min_ratio: float | None) 
     if not top:  # every penalty gives the same fit, so any grid will do
         top = end = problems.y_length[0]
     if min_ratio is None:
-        min_ratio = min(1e-2 if p > n else 1e-3, end / top)
+        min_ratio = depth * min(1e-2 if p > n else 1e-3, end / top)
         if l1_ratio <= LEAST_L1_RATIO:  # go on until the ridge term is that share of a column's own square
             min_ratio /= max(top * float(np.median(penalty_of(problems, 0.0).l2)), 1)
     return top * float(min_ratio) ** (np.arange(n_lambdas) / max(n_lambdas - 1, 1))
@@ -76,18 +84,37 @@ def _correlation(xp: Any, storage: Storage, columns: Any, coef: Any) -> Any:
     return storage.correlation(xp, columns, coef)
 
 
-@jax.jit
+@bounded_jit
 def _shrinking(penalties: Any, correlations: Array) -> Array:
-    """(B, 3): the least λ at which a prox leaves nothing, 1% and 99.9% of the correlations."""
+    """(B, 3): the least λ at which a prox leaves nothing, 1% and 99.9% of what it can take away.
 
-    def least(penalty: Any, correlation: Array, share: Array) -> Array:
-        def halve(k: Array, log: Array) -> Array:
-            left = jnp.max(jnp.abs(penalty.times(jnp.exp(log)).prox(correlation, 1.0)))
-            return log + 256 * 0.5**k * jnp.where(left > share * jnp.max(jnp.abs(correlation)), 1, -1)
-
-        return jnp.exp(lax.fori_loop(0, 56, halve, 0.0))
+    Most penalties can take all of the correlations. One on differences, say, leaves their mean at any λ.
+    """
 
     def member(penalty: Any, correlation: Array) -> Array:
-        return jax.vmap(lambda share: least(penalty, correlation, share))(jnp.array([0, 0.01, 0.999]))
+        def shrunk(lam: Array) -> Array:
+            return penalty.times(lam).prox(correlation, 1.0)
+
+        def size(values: Array) -> Array:
+            return jnp.max(jnp.abs(values))
+
+        def shrinks_to(limit: Array, share: Array) -> Array:
+            enough = share * size(correlation - limit) + NOTHING * size(limit)
+            return least_lam(lambda lam: size(shrunk(lam) - limit) > enough)
+
+        onset = least_lam(lambda lam: size(shrunk(lam) - correlation) <= ONSET * size(correlation))
+        vanishes = shrinks_to(0 * correlation, jnp.array(0.01)) < BEYOND_REACH
+        limit = jnp.where(vanishes, 0, shrunk(onset * FAR_PAST_ONSET))
+        found = jax.vmap(shrinks_to, (None, 0))(limit, jnp.array([0, 0.01, 0.999]))
+        return jnp.where(onset < BEYOND_REACH, found, 0)
 
     return over_members(member, penalties, correlations)
+
+
+def least_lam(is_too_small: Callable[[Array], Array]) -> Array:
+    """By bisection of the logarithm, from -512 to 512."""
+
+    def halve(k: Array, log: Array) -> Array:
+        return log + 256 * 0.5**k * jnp.where(is_too_small(jnp.exp(log)), 1, -1)
+
+    return jnp.exp(lax.fori_loop(0, 56, halve, 0.0))

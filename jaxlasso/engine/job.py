@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Done = Iterator[tuple[int, Any]]  # for consecutive chunks: where each stops, and its result
 
+RENUMBERED = 10**6  # the first stage of `renumber_stages`
+
 current: ContextVar["Job | None"] = ContextVar("current", default=None)  # whose stage a new batch is
 nested = ContextVar("nested", default=False)  # inside a job or a chunk, where a new job stays local
 
@@ -29,6 +31,22 @@ def outside_of_jobs() -> Iterator[None]:
     finally:
         current.reset(job)
         nested.reset(depth)
+
+
+def renumber_stages() -> None:
+    """Number the coming stages apart from the usual ones.
+
+    A checkpoint of an earlier release may hold other work under the usual numbers. So a job calls this
+    wherever it departs from the stages that `docs/long-studies.md` lists.
+    """
+    if job := current.get():
+        job.stages = count(max(next(job.stages), RENUMBERED))
+
+
+def skip_stage() -> None:
+    """Pass over a number, for one of the listed stages that now needs no checkpoint."""
+    if job := current.get():
+        next(job.stages)
 
 
 class Job:

@@ -7,12 +7,15 @@ import numpy as np
 
 from jaxlasso import core
 from jaxlasso.arrays import Floats
+from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.grid import lambda_max
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.screening import Screen, choose, set_size
 from jaxlasso.engine.solve import solve
 from jaxlasso.engine.solvers import LARGEST_HOMOTOPY
 from jaxlasso.engine.storage import Moments
+
+_knots = bounded_jit(core.knots, large=True)
 
 
 def find_knots(problems: Problems) -> Floats:
@@ -30,7 +33,7 @@ def find_knots(problems: Problems) -> Floats:
         if columns.size:
             fit = storage.restrict(columns, gram=True)
             part = core.ElasticNet(*(field[:, columns[0]] for field in penalty))
-            found = np.asarray(core.knots(*jax.tree.map(lambda field: field[0], (fit, part))))
+            found = np.asarray(_knots(*jax.tree.map(lambda field: field[0], (fit, part))))
             found = np.r_[top, found[(found > 0) & (found < top)], 0]
             knots = found[np.r_[True, found[1:] < found[:-1] * (1 - 1e-9)]]
             if columns.size == p:

@@ -1,34 +1,40 @@
 """The size of the least-squares fit, which turns the bound t into the fraction s."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats
+from jaxlasso.arrays import Bools, Floats, is_sparse
 from jaxlasso.engine.backend import engine_settings, host
-from jaxlasso.engine.factors import resolved
+from jaxlasso.engine.factors import RESOLUTION, exceeds, triangles
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.shared import SharedColumns
 from jaxlasso.engine.solve import solve
+from jaxlasso.engine.storage import Moments
 from jaxlasso.engine.table import Table
 from jaxlasso.slabs import is_large
 
+QUICK_CHECK = 448  # columns; a Gram matrix of so few is checked at once, so that X need not be kept
+QUICK_WORK = 2**32  # multiplications, about a quarter of a second; saving spends no more on t_OLS
 
-def unique_sizes(storage: Any, empty: Bools, origin: Floats, unit: Floats, scale: Floats) -> Floats:
+
+def unique_sizes(problems: Problems) -> Floats:
     """Each member's `t_OLS`, leaving constant columns out; NaN where least squares is not unique."""
-    xx = np.asarray(storage.restrict(None, gram=True).xx)
-    values, vectors = np.linalg.eigh(xx + empty[:, None] * np.eye(xx.shape[1]))
-    unique = resolved(values)[:, :1]
-    coef = vectors @ ((storage.xy[:, None] @ vectors)[:, 0] / np.where(unique, values, np.nan))[:, :, None]
-    return (np.abs(origin + unit * coef[:, :, 0]) * scale).sum(axis=1)
+    (R, z), empty = triangles(problems), problems.empty
+    if not np.allclose((z[:, None] @ R)[:, 0], problems.storage.xy, rtol=1e-9, atol=1e-9):
+        raise changed_error()
+    pivots = np.abs(R.diagonal(axis1=1, axis2=2))
+    lost = pivots <= RESOLUTION * np.linalg.norm(R, axis=1)
+    coef = np.linalg.solve(R + lost[:, None] * np.eye(R.shape[1]), z[:, :, None])[:, :, 0]
+    sizes = (np.abs(problems.origin + problems.unit * coef) * problems.scale).sum(axis=1)
+    return np.where((lost & ~empty).any(axis=1), np.nan, sizes)
 
 
 def least_sizes(problems: Problems, width: int) -> tuple[Floats, Bools]:
     """Each member's `t_OLS`, and whether it lost rank, in which case that is the least L1 norm of any fit."""
-    sizes = unique_sizes(problems.storage, problems.empty, problems.origin, problems.unit, problems.scale)
+    sizes = unique_sizes(problems)
     lost_rank = np.isnan(sizes)
     if lost_rank.any():  # the lasso's path ends at that fit
         model = problems.model
@@ -52,33 +58,59 @@ class LeastSquaresSize:
     """
 
     def __init__(self, problems: Problems) -> None:
-        model, self.parts = problems.model, None
+        self.size: float | None = np.nan
+        self.problems: Problems | None = None
+        model = problems.model
         plain = model.settings.family == "gaussian" and not model.outputs
         if plain and (~problems.empty[0]).sum() <= len(model.y) - model.settings.fit_intercept:
-            storage = problems.storage
-            if isinstance(storage, SharedColumns):
-                X = np.asarray(model.X) if is_large(model.X) else model.X.copy()
-                storage = storage._replace(table=Table.of(X, host()))
-            storage = jax.tree.map(np.asarray, storage)
-            self.parts = storage, problems.empty, problems.origin, problems.unit, problems.scale
+            self.size, self.problems = None, kept_for_later(problems)
 
-    def __call__(self) -> float:
+    def __call__(self) -> float | None:
+        """None only after pickling, if it was too costly then."""
+        if problems := self.problems:
+            with engine_settings("cpu"):
+                if isinstance(problems.storage, SharedColumns):
+                    check_unchanged(problems.storage)
+                self.size, self.problems = float(unique_sizes(problems)[0]), None
         return self.size
 
-    @cached_property
-    def size(self) -> float:
-        if self.parts is None:
-            return np.nan
-        with engine_settings("cpu"):
-            if isinstance(storage := self.parts[0], SharedColumns):
-                check_unchanged(storage)
-            return float(unique_sizes(*self.parts)[0])
+    def saved_value(self) -> float | None:
+        """None unless it is known, or quick to find."""
+        if problems := self.problems:
+            n, p = problems.model.X.shape
+            has_gram = isinstance(problems.storage, Moments) and not is_sparse(problems.model.X)
+            if p * p * (p if has_gram else n) > QUICK_WORK:
+                return None
+        return self()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"size": self.saved_value(), "problems": None}
+
+
+def kept_for_later(problems: Problems) -> Problems:
+    """The problems on the host, with X only if their Gram matrix may not be enough."""
+    storage, model, X = problems.storage, problems.model, problems.model.X
+    if isinstance(storage, SharedColumns):
+        X = np.asarray(X) if is_large(X) else X.copy()
+        storage = storage._replace(table=Table.of(X, host()))
+    storage = jax.tree.map(np.asarray, storage)
+    if isinstance(storage, Moments) and X.shape[1] <= QUICK_CHECK:
+        if exceeds(storage.xx, ~problems.empty).all():
+            X = np.zeros((0, X.shape[1]))
+            model = replace(model, y=X, offset=X, weights=X, rows=X)
+        elif isinstance(X, np.ndarray) and not is_large(X):
+            X = X.copy()
+    return replace(problems, storage=storage, model=replace(model, X=X, y=model.y.copy()))
 
 
 def check_unchanged(storage: SharedColumns) -> None:
     y, weights = storage.loss
     if not np.allclose(storage.with_loss(storage.loss, y * weights).xy, storage.xy, rtol=0, atol=1e-11):
-        raise ValueError(
-            "s needs X, which was too large to copy and has changed since the fit. "
-            "Ask for s, or save the result, before you change X."
-        )
+        raise changed_error()
+
+
+def changed_error() -> ValueError:
+    return ValueError(
+        "s needs X, which was too large to copy and has changed since the fit. "
+        "Ask for s, or save the result, before you change X."
+    )

@@ -1,6 +1,5 @@
 """Each member's loss, for the families other than least squares."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +9,7 @@ from jax import Array, lax
 
 from jaxlasso import core
 from jaxlasso.arrays import Bools, Floats
+from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.inputs import Model
 
 UNSEEN = 1e-5  # the probability, or the share of the usual mean count, of what a member never saw
@@ -47,7 +47,7 @@ def losses_of(model: Model, counts: Floats, offset: Floats) -> Losses:
     elif model.settings.fit_intercept and family in TERMS:
         start = np.log(mean / (1 - mean) if family == "binomial" else mean) - weights @ offset[0].T
     elif model.settings.fit_intercept:
-        start = np.asarray(null_intercepts(terms, y[0], weights, offset[0]))
+        start = np.asarray(null_intercepts(y[0], weights, offset[0], terms=terms))
     return Losses(core.RowLoss(terms, y, weights, offset + start[..., None]), start, lost)  # type: ignore[arg-type]
 
 
@@ -64,8 +64,8 @@ def check_loss(family: Any, y: Floats, offset: Floats) -> None:
         )
 
 
-@partial(jax.jit, static_argnums=0)
-def null_intercepts(terms: Any, y: Array, weights: Array, offset: Array) -> Array:
+@bounded_jit
+def null_intercepts(y: Array, weights: Array, offset: Array, *, terms: Any) -> Array:
     """By bisection, on a scale that is logarithmic away from zero."""
 
     def one(own: Array) -> Array:

@@ -16,6 +16,19 @@ from jaxlasso.arrays import as_number
 SolverName = Literal["auto", "fista", "ista", "homotopy", "newton"]
 Family = Literal["gaussian", "binomial", "poisson", "multinomial", "cox"]
 
+# The limits on counts of work, by the argument's name. A larger one is a slip, not a study.
+MOST = {
+    "n_lambdas": 10**5,
+    "repeats": 10**4,
+    "n_resamples": 10**7,
+    "n_pairs": 10**6,
+    "n_replications": 10**7,
+    "n_chains": 10**4,
+    "n_draws": 10**7,
+    "n_warmup": 10**7,
+    "thin": 10**4,
+}
+
 
 class DataOptions(TypedDict, total=False):
     """The keywords that every estimator takes. `docs/interface.md` describes them."""
@@ -162,3 +175,5 @@ def check_count(name: str, value: object, least: int) -> None:
         raise TypeError(f"{name} is {value!r}, but must be an integer of at least {least}.")
     if int(value) < least:
         raise ValueError(f"{name} is {value}, but must be at least {least}.")
+    if int(value) > MOST.get(name, np.inf):
+        raise ValueError(f"{name} is {value:,}, but the limit is {MOST[name]:,}. Ask for fewer.")

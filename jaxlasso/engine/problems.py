@@ -1,6 +1,7 @@
 """A batch of standardised problems, and the way back to the user's units."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,13 +39,21 @@ class Draw(NamedTuple):
         return Draw(*(None if field is None else field[members] for field in self))  # type: ignore[arg-type]
 
 
+class Source(NamedTuple):
+    """Where the problems of a batch came from, should their rows be needed again."""
+
+    draw: Callable[[int], Draw] = lambda member: Draw()
+    table: Floats | None = None  # what a draw's `rows` refer to
+    response: int | None = None  # the column of y, if it is one of several
+
+
 @dataclasses.dataclass(frozen=True)
 class Problems:
     """B problems. The storage of a likelihood has one more column than X, for the intercept."""
 
     model: Model
     storage: Any
-    x_mean: Floats  # (B, p); zero without an intercept, like y_mean
+    x_mean: Floats  # (B, p); zero without an intercept, like y_mean, but Cox's columns are centred too
     y_mean: Floats  # (B,) or (B, C): the intercept where all standardised coefficients are zero
     y_length: Floats  # (B,)
     unit: Floats  # (B, p): the user's coefficient is origin + unit * the standardised one
@@ -55,6 +64,7 @@ class Problems:
     adaptation: Floats | float = 1.0  # (B, p): multiplies the model's penalty factors
     apart: tuple["Problems", ...] = ()  # one for each response that is fitted on its own; this is the first
     likely: Bools | None = None  # (B, P): columns that an earlier solve used, for the first working set
+    source: Source = Source()  # noqa: RUF009
     null_fits: list[Any] = dataclasses.field(
         default_factory=list, init=False
     )  # kept from the grid for the path
@@ -63,6 +73,12 @@ class Problems:
     def x_length(self) -> Floats:
         return self.y_length[:, None] / self.unit
 
+    def drawn_by(self, draw: Callable[[int], Draw], table: Floats | None) -> "Problems":
+        source, apart = self.source._replace(draw=draw, table=table), self.apart
+        return dataclasses.replace(
+            self, source=source, apart=tuple(one.drawn_by(draw, table) for one in apart)
+        )
+
     def with_intercept(self, field: Any, value: float) -> Any:
         """A field (B, p) with a value for each of the storage's columns."""
         return field if self.model.settings.family == "gaussian" else np.c_[field, np.full(len(field), value)]
@@ -70,7 +86,7 @@ class Problems:
     def in_user_units(self, columns: Ints, coef: Floats, intercept: Floats | float = 0.0) -> Estimates:
         """Standardised coefficients (B, L, u) or (B, L, C, u), as steps from `origin`."""
         coef = coef * by_member(self.unit[:, columns], coef)
-        centre = np.vecdot(coef, by_member(self.x_mean[:, columns], coef))
+        centre = np.vecdot(coef, by_member(self.x_mean[:, columns], coef)) * self.model.has_intercept
         return Estimates(columns, coef.swapaxes(2, -1), self.y_mean[:, None] + intercept - centre)
 
     def penalty(self, l1_ratio: float) -> ElasticNet:

@@ -14,6 +14,7 @@ from jaxlasso.core import Dense, ElasticNet, Gram, Solution
 from jaxlasso.core.newton import ran_out_of_slots
 from jaxlasso.engine.backend import AXIS, current_placement, launch, portable, quick_compilation
 from jaxlasso.engine.chunks import MANY
+from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.padding import padded
 from jaxlasso.engine.solvers import Block, Solver, by_newton, by_newton_in_slots
@@ -100,4 +101,6 @@ def compiled(kernel: Callable[..., Solution], mesh: Mesh | None, lightly: bool) 
             batch, tol, max_iter
         )
 
-    return jax.jit(solve if mesh is None else spread, compiler_options=quick_compilation(lightly))
+    return bounded_jit(
+        solve if mesh is None else spread, large=True, compiler_options=quick_compilation(lightly)
+    )

@@ -10,6 +10,7 @@ from jax import Array
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import ElasticNet, Groups, soft_threshold
 from jaxlasso.engine.backend import by_member, on_host, put
+from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.penalties import strength, unpenalised
 from jaxlasso.engine.storage import over_members, take_columns
 
@@ -112,7 +113,7 @@ def choose(xp: Any, needed: Any, score: Any, size: int) -> Any:
     return xp.sort((np.argpartition(score, -size) if xp is np else xp.argsort(score))[:, -size:])
 
 
-@jax.jit
+@bounded_jit
 def _scores_by_rule(penalties: Any, correlations: Array, lambdas: Array) -> Array:
     def one(penalty: Any, correlation: Array) -> Array:
         size = jnp.abs(correlation).reshape(-1, correlation.shape[-1]).max(axis=0)

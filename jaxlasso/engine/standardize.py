@@ -16,7 +16,7 @@ from jaxlasso.engine.backend import current_placement
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.likelihoods import losses_of
 from jaxlasso.engine.passes import dense_least_squares, product, response_products
-from jaxlasso.engine.problems import Draw, Problems
+from jaxlasso.engine.problems import Draw, Problems, Source
 from jaxlasso.engine.shared import shared_columns
 from jaxlasso.engine.sparse import SparseColumns, SparseTable
 from jaxlasso.engine.spread import Scaling, Spread, scale_response, spread
@@ -56,7 +56,10 @@ def of_least_squares(model: Model, storage: Any, x: Spread, responses: Spread) -
     parts = [
         assemble(model, storage.response(c), x, y_mean[:, c], y_length[:, c]) for c in range(y_mean.shape[1])
     ]
-    return replace(parts[0], apart=tuple(parts)) if model.outputs else parts[0]
+    if not model.outputs:
+        return parts[0]
+    apart = tuple(replace(part, source=Source(response=c)) for c, part in enumerate(parts))
+    return replace(apart[0], apart=apart)
 
 
 def assemble(model: Model, storage: Any, x: Spread, y_mean: Floats, y_length: Floats) -> Problems:
@@ -64,7 +67,7 @@ def assemble(model: Model, storage: Any, x: Spread, y_mean: Floats, y_length: Fl
     return Problems(
         model=model,
         storage=storage,
-        x_mean=model.has_intercept * x.mean,
+        x_mean=Scaling.of_columns(model).intercept * x.mean,
         y_mean=y_mean,
         y_length=y_length,
         unit=y_length[:, None] / x.length,

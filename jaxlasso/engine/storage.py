@@ -15,6 +15,7 @@ from jax import Array
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import DataFit, Dense, Gram, Squared
 from jaxlasso.engine.backend import by_member, portable
+from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.table import Table, times_each
 
 
@@ -102,7 +103,7 @@ def over_members(function: Callable[..., Any], *batch: Any) -> Any:
     return jax.tree.map(lambda field: field[None], function(*unstacked))
 
 
-@jax.jit
+@bounded_jit
 def residuals(loss: Any, eta: Array) -> Array:
     """Of linear predictors (B, K, n)."""
     return over_members(lambda own, etas: jax.vmap(own.residual)(etas), loss, eta)

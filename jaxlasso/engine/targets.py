@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, as_floats
+from jaxlasso.engine.options import MOST
 
 
 class Targets(NamedTuple):
@@ -36,6 +37,10 @@ def check_targets(**given: Any) -> Targets | None:
         raise TypeError(f"lam must be one number, but is {value!r}. For several, use lasso_path or lambdas=.")
     if values.ndim > 1 or values.size == 0:
         raise ValueError(f"{name} has shape {values.shape}. Pass a flat list of at least one {noun}.")
+    if values.size > MOST["n_lambdas"]:
+        raise ValueError(
+            f"{name} has {values.size:,} values, but the limit is {MOST['n_lambdas']:,}. Give a coarser grid."
+        )
     flat = values.flatten()
     for i in np.flatnonzero(~((flat >= 0) & (flat < np.inf))):
         where = f"{name}[{i}]" if values.ndim else name

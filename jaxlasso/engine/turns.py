@@ -14,11 +14,14 @@ from jaxlasso.engine.choice import choose_solvers
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import holds_back, strength, unpenalised
 from jaxlasso.engine.problems import Problems
+from jaxlasso.engine.refinement import refine
 from jaxlasso.engine.screening import Screen
 from jaxlasso.engine.solvers import NEWTON, PATH, Solver
 from jaxlasso.engine.storage import Moments, take_members
 from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.working_set import Hints, walk
+
+QUICK_TO_FACTORISE = 512  # rows or columns, whichever are fewer
 
 
 def solve_in_turn(
@@ -49,7 +52,13 @@ def solve_in_turn(
         if null is not None:
             endless |= ran_off(null) & holds_back(penalty, lambdas)
     if best.converged.all() and not endless.any():
-        return best
+        return refine(problems, penalty, lambdas, settings, best)
+
+    # Where an exact solver has failed, the Gram matrix is at fault, and the others would fail slowly.
+    if settings.piecewise_linear and first.needs_gram and min(problems.model.X.shape) <= QUICK_TO_FACTORISE:
+        best = refine(problems, penalty, lambdas, settings, best)
+        if best.converged.all():
+            return best
 
     best = Solution(*(np.require(field, requirements="W") for field in best))
     final = endless | ((first is NEWTON) & met_rounding_error(best, settings.max_iter))
@@ -59,7 +68,7 @@ def solve_in_turn(
             left = np.flatnonzero(~(best.converged | final)[b])
             hand_over(alone, own, lambdas[None, b], solver._replace(first=False), settings, fits, left)
     best.gap[endless], best.converged[endless] = np.inf, False
-    return best
+    return refine(problems, penalty, lambdas, settings, best)
 
 
 def with_last_stop(penalty: Any, lambdas: Floats) -> tuple[Floats, Ints | None]:

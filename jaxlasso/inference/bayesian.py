@@ -10,6 +10,7 @@ from jaxlasso.arrays import as_floats, as_number, check_level
 from jaxlasso.core.gibbs import Hyperprior
 from jaxlasso.engine.backend import Placement, default_devices, engine_settings
 from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.capacity import require_room
 from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.options import DataOptions, check_count
 from jaxlasso.engine.progress import progress_bar
@@ -110,6 +111,8 @@ def plan_chains(
     check_count("n_draws", n_draws, least=8)
     n_warmup = max(int(n_draws) * int(thin) // 5, 200) if n_warmup is None else n_warmup
     check_count("n_warmup", n_warmup, least=0)
+    what = f"Keeping {n_draws} draws of {shape[1]} coefficients from {n_chains} chains"
+    require_room(8 * int(n_chains) * int(n_draws) * shape[1], what, "Ask for fewer draws, and raise thin.")
     return Plan(*map(int, (n_chains, n_warmup, n_draws, thin)))
 
 

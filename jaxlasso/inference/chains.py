@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.core.gibbs import STRIDES, Draw, Hyperprior, Noise, Regression, State, log_likelihoods, sample
+from jaxlasso.engine.compilation import bounded_jit
 
 BLOCK, BLOCK_VALUES = 50, 2**18  # the most sweeps in a call, and the most coefficients in them
 GRID = np.linspace(-5, 5, 41)  # for the marginal likelihood, in posterior standard deviations of log λ
@@ -116,6 +117,6 @@ def peak(grid: Floats, heights: Floats) -> tuple[float, bool]:
     return float(grid[i] + (grid[1] - grid[0]) * (right - left) / (2 * (2 * top - left - right))), True
 
 
-_advance = jax.jit(jax.vmap(sample, in_axes=(None, None, 0, 0)))
-_log_likelihoods = jax.jit(log_likelihoods)
-_log_prior = jax.jit(Hyperprior.log_density)
+_advance = bounded_jit(jax.vmap(sample, in_axes=(None, None, 0, 0)), large=True)
+_log_likelihoods = bounded_jit(log_likelihoods)
+_log_prior = bounded_jit(Hyperprior.log_density)

@@ -1,5 +1,7 @@
 """What a result keeps of its model."""
 
+import numpy as np
+
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.options import Settings
 from jaxlasso.results.context import Context
@@ -7,6 +9,7 @@ from jaxlasso.results.context import Context
 
 def context_of(batch: Batch, name: str, copies: tuple[tuple[int, ...], ...] = ()) -> Context:
     model = batch.model
+    is_cox = model.settings.family == "cox"
     return Context(
         model=name,
         n=len(model.y),
@@ -20,6 +23,8 @@ def context_of(batch: Batch, name: str, copies: tuple[tuple[int, ...], ...] = ()
         outputs=model.outputs,
         classes=model.classes,
         convex=getattr(model.settings.penalty, "convex", True),
+        mean_row=batch.whole.x_mean[0] if is_cox else None,
+        mean_offset=float(np.average(model.offset, weights=model.weights)) if is_cox else 0.0,
     )
 
 

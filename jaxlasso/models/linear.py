@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, as_number
 from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.capacity import require_room
 from jaxlasso.engine.factors import RESOLUTION, optimality_residual
 from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.options import DataOptions, RidgeOptions, check_count
@@ -153,6 +154,8 @@ def ridge_path(
     whole, model = batch.whole, batch.model
     storage: Any = whole.storage
     (n, p), intercept = model.X.shape, float(model.settings.fit_intercept)
+    what = f"A ridge path of {len(lambdas)} penalties on {n} × {p}"
+    require_room(24 * len(lambdas) * (n + p), what, "Ask for fewer penalties.")
     shares, standardised = smoother.shares(lambdas), smoother.coef(lambdas)
     _, coef, offsets = whole.in_user_units(np.arange(p), standardised[None])
 

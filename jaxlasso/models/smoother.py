@@ -58,6 +58,6 @@ def ridge_members(problems: Problems, lambdas: Floats) -> Estimates:
     Where λ = 0 leaves a choice, it is the fit of least penalty.
     """
     own = lambdas + np.zeros((len(problems.unit), 1))
-    members = zip(*square_root(problems.storage), ridge_weights(problems), own, strict=True)
+    members = zip(*square_root(problems), ridge_weights(problems), own, strict=True)
     coef = np.array([Smoother.of(R, z, l2).coef(values) for R, z, l2, values in members])
     return problems.in_user_units(np.arange(coef.shape[2]), coef)

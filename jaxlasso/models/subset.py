@@ -50,7 +50,7 @@ def best_subset(
 
 def select(problems: Problems, sizes: Ints) -> tuple[Bools, Floats]:
     """Each member's best subsets (B, sizes, p), and their standardised coefficients."""
-    chosen, (R, z) = search(square_root(problems.storage), sizes)
+    chosen, (R, z) = search(square_root(problems), sizes)
     coef = np.linalg.pinv(R[:, None] * chosen[:, :, None], rcond=RESOLUTION) @ z[:, None, :, None]
     return chosen, coef[..., 0] * (chosen & ~problems.empty[:, None]) + 0.0
 

@@ -123,8 +123,9 @@ class Bootstrap(Summarised):
         around = centre.reshape(len(centre), 1, -1, *outputs)
         intercepts, sums = self.intercept_samples.reshape(-1, *around.shape[2:]), np.zeros((2, *around.shape))
         for chunk, columns, coef in self.samples.chunks():
+            own_intercepts = intercepts[chunk] - context.reference(coef, scale, columns)
             for part in slabs(len(centre), len(chunk) * around[0].size, SLAB):
-                eta = linear_predictor(rows[part][:, columns], coef, intercepts[chunk], bool(outputs))
+                eta = linear_predictor(rows[part][:, columns], coef, own_intercepts, bool(outputs))
                 off = on_scale(eta + shifts[part], scale, context.family) - around[part]
                 sums[:, part, 0] += off.sum(axis=1), (off**2).sum(axis=1)
         variance = np.maximum(sums[1] - sums[0] ** 2 / self.n_resamples, 0) / (self.n_resamples - 1)

@@ -24,12 +24,14 @@ class Context:
     scale: Floats  # s_j of the objective
     has_offset: bool
     copies: tuple[tuple[int, ...], ...]
-    t_ols: Callable[[], float]
+    t_ols: Callable[[], float | None]  # None if it was too costly to save
     encoding: frames.Encoding | None = None  # if X came as a data frame
     family: str = "gaussian"
     outputs: tuple[str, ...] | None = None  # the names of several responses or classes
     classes: Any = None
     convex: bool = True
+    mean_row: Floats | None = None  # of the training rows, for Cox; like the next
+    mean_offset: float = 0.0
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -70,7 +72,12 @@ class Context:
 
     def fraction(self, t: Any) -> Any:
         """`s = t / t_OLS`."""
-        return t / (self.t_ols() or np.nan)
+        if (t_ols := self.t_ols()) is None:
+            raise ValueError(
+                f"s needs least squares on all of {self.shape}, which was too costly to compute when this "
+                "result was saved. Use t instead, or ask for s before you save."
+            )
+        return t / (t_ols or np.nan)
 
     def notes(self) -> list[str]:
         notes = (
@@ -172,6 +179,12 @@ class Context:
         check_finite("X", X, self.names)
         return X
 
+    def reference(self, coef: Floats, scale: Scale, columns: Any = slice(None)) -> Any:
+        """The linear predictor that a relative risk is relative to: that of the mean training row."""
+        if scale != "response" or self.mean_row is None:
+            return 0.0
+        return coef @ self.mean_row[columns] + self.mean_offset
+
     def predict(self, given: Any, offset: Any, coef: Floats, intercept: Any, scale: Scale = "link") -> Any:
         X = self.check_rows(given)
         if offset is None and self.has_offset:
@@ -179,6 +192,6 @@ class Context:
                 "The model was fitted with an offset. Pass the new rows' offset, or offset=0 to leave it out."
             )
         offset = as_offset(offset, X.shape[0], self.outputs, self.family)
-        eta = linear_predictor(X, coef, intercept, bool(self.outputs))
+        eta = linear_predictor(X, coef, intercept - self.reference(coef, scale), bool(self.outputs))
         eta += offset[:, None] if eta.ndim > offset.ndim else offset
         return on_scale(eta, scale, self.family, self.classes)

@@ -99,8 +99,8 @@ class Packer:
             return {type(value).__name__: [self.pack(item, where) for item in value]}
         if type(value) is dict:
             return {"dict": [[self.pack(part, where) for part in pair] for pair in value.items()]}
-        if callable(value):
-            return {"constant": self.pack(value(), where)}
+        if callable(value):  # one that may be costly says itself what to save
+            return {"constant": self.pack(getattr(value, "saved_value", value)(), where)}
         raise TypeError(f"Cannot save {where}: the format has no place for a {type(value).__name__}.")
 
     def _object(self, value: Any, where: str) -> Any:

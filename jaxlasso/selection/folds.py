@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
+from jaxlasso.engine.capacity import require_room
 from jaxlasso.engine.inputs import Model, check_groups
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import check_count
@@ -98,6 +99,9 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
         check_count("folds", given, least=2)
         if given > n:
             raise ValueError(f"folds is {given}, but there are only {n} rows. Use at most {n} folds.")
+        require_room(
+            8 * n * repeats, f"Drawing {repeats} repeats of folds of {n} rows", "Ask for fewer repeats."
+        )
         rng = np.random.default_rng(seed)
         tests = [np.sort(part) for _ in range(repeats) for part in deal(model, rng.permutation(n), given)]
         return Folds.of(model, tests, repeats=repeats)

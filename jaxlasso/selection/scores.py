@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
 from jaxlasso.engine.backend import engine_settings
+from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.likelihoods import UNSEEN, cox_loss
 from jaxlasso.engine.options import check_choice
@@ -97,7 +98,7 @@ class Tests(NamedTuple):
                 np.pad(a.ravel(), (0, (1 << (eta.size - 1).bit_length()) - eta.size), "edge")
                 for a in (y + 0 * eta, eta)
             ]
-            return 2 * np.asarray(jax.jit(family.loss)(*flat))[: eta.size].reshape(eta.shape)
+            return 2 * np.asarray(_row_losses(*flat, loss=family.loss))[: eta.size].reshape(eta.shape)
 
     def errors(self, estimates: Any, measure: Measure = "deviance") -> tuple[Floats, Floats]:
         """The weighted means (B, L), and the weight (B,) that each rests on: zero where there is none."""
@@ -140,6 +141,11 @@ def ranking(eta: Floats, y: Floats, weights: Floats) -> Floats:
     )
 
 
-@jax.jit
+@bounded_jit
+def _row_losses(y: Any, eta: Any, *, loss: Any) -> Any:
+    return loss(y, eta)
+
+
+@bounded_jit
 def _values(losses: Any, eta: Any) -> Any:
     return over_members(lambda loss, own: jax.vmap(loss.value)(own), losses, eta)

@@ -1,0 +1,49 @@
+"""`jax.jit` that forgets the programs which were used longest ago.
+
+JAX keeps a program for every shape that a function has seen. Each of a solver's holds hundreds of memory
+maps, and Linux ends a process at 65,530. So here each shape has a `jax.jit` of its own, which takes its
+machine code with it when it is dropped.
+"""
+
+import weakref
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any
+
+import jax
+
+MOST_LARGE = 64  # programs of solvers and samplers, with up to about 500 maps each
+MOST_SMALL = 256  # the others, with up to about 40
+
+
+class bounded_jit:
+    """Like `jax.jit(function, **options)`. Keyword arguments of a call are static."""
+
+    def __init__(self, function: Callable[..., Any], large: bool = False, **options: Any) -> None:
+        self.function, self.options = function, options
+        self.programs = _large_programs if large else _small_programs
+
+    def __call__(self, *arrays: Any, **static: Any) -> Any:
+        return self.program_for(*arrays, **static)(*arrays)
+
+    def program_for(self, *arrays: Any, **static: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arrays)
+        shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
+        return self.programs(self, tuple(static.items()), structure, shapes).jitted
+
+
+class Program:
+    """One function, for one `signature` of its arguments."""
+
+    def __init__(self, owner: bounded_jit, static: tuple[tuple[str, Any], ...], *signature: Any) -> None:
+        @wraps(owner.function, updated=())
+        def fresh(*arrays: Any) -> Any:  # JAX files programs under their function, so this must be a new one
+            return owner.function(*arrays, **dict(static))
+
+        self.jitted = jax.jit(fresh, **owner.options)
+        # Left to the garbage collector, its code could stay for long.
+        weakref.finalize(self, self.jitted.clear_cache).atexit = False
+
+
+_large_programs = lru_cache(MOST_LARGE)(Program)
+_small_programs = lru_cache(MOST_SMALL)(Program)
