@@ -242,3 +242,17 @@ def test_bad_requests(options, message, rng):
 def test_residuals_of_a_saturated_fit_are_refused(rng):
     with pytest.raises(ValueError, match="say nothing of the noise"):
         jl.bootstrap(*correlated(6, 8, rng), lam=1e-6, method="residual")
+
+
+@pytest.mark.parametrize("method", ["residual", "thresholded", "wild"])
+@pytest.mark.parametrize(
+    "where", [{"lam": 0.2}, {"lam": 0.5}, {"lambdas": [0.5, 0.4]}, {"lambda_min_ratio": 0.4}], ids=str
+)
+def test_the_default_pilot_leaves_no_signal_in_the_residuals(method, where):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 10))
+    y = X[:, :5].sum(axis=1) + 0.3 * rng.normal(size=200)
+    boot = jl.bootstrap(X, y, method=method, n_resamples=256, **where)
+    # While the same five columns are in use, the lasso is their least squares less a constant.
+    true = 0.3 * np.sqrt(np.diag(np.linalg.inv(200 * np.cov(X[:, :5].T, ddof=0))))
+    assert_allclose(np.atleast_2d(boot.se)[-1, :5].mean(), true.mean(), rtol=0.15)

@@ -103,3 +103,11 @@ def test_own_noise_shows_what_the_formula_misses():
 def test_bad_requests(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         jl.simulate(**arguments)
+
+
+def test_errors_that_hold_x_fixed_are_judged_with_x_fixed():
+    design = {"n": 100, "coef": [1, 1, 1, 1, 0, 0, 0, 0], "noise": 0.3, "lam": 0.4}
+    study = jl.simulate(None, "lasso", ["wild", "pairs"], n_replications=150, n_resamples=16, **design)
+    ratios = [f.value for f in study.findings if (f.metric, f.coefficients) == ("se_ratio", "nonzero")]
+    assert_allclose(ratios, [1, 1], atol=0.15)
+    assert_allclose(study.se["lasso"]["wild"][:, :4].mean(), 0.3 / np.sqrt(100), rtol=0.15)

@@ -9,23 +9,27 @@ from numpy.typing import ArrayLike
 from jaxlasso.arrays import Floats, Ints, as_number
 from jaxlasso.engine.batch import Batch, solve_at
 from jaxlasso.engine.inputs import Model, check_labels, check_model
-from jaxlasso.engine.job import Job
+from jaxlasso.engine.job import Job, renumber_stages
 from jaxlasso.engine.options import ModelOptions, check_choice, check_count
 from jaxlasso.engine.solve import Evidence, Solved
 from jaxlasso.engine.targets import Targets, check_targets
 from jaxlasso.files import File
 from jaxlasso.inference.moments import ChunkMoments, RunningMoments
 from jaxlasso.inference.out_of_bag import out_of_bag
-from jaxlasso.inference.pilot import Pilot
+from jaxlasso.inference.pilot import Pilot, leaves_residuals
 from jaxlasso.inference.resampling import Method, Scheme, check_scheme
 from jaxlasso.inference.units import check_units
-from jaxlasso.models.lasso import fit_path
+from jaxlasso.models.lasso import automatic_path, fit_path
+from jaxlasso.models.saturation import with_an_optimum
 from jaxlasso.results import Bootstrap, CrossValidation, Fit, Samples
 from jaxlasso.results.bootstrap import Retuning
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.results.samples import Piece
+from jaxlasso.results.tuning import choose
 from jaxlasso.selection.cross_validation import validate
+from jaxlasso.selection.depth import Scores
 from jaxlasso.selection.folds import check_folds, from_labels
+from jaxlasso.selection.grids import Grid
 from jaxlasso.selection.retuning import InnerFolds
 
 
@@ -62,7 +66,7 @@ def bootstrap(
 
     - `method` is "pairs", "bayesian" or "subsample" (with `subsample_size` and `replace`), which
       reweight the rows; or "residual", "thresholded" (with `threshold`) or "wild", which keep X and
-      make new responses around the fit at the penalty `pilot`.
+      make new responses around the cross-validated fit, or the one at the penalty `pilot`.
     - `clusters` and `strata` give each row a label, and `block_length` draws moving blocks.
     - With `retune`, each resample chooses among the penalties by its own cross-validation in `folds`.
     - `indices`, a (B, n) array of row numbers, takes the place of `n_resamples` and `seed`.
@@ -100,24 +104,30 @@ def bootstrap(
             **scheme.arguments(),
         )
 
-        batch = Batch(model, scheme.members())
-        targets = targets or batch.grid(n_lambdas, lambda_min_ratio)
-        cv = source = None
-        if retune or (scheme.keeps_design and pilot is None and len(targets.values) > 1):
-            cv = validate_by_units(batch, scheme, targets, folds)
-        elif folds is not None:
+        needs_pilot_folds = scheme.keeps_design and pilot is None
+        if folds is not None and not (retune or needs_pilot_folds):
             raise ValueError("folds is for choosing the penalty in each resample. Pass retune=True with it.")
+
+        batch, grid = Batch(model, scheme.members()), Grid(targets, None, n_lambdas, lambda_min_ratio)
+        cv = source = None
+        if retune:
+            cv = validate_by_units(batch, scheme, grid, folds)
         if scheme.keeps_design:
-            at = targets if pilot is None else Targets("lam", np.array([float(pilot)]))
-            source, noise = make_pilot(
-                batch, cv.fit_min if cv and pilot is None else fit_path(batch, at)[0], method, threshold
-            )
+            if pilot is None:
+                fit = tuned_pilot(batch, scheme, grid, folds, cv)
+            else:
+                fit = fit_path(batch, Targets("lam", np.array([float(pilot)])))[0]
+            source, noise = make_pilot(batch, fit, method, threshold)
             batch = batch.with_members(scheme.members(noise))
 
-        if cv and retune:
-            boot = retuned(batch, targets, scheme, cv, "1se" if retune == "1se" else "min", source)
+        if cv:
+            if grid.is_automatic and len(cv.grid) < n_lambdas:
+                renumber_stages()
+            boot = retuned(batch, scheme, cv, "1se" if retune == "1se" else "min", source)
+        elif grid.is_automatic:
+            boot = resample_automatic_path(batch, n_lambdas, scheme, source)
         else:
-            boot = resample(batch, targets, scheme, source)
+            boot = resample(batch, grid.targets(batch), scheme, source)
     evidence = [result for result in (boot, boot.estimate, cv, source) if result is not None]
     missed = boot.retuning.missed if boot.retuning else 0
     warn_unless_converged(model.settings.tol, model.settings.solver, *evidence, more_missed=missed)
@@ -133,7 +143,7 @@ def check_pilot(scheme: Scheme, pilot: Any, threshold: Any) -> None:
             raise ValueError(f"{name} is {value}, but must be finite, and zero or positive.")
 
 
-def validate_by_units(batch: Batch, scheme: Scheme, targets: Targets, K: int | None) -> CrossValidation:
+def validate_by_units(batch: Batch, scheme: Scheme, grid: Grid, K: int | None) -> CrossValidation:
     """Cross-validation on the data themselves, in folds that keep each cluster or block whole."""
     model, units = batch.model, scheme.units
     K = min(10, units.size) if K is None else K
@@ -146,7 +156,30 @@ def validate_by_units(batch: Batch, scheme: Scheme, targets: Targets, K: int | N
         split = from_labels(
             model, np.random.default_rng(scheme.seed).permutation(units.size)[units.of_row] % K
         )
-    return validate(batch.with_members(split.members()), split, targets)[0]
+    return validate(batch.with_members(split.members()), split, grid)[0]
+
+
+def tuned_pilot(batch: Batch, scheme: Scheme, grid: Grid, K: int | None, cv: CrossValidation | None) -> Fit:
+    """The fit that predicts best, so that its residuals hold noise alone, whatever penalty is being studied.
+
+    A cross-validation that `retune` has made serves, unless its grid stops too soon.
+    """
+    model = batch.model
+    if cv:
+        order = np.argsort(-cv.lambdas)
+        cv = (
+            None
+            if not cv.automatic and Scores(cv.lambdas[order], cv.errors[order]).still_improve(model)
+            else cv
+        )
+    if cv is None:
+        if not (grid.is_automatic and grid.size == Grid().size):
+            renumber_stages()
+        cv = validate_by_units(batch, scheme, Grid(), K)
+    best = int(choose(np.where(leaves_residuals(model, cv.path.df), cv.errors, np.inf), cv.lambdas))
+    if best != cv.index_min:
+        renumber_stages()
+    return cv.path[best]
 
 
 def make_pilot(batch: Batch, fit: Fit, method: Method, threshold: float | None) -> tuple[Fit, Pilot]:
@@ -167,13 +200,11 @@ def make_pilot(batch: Batch, fit: Fit, method: Method, threshold: float | None) 
     return fit, pilot
 
 
-def retuned(
-    batch: Batch, targets: Targets, scheme: Scheme, cv: CrossValidation, rule: str, pilot: Fit | None
-) -> Bootstrap:
+def retuned(batch: Batch, scheme: Scheme, cv: CrossValidation, rule: str, pilot: Fit | None) -> Bootstrap:
+    targets = Targets(cv.over, cv.grid)
     folds = InnerFolds(batch.model, batch.members, scheme.units.of_row, len(cv.fold_errors), scheme.seed)
-    chosen, missed = folds.choose(
-        lambda problems, width: solve_at(problems, targets, width), targets.simplicity, rule
-    )
+    mean, se, missed = folds.curves(lambda problems, width: solve_at(problems, targets, width), len(cv.grid))
+    chosen = choose(mean, targets.simplicity, se if rule == "1se" else None)
     boot, lambdas = collect(batch, targets, scheme, cv.path[cv.choices[rule]], chosen)
     return replace(boot, pilot=pilot, retuning=Retuning(folds.K, rule, lambdas[:, 0], missed))
 
@@ -181,6 +212,18 @@ def retuned(
 def resample(batch: Batch, targets: Targets, scheme: Scheme, pilot: Fit | None = None) -> Bootstrap:
     path = fit_path(batch, targets)
     return replace(collect(batch, targets, scheme, path[0] if targets.single else path)[0], pilot=pilot)
+
+
+def resample_automatic_path(batch: Batch, n_lambdas: int, scheme: Scheme, pilot: Fit | None) -> Bootstrap:
+    """It ends with the data's own path, or before the first penalty at which a resample has no optimum."""
+    path = automatic_path(batch, n_lambdas, None)
+    while True:
+        if len(path) < n_lambdas:
+            renumber_stages()
+        boot = collect(batch, Targets("lam", path.lambdas), scheme, path)[0]
+        if (size := with_an_optimum(boot.gap)) == len(path):
+            return replace(boot, pilot=pilot)
+        path = path._part(slice(size))
 
 
 def collect(

@@ -4,9 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.engine.inputs import Model
 from jaxlasso.slabs import times
+
+LEAST_LEFT = 0.1  # of the rows; a tuned pilot leaves that many degrees of freedom to its residuals
+
+
+def leaves_residuals(model: Model, df: Ints) -> Bools:
+    n = len(model.y)
+    return n - df - model.settings.fit_intercept >= max(LEAST_LEFT * n, 1)
 
 
 class Pilot(NamedTuple):

@@ -14,6 +14,7 @@ from jaxlasso.inference.pilot import Pilot
 from jaxlasso.inference.units import Units, check_units, uniforms
 
 Method = Literal["pairs", "residual", "thresholded", "wild", "bayesian", "subsample"]
+KEEP_DESIGN = ("residual", "thresholded", "wild")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Scheme:
 
     @property
     def keeps_design(self) -> bool:
-        return self.method in ("residual", "thresholded", "wild")
+        return self.method in KEEP_DESIGN
 
     @property
     def rescaling(self) -> float:

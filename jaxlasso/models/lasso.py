@@ -10,6 +10,7 @@ from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.options import ModelOptions, SolverOptions
 from jaxlasso.engine.targets import Targets, check_one_target, check_targets
 from jaxlasso.models.context import context_of, name_of
+from jaxlasso.models.saturation import unsaturated
 from jaxlasso.results import Fit, Knots, Path
 from jaxlasso.results.convergence import warn_unless_converged
 
@@ -59,13 +60,14 @@ def lasso_path(
 
     By default there are `n_lambdas` of them, evenly spaced in the logarithm from the least penalty
     that leaves the model empty down to `lambda_min_ratio` of it: 1/1000, or 1/100 if p > n.
+    Without that ratio, a path that runs into separation or saturates ends there, with fewer fits.
 
     >>> lasso_path([[0.0], [2.0]], [1.0, 5.0], [2.0, 1.0, 0.0]).coef.round(9).tolist()
     [[0.0], [1.0], [2.0]]
     """
     model, targets = check_model(X, y, options), check_targets(lambdas=lambdas, t=t, s=s)
     batch = Batch(model)
-    path = fit_path(batch, targets or batch.grid(n_lambdas, lambda_min_ratio))
+    path = fit_path(batch, targets) if targets else automatic_path(batch, n_lambdas, lambda_min_ratio)
     warn_unless_converged(model.settings.tol, model.settings.solver, path)
     return path
 
@@ -88,6 +90,12 @@ def lasso_knots(X: ArrayLike, y: ArrayLike, **options: Unpack[SolverOptions]) ->
     size = np.abs(path.coef) * batch.whole.x_length
     path.coef[(size < 1e-9 * size.max(axis=0)) & (batch.whole.origin == 0)] = 0
     return Knots(**vars(path))
+
+
+def automatic_path(batch: Batch, n_lambdas: int, min_ratio: float | None) -> Path:
+    """Unless the caller has said where it ends, it stops short of saturation."""
+    path = fit_path(batch, batch.grid(n_lambdas, min_ratio))
+    return path._part(slice(unsaturated(batch.model, path))) if min_ratio is None else path
 
 
 def fit_path(batch: Batch, targets: Targets) -> Path:

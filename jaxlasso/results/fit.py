@@ -137,6 +137,10 @@ class Path(Estimate):
             context=self.context,
         )
 
+    def _part(self, fits: slice) -> "Path":
+        fields = {name: value[fits] for name, value in vars(self).items() if name != "context"}
+        return Path(**fields, context=self.context)
+
     def plot(self, ax: "Axes | None" = None, against: str = "lam") -> "Axes":
         """Draw the coefficients against "lam", the bound "t" or the fraction "s"."""
         from jaxlasso.plot.coefficients import plot_path

@@ -1,6 +1,6 @@
 """The results of choosing a penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class Curve(Summarised):
     path: Path  # on all the data
     over: str  # what was held at the values of `grid`: "lam", "t" or "s"
     grid: Floats
+    automatic: bool = field(default=False, kw_only=True)  # it went on for as long as the error fell
 
     @property
     def errors(self) -> Floats:
@@ -83,7 +84,7 @@ class Curve(Summarised):
         marks = [", ".join(name for name, i in self.choices.items() if i == row) for row in rows]
         cells = {"": rows} | {name: values[rows] for name, values in columns.items()} | {"choice": marks}
         context = self.path.context
-        if len(self.grid) > 1 and 0 < self.lam_min == self.lambdas.min():
+        if not self.automatic and len(self.grid) > 1 and 0 < self.lam_min == self.lambdas.min():
             notes = [*notes, "The least error is at the grid's end; a smaller penalty may do better."]
         return Table.of(f"{context.model} on {context.shape}, {title}", cells, notes + context.notes())
 
@@ -141,6 +142,11 @@ class CrossValidation(Curve):
     def choices(self) -> dict[str, int]:
         return {"min": self.index_min, "1se": self.index_1se}
 
+    def _head(self, size: int) -> "CrossValidation":
+        by_penalty = ("grid", "mean", "se", "fold_errors", "gap", "converged")
+        fields = {name: getattr(self, name)[..., :size] for name in by_penalty}
+        return replace(self, path=self.path._part(slice(size)), **fields)
+
     def _table(self, max_rows: int | None) -> Table:
         notes = self.path.context.lost_notes(self.lost, "Folds", self.lost_outcome) + rank_notes(
             self.lost_rank, "fold"
@@ -165,7 +171,7 @@ class CrossValidation(Curve):
         ]
         names = [name for name, values in parts[0].items() if values is not None]
         return {
-            name: np.concatenate([np.broadcast_to(part[name], len(self.grid)) for part in parts])
+            name: np.concatenate([np.broadcast_to(part[name], len(part["lam"])) for part in parts])
             for name in names
         }
 

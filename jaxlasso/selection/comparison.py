@@ -1,6 +1,7 @@
 """OLS, ridge, best subset and the lasso side by side."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple, Unpack
 
@@ -13,9 +14,11 @@ from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import DataOptions
 from jaxlasso.engine.problems import Estimates, Problems
+from jaxlasso.engine.solve import Evidence
 from jaxlasso.engine.targets import Targets
 from jaxlasso.inference.bootstrap import resample
 from jaxlasso.inference.resampling import Scheme, check_scheme
+from jaxlasso.models.lasso import fit_path
 from jaxlasso.models.linear import fit_ols, ridge_grid, ridge_path, smoother_of
 from jaxlasso.models.smoother import ridge_members
 from jaxlasso.models.subset import MOST_COLUMNS, fit_subsets, subset_members
@@ -23,6 +26,7 @@ from jaxlasso.results import Comparison
 from jaxlasso.results.comparison import Entry
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.selection.cross_validation import held_out
+from jaxlasso.selection.depth import Scores, deep_enough, scores_of, stretched
 from jaxlasso.selection.folds import Folds, average_over_folds, check_folds
 
 
@@ -55,7 +59,7 @@ def compare(
     except ValueError as error:
         skipped["ols"] = str(error)
     else:
-        _, *error_and_se = nested.score(lambda problems: ridge_members(problems, np.zeros(1)), 1)
+        _, *error_and_se = nested.choose(nested.solve(partial(ridge_members, lambdas=np.zeros(1)), 1))
         entries["ols"] = Entry(fit, "none", fit.se, fit.intercept_se, "formula", *error_and_se)
 
     entries["ridge"] = tuned_ridge(whole, nested)
@@ -97,32 +101,46 @@ class Nested(NamedTuple):
             [self.outer._replace(tests=side).scores(estimates, range(len(chunk)))[0] for side in sides], 1
         )
 
+    @property
+    def weights(self) -> Floats:
+        return np.array([self.outer.model.weights[test].sum() for test in self.outer.tests])
+
+    def curve(self, errors: Floats) -> Floats:
+        """(L,): the outer folds' total error."""
+        return self.weights @ errors[: len(self.outer.tests), 0]
+
     def choose(self, errors: Floats) -> tuple[int, float, float]:
         """The best setting on all data, and the outer folds' error with its standard error.
 
         Settings go from simple to complex, so a tie goes to the simpler.
         """
-        K = len(self.outer.tests)
-        weights = np.array([self.outer.model.weights[test].sum() for test in self.outer.tests])
+        K, weights = len(self.outer.tests), self.weights
         inner = np.zeros((K, errors.shape[2]))
         for (i, j), (on_i, on_j) in zip(self.pairs[K:], errors[K:], strict=True):
             inner[i] += weights[j] * on_j
             inner[j] += weights[i] * on_i
         mean, se = average_over_folds(errors[np.arange(K), 0, inner.argmin(axis=1), None], weights)
-        return int((weights @ errors[:K, 0]).argmin()), mean.item(), se.item()
+        return int(self.curve(errors).argmin()), mean.item(), se.item()
 
-    def score(self, estimator: Callable[[Problems], Estimates], settings: int) -> tuple[int, float, float]:
+    def solve(self, estimator: Callable[[Problems], Estimates], settings: int) -> Floats:
+        """All members' `errors`."""
         batch = Batch(self.outer.model, self.members(), in_numpy=True)
         chunks = batch.map_members(
             settings, lambda problems, _, chunk: self.errors(estimator(problems), chunk)
         )
-        return self.choose(np.concatenate(list(chunks)))
+        return np.concatenate(list(chunks))
 
 
 def tuned_ridge(whole: Batch, nested: Nested) -> Entry:
     smoother = smoother_of(whole)
-    grid = ridge_grid(smoother, 100)
-    best, *error_and_se = nested.score(lambda problems: ridge_members(problems, grid), len(grid))
+
+    def attempt(depth: float) -> tuple[tuple[Floats, Floats], list[Scores]]:
+        grid = stretched(ridge_grid(smoother, 100), depth)
+        errors = nested.solve(partial(ridge_members, lambdas=grid), len(grid))
+        return (grid, errors), [Scores(grid, nested.curve(errors))]
+
+    grid, errors = deep_enough(attempt, whole.model)
+    best, *error_and_se = nested.choose(errors)
     fit = ridge_path(whole, smoother, grid[best : best + 1], None)[0]
     return Entry(fit, f"lam = {fit.lam:.3g}", fit.se, fit.intercept_se, "formula", *error_and_se)
 
@@ -130,7 +148,7 @@ def tuned_ridge(whole: Batch, nested: Nested) -> Entry:
 def tuned_subset(whole: Batch, nested: Nested, resamples: Scheme) -> Entry:
     n, p = whole.model.X.shape
     sizes = np.arange(min(p, n // 2) + 1 if n <= p + 1 else p + 1)
-    best, *error_and_se = nested.score(lambda problems: subset_members(problems, sizes), len(sizes))
+    best, *error_and_se = nested.choose(nested.solve(partial(subset_members, sizes=sizes), len(sizes)))
     size, batch = sizes[best : best + 1], Batch(whole.model, resamples.members(), in_numpy=True)
     _, coef, intercept = zip(
         *batch.map_members(1, lambda problems, *_: subset_members(problems, size)), strict=True
@@ -143,9 +161,16 @@ def tuned_subset(whole: Batch, nested: Nested, resamples: Scheme) -> Entry:
 
 def tuned_lasso(model: Model, nested: Nested, resamples: Scheme) -> tuple[Entry, list[Any]]:
     batch = Batch(model, nested.members())
-    grid = batch.grid(100, None)
-    errors, evidence = held_out(batch, nested.errors, grid)
-    best, *error_and_se = nested.choose(np.concatenate(errors))
+
+    def attempt(depth: float) -> tuple[tuple[Targets, Floats, Evidence], list[Scores]]:
+        grid = batch.grid(100, None, depth)
+        chunks, evidence = held_out(batch, nested.errors, grid)
+        errors = np.concatenate(chunks)
+        scores = scores_of(batch, fit_path(batch, grid), nested.curve(errors), evidence.converged.all())
+        return (grid, errors, evidence), [scores]
+
+    grid, errors, evidence = deep_enough(attempt, model)
+    best, *error_and_se = nested.choose(errors)
     chosen = Targets("lam", grid.values[best : best + 1], single=True)
     boot = resample(Batch(model, resamples.members()), chosen, resamples)
     fit: Any = boot.estimate

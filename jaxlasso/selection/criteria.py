@@ -6,17 +6,18 @@ from typing import Any, Literal, Unpack, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import as_number
+from jaxlasso.arrays import Floats, as_number
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.options import ModelOptions, check_choice
-from jaxlasso.engine.targets import check_targets
+from jaxlasso.engine.targets import Targets, check_targets
 from jaxlasso.inference.ridge_approximation import Form, RidgeView
 from jaxlasso.models.lasso import fit_path
 from jaxlasso.models.linear import smoother_of
 from jaxlasso.results import Criterion
 from jaxlasso.results.convergence import warn_unless_converged
-from jaxlasso.selection.cross_validation import Over, choose_grid
+from jaxlasso.selection.depth import Scores, deep_enough, scores_of
+from jaxlasso.selection.grids import Grid, Over
 
 NAMES = {"gcv": "GCV", "aic": "AIC", "bic": "BIC", "cp": "Cp"}
 
@@ -56,10 +57,31 @@ def tune(
         raise ValueError(f"sigma2 is {sigma2}, but a variance must be positive and finite.")
     noise = np.nan if criterion == "gcv" else float(sigma2 or least_squares_variance(model))
 
-    batch = Batch(model)
-    targets = choose_grid(batch, given, over, n_lambdas, lambda_min_ratio)
-    path = fit_path(batch, targets)
-    warn_unless_converged(model.settings.tol, model.settings.solver, path)
+    batch, grid = Batch(model), Grid(given, over, n_lambdas, lambda_min_ratio)
+
+    def attempt(depth: float) -> tuple[Criterion, list[Scores]]:
+        found = score_path(batch, grid.targets(batch, depth), criterion, noise, form)
+        return found, [scores_of(batch, found.path, as_errors(found), grid.is_automatic)]
+
+    result = replace(deep_enough(attempt, model), automatic=grid.is_automatic)
+    warn_unless_converged(model.settings.tol, model.settings.solver, result.path)
+    return result
+
+
+def as_errors(found: Criterion) -> Floats:
+    """Its values on the scale of a squared error, where their ratios mean something."""
+    if found.name == "GCV":
+        return found.values
+    return found.rss / found.sigma2 + price(found.name, found.path.context.n) * found.df
+
+
+def price(name: str, n: int) -> float:
+    """Of one more coefficient, in units of the noise variance."""
+    return float(np.log(n)) if name == "BIC" else 2.0
+
+
+def score_path(batch: Batch, targets: Targets, criterion: str, noise: float, form: Form) -> Criterion:
+    model, path = batch.model, fit_path(batch, targets)
     n, df = len(model.y), path.df.astype(float)
     rss = n * model.mean_squared_errors(path.coef, path.intercept)
     if criterion == "gcv":
@@ -69,7 +91,7 @@ def tune(
     elif criterion == "cp":
         values = rss / noise - n + 2 * (df + model.settings.fit_intercept)
     else:
-        values = n * np.log(2 * np.pi * noise) + rss / noise + (2 if criterion == "aic" else np.log(n)) * df
+        values = n * np.log(2 * np.pi * noise) + rss / noise + price(NAMES[criterion], n) * df
     return Criterion(path, targets.kind, targets.values, NAMES[criterion], values, df, rss, noise)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,20 +11,22 @@ from jaxlasso.arrays import as_floats
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import check_model
 from jaxlasso.engine.job import Job
-from jaxlasso.engine.options import SolverOptions, check_choice, check_penalty
+from jaxlasso.engine.options import SolverOptions, check_penalty
 from jaxlasso.engine.solve import Evidence
 from jaxlasso.engine.targets import Targets, check_targets
 from jaxlasso.files import File
 from jaxlasso.models.context import name_of
 from jaxlasso.models.lasso import fit_path
+from jaxlasso.models.saturation import unsaturated, with_an_optimum
 from jaxlasso.penalties import Relaxed
-from jaxlasso.results import CrossValidation, Path
+from jaxlasso.results import CrossValidation
 from jaxlasso.results.convergence import warn_unless_converged
+from jaxlasso.selection.depth import Scores, deep_enough, scores_of
 from jaxlasso.selection.folds import Folds, average_over_folds, check_folds
+from jaxlasso.selection.grids import Grid, Over
 from jaxlasso.selection.scores import Measure, check_measure
 
 GAMMAS = (1, 0.75, 0.5, 0.25, 0)
-Over = Literal["lam", "t", "s"] | None
 
 
 def cross_validate(
@@ -51,7 +53,8 @@ def cross_validate(
     `folds` is a number of random folds (drawn `repeats` times), "loo", a label for each row, or a
     scikit-learn splitter (which gets `groups`). Each fold is standardised on its own training rows.
     The folds share `lambdas`, or the bounds `t` or `s`; `over` picks one of these with an automatic
-    grid. With several `l1_ratio`, or several `gamma` of the relaxed lasso, the result is that of the
+    grid. Unless `lambda_min_ratio` fixes its end, that grid goes on for as long as the error falls.
+    With several `l1_ratio`, or several `gamma` of the relaxed lasso, the result is that of the
     best, and `curves` holds them all.
 
     `measure` is "deviance" (for least squares, the squared error), "misclassification", "auc" or
@@ -84,37 +87,12 @@ def cross_validate(
             folds=(split.tests, split.trains, split.repeats),
         )
 
-        curves = []
+        grid, curves = Grid(targets, over, n_lambdas, lambda_min_ratio), []
         for each in models:
-            batch = Batch(each, split.members())
-            curves += validate(
-                batch, split, choose_grid(batch, targets, over, n_lambdas, lambda_min_ratio), measure
-            )
+            curves += validate(Batch(each, split.members()), split, grid, measure)
     warn_unless_converged(model.settings.tol, model.settings.solver, *curves, *(c.path for c in curves))
     best = min(curves, key=lambda curve: curve.errors.min())
     return replace(best, curves=tuple(curves)) if ratios.ndim or len(curves) > 1 else best
-
-
-def choose_grid(
-    batch: Batch, given: Targets | None, over: Over, size: int, min_ratio: float | None
-) -> Targets:
-    """The values given, or `size` of them: λ as for a path, s from 0 to 1, or t as far as that path goes."""
-    check_choice("over", over, [None, "lam", "t", "s"])
-    if given:
-        if over not in (None, given.kind):
-            raise ValueError(f"over is {over!r}, but the values given are of {given.kind}. Leave over out.")
-        return given
-    grid = batch.grid(size, min_ratio)
-    if over is None or over == "lam":
-        return grid
-    t = batch.solve(grid).t[0]
-    if t[0] > t[-1] * (1 + 1e-9):
-        raise ValueError(
-            f"With these unpenalised columns, t falls from {t[0]:.4g} to {t[-1]:.4g} along the path, so it "
-            'does not order the models. Use over="lam".'
-        )
-    least, most = (t[0], t[-1]) if over == "t" else (np.nan_to_num(t[0] / (batch.t_ols() or 1)), 1)
-    return Targets(over, np.linspace(least, most, size))
 
 
 def held_out(batch: Batch, score: Callable[[Any, range], Any], targets: Targets) -> tuple[Any, Evidence]:
@@ -124,10 +102,32 @@ def held_out(batch: Batch, score: Callable[[Any, range], Any], targets: Targets)
     return scores, Evidence.join(evidence)
 
 
-def validate(
-    batch: Batch, folds: Folds, targets: Targets, measure: Measure = "deviance"
-) -> list[CrossValidation]:
+def validate(batch: Batch, folds: Folds, grid: Grid, measure: Measure = "deviance") -> list[CrossValidation]:
     """One curve; for the relaxed lasso, one for each gamma."""
+    if not grid.is_automatic:
+        return validate_at(batch, folds, grid.targets(batch), measure)
+
+    def attempt(depth: float) -> tuple[list[CrossValidation], list[Scores]]:
+        curves = [
+            replace(curve._head(meaningful(batch, curve)), automatic=True)
+            for curve in validate_at(batch, folds, grid.targets(batch, depth), measure)
+        ]
+        return curves, [
+            scores_of(batch, curve.path, curve.errors, len(curve.grid) == grid.size and curve.converged.all())
+            for curve in curves
+        ]
+
+    return deep_enough(attempt, batch.model)
+
+
+def meaningful(batch: Batch, curve: CrossValidation) -> int:
+    """How many of the first fits to keep. A fit that looks saturated stays if the folds speak for it."""
+    exist = with_an_optimum(np.r_[curve.gap, curve.path.gap[None]])
+    size = unsaturated(batch.model, curve.path)
+    return min(size, exist) if curve._head(exist).index_min < size - 1 else exist
+
+
+def validate_at(batch: Batch, folds: Folds, targets: Targets, measure: Measure) -> list[CrossValidation]:
     settings, whole = batch.model.settings, fit_path(batch, targets)
     scores, evidence = held_out(batch, lambda solved, chunk: folds.scores(solved, chunk, measure), targets)
     errors, weights = map(np.concatenate, zip(*scores, strict=True))
@@ -142,10 +142,7 @@ def validate(
         own, path = slice(k * len(targets.values), (k + 1) * len(targets.values)), whole
         if gamma is not None:
             context = replace(whole.context, model=name_of(replace(settings, penalty=Relaxed(gamma))))
-            path = Path(
-                **{name: value[own] for name, value in vars(whole).items() if name != "context"},
-                context=context,
-            )
+            path = replace(whole._part(own), context=context)
         return CrossValidation(
             path=path,
             over=targets.kind,

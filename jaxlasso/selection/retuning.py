@@ -11,7 +11,6 @@ from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.inference.units import uniforms
-from jaxlasso.results.tuning import choose
 from jaxlasso.selection.folds import average_over_folds
 from jaxlasso.selection.scores import Tests
 
@@ -52,14 +51,10 @@ class InnerFolds(NamedTuple):
         tested *= (enough := trained.any(axis=1, keepdims=True))  # a member of one unit has no test
         return draw.take(b)._replace(counts=np.where(enough, trained, counts[b])), tested
 
-    def choose(
-        self,
-        estimator: Callable[[Problems, int], Any],
-        simplicity: Floats,
-        rule: str = "min",
-        in_numpy: bool = False,
-    ) -> tuple[Ints, int]:
-        """Each member's choice among the estimator's settings, and how many fits did not converge."""
+    def curves(
+        self, estimator: Callable[[Problems, int], Any], settings: int, in_numpy: bool = False
+    ) -> tuple[Floats, Floats, int]:
+        """Each member's mean errors (B, L) and their standard errors, and how many fits did not converge."""
 
         def score(problems: Problems, width: int, chunk: range) -> tuple[Floats, Floats, int]:
             estimates, (draw, tested) = estimator(problems, width).head(len(chunk)), self.split(chunk)
@@ -67,9 +62,9 @@ class InnerFolds(NamedTuple):
             return *tests.errors(estimates), estimates.missed
 
         batch = Batch(self.model, self.members(), in_numpy)
-        errors, weights, missed = zip(*batch.map_members(len(simplicity), score), strict=True)
+        errors, weights, missed = zip(*batch.map_members(settings, score), strict=True)
         mean, se = average_over_folds(
             np.concatenate(errors).reshape(self.outer.size, self.K, -1),
             np.concatenate(weights).reshape(-1, self.K),
         )
-        return choose(mean, simplicity, se if rule == "1se" else None), sum(missed)
+        return mean, se, sum(missed)

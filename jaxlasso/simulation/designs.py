@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, as_floats, as_number, check_finite
+from jaxlasso.engine.capacity import require_room
 from jaxlasso.engine.options import check_choice, check_count
 
 Noise = Callable[[np.random.Generator, Floats], Floats]
@@ -32,6 +33,13 @@ class Design(NamedTuple):
         """X (R, n, p) and y (R, n). Replication r depends on the seed and r alone."""
         streams = [np.random.default_rng([seed, r]) for r in replications]
         X = np.array([rng.standard_normal((self.n, len(self.coef))) for rng in streams]) @ self.root
+        return X, self._responses(streams, X)
+
+    def draw_again(self, seed: int, start: int, X: Floats) -> Floats:
+        """A second y for each X of the replications from `start` on."""
+        return self._responses([np.random.default_rng([seed, start + r, 1]) for r in range(len(X))], X)
+
+    def _responses(self, streams: list[np.random.Generator], X: Floats) -> Floats:
         noise = [self._noise(rng, rows) for rng, rows in zip(streams, X, strict=True)]
         for values in noise:
             if values.shape != (self.n,):
@@ -39,7 +47,7 @@ class Design(NamedTuple):
                     f"noise gave shape {values.shape}. It must give one value per row: ({self.n},)."
                 )
             check_finite("noise", values)
-        return X, X @ self.coef + noise
+        return X @ self.coef + noise
 
     def _noise(self, rng: np.random.Generator, X: Floats) -> Floats:
         return as_floats(
@@ -61,8 +69,10 @@ def check_design(example: int | None, **given: Any) -> Design:
     check_finite("coef", coef)
     if not callable(noise) and not 0 < as_number("noise", noise) < np.inf:
         raise ValueError(f"noise is {noise}. Give a positive standard deviation, or a function of (rng, X).")
+    n, p = int(parts["n"]), len(coef)
+    require_room(16 * p * (n + p), f"A design of {n} rows and {p} columns", "Choose a smaller one.")
     cov = as_floats("cov", parts["cov"])
-    return Design(int(parts["n"]), coef, cov, covariance_root(cov, len(coef)), noise)
+    return Design(n, coef, cov, covariance_root(cov, p), noise)
 
 
 def covariance_root(cov: Floats, p: int) -> Floats:

@@ -23,6 +23,7 @@ class Estimator(NamedTuple):
     formulas: dict[str, Callable[[Floats, Floats, float], Any]]  # standard errors, from X, y and the setting
     l1_ratio: float = 1.0
     in_numpy: bool = True
+    has_penalty: bool = True  # or else its setting is a size
 
 
 def fit_penalised(problems: Problems, width: int, lambdas: Floats) -> Any:
@@ -55,7 +56,9 @@ ESTIMATORS = {
     ),
     "lasso": penalised(1.0),
     "elastic_net": penalised(0.5),
-    "best_subset": Estimator(fit_subset, lambda n, p, _: np.arange(min(p, 2 * n // 3) + 1.0), {}),
+    "best_subset": Estimator(
+        fit_subset, lambda n, p, _: np.arange(min(p, 2 * n // 3) + 1.0), {}, has_penalty=False
+    ),
 }
 
 

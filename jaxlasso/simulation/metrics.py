@@ -45,14 +45,21 @@ def accuracy(design: Design, coef: Floats) -> Iterator[Measure]:
         yield "selected", name, *mean((coef[:, members] != 0).mean(axis=1))
 
 
-def honesty(design: Design, coef: Floats, se: Floats, reach: Floats) -> Iterator[Measure]:
-    """Of standard errors (R, p), and of the intervals `coef ± reach`."""
+def honesty(
+    design: Design, coef: Floats, se: Floats, reach: Floats, twin: Floats | None = None
+) -> Iterator[Measure]:
+    """Of standard errors (R, p), and of the intervals `coef ± reach`.
+
+    Errors that hold X fixed are judged by the spread given X, from a `twin` estimate with the same X.
+    """
+    R = len(coef)
+    squares = (coef - coef.mean(axis=0)) ** 2 * R / (R - 1) if twin is None else (coef - twin) ** 2 / 2
     for name, members in groups(design):
         estimates, claimed = coef[:, members], se[:, members].mean(axis=1)
-        sd = estimates.std(axis=0, ddof=1)
+        sd = np.sqrt(squares[:, members].mean(axis=0))
         if sd.any():
             # Each replication's influence on the mean of the true standard errors, then on the ratio.
-            true = ((estimates - estimates.mean(axis=0)) ** 2 / np.where(sd > 0, 2 * sd, 1)).mean(axis=1)
+            true = (squares[:, members] / np.where(sd > 0, 2 * sd, 1)).mean(axis=1)
             ratio = float(claimed.mean() / sd.mean())
             yield "se_ratio", name, ratio, mean((claimed - ratio * true) / sd.mean())[1]
         covered = np.abs(estimates - design.coef[members]) <= reach[:, members]

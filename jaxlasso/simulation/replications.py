@@ -13,6 +13,8 @@ from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.schedule import each_member
 from jaxlasso.inference.pilot import Pilot
 from jaxlasso.inference.resampling import Scheme, check_scheme
+from jaxlasso.results.tuning import choose
+from jaxlasso.selection.depth import Scores, deep_enough, stretched
 from jaxlasso.selection.retuning import InnerFolds
 from jaxlasso.simulation.estimators import Estimator
 
@@ -51,18 +53,41 @@ class Replications:
 
         return Members(R * each, draw, table=self.X.reshape(-1, p))
 
+    def estimates(self) -> tuple[Floats, Floats]:
+        """Each data set's setting, and its coefficients there. A grid is first made deep enough."""
+        members, first = self.members(), self.grid
+
+        def attempt(depth: float) -> tuple[tuple[Floats, Floats, int], list[Scores]]:
+            grid = stretched(first, depth)
+            errors, missed = self.curves(members, grid)
+            return (grid, errors, missed), [Scores(grid, errors.mean(axis=0), can_go_on=not missed)]
+
+        if len(first) > 1 and self.estimator.has_penalty:
+            self.grid, errors, missed = deep_enough(attempt, self.model)
+            settings = self.choose(errors, missed)
+        else:
+            settings = self.tune(members)
+        return settings, self.fit(members, settings)
+
     def tune(self, members: Members) -> Floats:
         """Each member's setting, by cross-validation."""
         if len(self.grid) == 1:
             return self.grid.repeat(members.size)
+        return self.choose(*self.curves(members, self.grid))
+
+    def curves(self, members: Members, grid: Floats) -> tuple[Floats, int]:
+        """Each member's cross-validated errors, and how many fits did not converge."""
         folds = InnerFolds(self.model, members, np.arange(self.y.shape[1]), self.folds, self.seed)
-        chosen, missed = folds.choose(
-            lambda problems, width: self.estimator.fit(problems, width, self.grid),
-            -np.arange(float(len(self.grid))),
-            in_numpy=self.estimator.in_numpy,
+        errors, _, missed = folds.curves(
+            lambda problems, width: self.estimator.fit(problems, width, grid),
+            len(grid),
+            self.estimator.in_numpy,
         )
+        return errors, missed
+
+    def choose(self, errors: Floats, missed: int) -> Floats:
         self.missed += missed
-        return self.grid[chosen]
+        return self.grid[choose(errors, -np.arange(float(len(self.grid))))]
 
     def fit(self, members: Members, settings: Floats) -> Floats:
         """Each member's coefficients at its own setting."""
@@ -80,22 +105,24 @@ class Replications:
         self.missed += sum(missed)
         return np.concatenate(coef)
 
-    def standard_errors(self, method: Any, coef: Floats, settings: Floats, n_resamples: int) -> Floats:
-        """(R, p), for the estimates `coef` that were found at `settings`."""
+    def standard_errors(self, method: Any, settings: Floats, tuned: Floats, n_resamples: int) -> Floats:
+        """(R, p), for the estimates at `settings`. The `tuned` coefficients are any pilot's."""
         if formula := self.estimator.formulas.get(method):
             return np.array(
-                each_member(len(coef), lambda r: formula(self.X[r], self.y[r], settings[r]).se, self.devices)
+                each_member(
+                    len(settings), lambda r: formula(self.X[r], self.y[r], settings[r]).se, self.devices
+                )
             )
         scheme, pilot = (
             check_scheme(self.model, "pairs" if method == "retuned" else method, n_resamples, self.seed),
             None,
         )
         if scheme.keeps_design:
-            pilot = Pilot.of(self.model, self.X, self.y, coef)
+            pilot = Pilot.of(self.model, self.X, self.y, tuned)
         if pilot and method == "thresholded":
             pilot = Pilot.of(self.model, self.X, self.y, pilot.thresholded(self.X.std(axis=1), None))
         members = self.members(scheme, pilot)
         samples = self.fit(
             members, self.tune(members) if method == "retuned" else settings.repeat(n_resamples)
         )
-        return scheme.rescaling * samples.reshape(len(coef), n_resamples, -1).std(axis=1, ddof=1)
+        return scheme.rescaling * samples.reshape(len(settings), n_resamples, -1).std(axis=1, ddof=1)

@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, check_level
-from jaxlasso.engine.job import Job
+from jaxlasso.engine.capacity import require_room
+from jaxlasso.engine.job import Job, renumber_stages
 from jaxlasso.engine.options import check_choice, check_count, check_devices
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.schedule import each_member
 from jaxlasso.engine.targets import check_one_target
 from jaxlasso.files import File
 from jaxlasso.inference.debiased import debiased_lasso
-from jaxlasso.inference.resampling import Method
+from jaxlasso.inference.resampling import KEEP_DESIGN, Method
 from jaxlasso.results import Simulation
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.results.simulation import Finding
@@ -26,6 +27,7 @@ from jaxlasso.simulation.metrics import accuracy, honesty
 from jaxlasso.simulation.replications import Replications
 
 BOOTSTRAPS = (*get_args(Method), "retuned")
+USUAL_FOLDS = 5
 HELD = 2**23  # values of X, or of resampled coefficients, at once
 
 Key = tuple[str, ...]
@@ -44,7 +46,7 @@ def simulate(
     noise: float | Noise | None = None,
     lam: float | None = None,
     k: int | None = None,
-    folds: int = 5,
+    folds: int = USUAL_FOLDS,
     n_resamples: int = 200,
     level: float = 0.95,
     progress: bool | None = None,
@@ -81,6 +83,11 @@ def simulate(
         check_choice("progress", progress, [True, False, None])
         names = check_estimators(design, estimators)
         plan = check_methods(names, se_methods)
+        fits = max(n_replications, n_resamples * bool(se_methods))
+        what = f"Keeping {fits} fits of {len(design.coef)} coefficients"
+        require_room(16 * int(fits) * len(design.coef), what, "Ask for fewer replications or resamples.")
+        if folds > max(design.n, USUAL_FOLDS):
+            raise ValueError(f"folds is {folds}, but there are only {design.n} rows. Use fewer folds.")
         grids = {name: choose_grid(design, name, lam, k, seed) for name in names if name in ESTIMATORS}
         study = Study(
             design, plan, grids, n_replications, seed, folds, n_resamples, level, check_devices(devices)
@@ -147,15 +154,28 @@ class Study:
 
         seed = self.seed * 2**32 + start
         data = Replications(X, y, ESTIMATORS[name], self.grids[name], self.folds, seed, self.devices)
-        settings = data.tune(data.members())
-        coef = data.fit(data.members(), settings)
+        settings, coef = data.estimates()
         yield ("settings",), settings
         yield ("coef",), coef
+        tuned = coef
+        if any(method in KEEP_DESIGN for method in self.plan[name]):
+            renumber_stages()
+            yield ("twin",), self.estimates(replace(data, y=self.design.draw_again(self.seed, start, X)))
+            if len(data.grid) == 1 and name != "ols":
+                tuned = self.estimates(
+                    replace(data, grid=choose_grid(self.design, name, None, None, self.seed))
+                )
         for method in self.plan[name]:
-            se = data.standard_errors(method, coef, settings, self.n_resamples)
+            se = data.standard_errors(method, settings, tuned, self.n_resamples)
             yield ("se", method), se
             yield ("reach", method), ndtri((1 + self.level) / 2) * se
         self.missed += data.missed
+
+    def estimates(self, data: Replications) -> Floats:
+        data.missed = 0
+        coef = data.estimates()[1]
+        self.missed += data.missed
+        return coef
 
     def debiased(self, X: Floats, y: Floats) -> Iterator[tuple[Key, Floats]]:
         def one(r: int) -> Floats:
@@ -214,7 +234,8 @@ def summarise(
         findings += [Finding(name, "", *measure) for measure in accuracy(design, coef)]
         for method in methods:
             errors = found[name, "se", method], found[name, "reach", method]
-            findings += [Finding(name, method, *measure) for measure in honesty(design, coef, *errors)]
+            twin = found[name, "twin"] if method in KEEP_DESIGN else None
+            findings += [Finding(name, method, *measure) for measure in honesty(design, coef, *errors, twin)]
     return Simulation(
         findings=tuple(findings),
         n=design.n,
