@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, TypeVar
 
@@ -28,23 +29,27 @@ def blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class OneBlasThread:
-    """A context. BLAS's limit is the whole process's, so the last thread to leave restores it."""
+class OneBlasThread(threading.local):
+    """A context. One thread at a time holds the limit, and lifts it when it leaves; others just pass through.
+
+    No other thread could lift it: in some libraries the limit is the thread's own, and in the others
+    threadpoolctl ignores all threads but the one that set it.
+    """
+
+    held = threading.Lock()  # shared, while each thread has its own `exits`
 
     def __init__(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
+        self.exits: list[ExitStack] = []
 
     def __enter__(self) -> None:
-        with self.lock:
-            if not self.users:
-                self.limit = blas().limit(limits=1)
-            self.users += 1
+        with ExitStack() as undo:
+            if self.held.acquire(blocking=False):
+                undo.callback(self.held.release)
+                undo.enter_context(blas().limit(limits=1))
+            self.exits.append(undo.pop_all())
 
     def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if not self.users:
-                self.limit.restore_original_limits()
+        self.exits.pop().close()
 
 
 one_blas_thread = OneBlasThread()
