@@ -14,6 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxlasso.engine.forks import no_jax_after_fork
+
 HOST_PLATFORM = "cpu"
 SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
 AXIS = "devices"
@@ -84,6 +86,7 @@ def engine_settings(where: Placement | Literal["cpu"]) -> Iterator[None]:
     token = _placement.set(placement)
     try:
         with (
+            no_jax_after_fork(),
             jax.enable_x64(True),
             jax.set_mesh(None) if len(placement.devices) > 1 else nullcontext(),
             jax.default_device(placement.devices[0]),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso import core
 from jaxlasso.arrays import Floats
+from jaxlasso.engine.backend import engine_settings
 from jaxlasso.engine.options import DataOptions
 from jaxlasso.models.lasso import lasso
 from jaxlasso.models.linear import ols, ridge
@@ -66,11 +67,13 @@ def shrinkage_functions(lam: float = 1.0, ax: Axes | None = None) -> Axes:
     if not 0 < lam < np.inf:
         raise ValueError(f"lam is {lam}, but must be positive.")
     ax, z = square_axes(ax), np.linspace(-3 * lam, 3 * lam, 1201)
-    hard = np.array(core.hard_threshold(z, lam))
+    with engine_settings("cpu"):
+        rules = core.soft_threshold, core.shrink_proportionally, core.hard_threshold
+        soft, proportional, hard = (np.array(rule(z, lam)) for rule in rules)
     hard[np.flatnonzero(np.diff(hard == 0))] = np.nan  # a jump, not a steep line
     handles = ax.plot(z, z, color="0.6", ls=":", label="least squares")
-    handles += ax.plot(z, core.soft_threshold(z, lam), lw=3, label="lasso: soft")
-    handles += ax.plot(z, core.shrink_proportionally(z, lam), label="ridge: proportional")
+    handles += ax.plot(z, soft, lw=3, label="lasso: soft")
+    handles += ax.plot(z, proportional, label="ridge: proportional")
     handles += ax.plot(z, hard, label="best subset: hard")
     legend(ax, handles)
     ax.set(xlabel="least-squares coefficient", ylabel="estimate")
