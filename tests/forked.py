@@ -14,7 +14,6 @@ import jaxlasso as jl
 from jaxlasso.sklearn import LassoCV
 from tests.designs import correlated
 
-
 X, y = jl.datasets.prostate()
 
 NEED_JAX = {

@@ -4,6 +4,7 @@ import inspect
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from scipy import sparse
 from sklearn import linear_model as theirs
 from sklearn import model_selection
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -124,6 +126,9 @@ def test_a_fit_equals_that_of_scikit_learn(name, parameters, data):
         ("ElasticNetCV", {"l1_ratio": [0.1, 1.0, 0.7]}, {}),
         ("ElasticNetCV", {"l1_ratio": [0.1, 0.7], "alphas": np.linspace(0.01, 2, 100)}, {}),
         ("ElasticNetCV", {"l1_ratio": [0.3], "alphas": 7}, {}),
+        ("ElasticNetCV", {"l1_ratio": [0.3, 1], "eps": 1, "positive": True}, {"sample_weight": WEIGHTS}),
+        ("ElasticNetCV", {"l1_ratio": [1e-4, 0.5]}, {}),
+        ("LassoCV", {}, {"y": np.full(63, 5.0)}),
     ],
 )
 def test_tuning_equals_that_of_scikit_learn(name, parameters, data):
@@ -153,6 +158,8 @@ def test_groups_are_routed_to_the_splitter():
         *((name, {}, y, 1e-9) for name in REGRESSORS),
         ("LassoCV", {"alphas": np.linspace(0.01, 2, 100), "positive": True, "precompute": True}, y, 1e-9),
         ("LassoCV", {"eps": 0.1}, y[:, None], 1e-9),
+        ("LassoCV", {"eps": 1}, y, 1e-9),
+        ("ElasticNet", {"eps": 2}, y, 1e-9),
         ("ElasticNet", {"l1_ratio": 0.8}, Y, 1e-8),
     ],
 )
@@ -176,11 +183,51 @@ def test_the_numbers_are_those_of_the_plain_functions():
     assert_same(ours.LogisticLasso(C=0.5, tol=1e-14).fit(Z, TWO).coef_, logistic.coef, 1e-12)
 
 
-def test_tol_and_max_iter_never_stop_the_solver_early():
+def test_a_loose_tol_and_a_modest_max_iter_still_give_the_exact_fit():
     for model, data in ((ours.ElasticNet(0.01), (X, y)), (ours.LogisticLasso(), (Z, TWO))):
-        loose = clone(model).set_params(tol=10.0, max_iter=1).fit(*data)
+        loose = clone(model).set_params(tol=10.0, max_iter=11).fit(*data)
         assert_array_equal(loose.coef_, model.fit(*data).coef_)
+        assert loose.n_iter_ < 11
         assert clone(model).set_params(tol=0).fit(*data).dual_gap_ < 1e-12
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [(ours.Lasso(0.01), (X, y)), (ours.LassoCV(), (X, y)), (ours.LogisticLasso(), (Z, TWO))],
+)
+def test_a_tiny_max_iter_stops_with_one_warning_that_either_filter_catches(model, data):
+    stopped = clone(model).set_params(max_iter=1)
+    with pytest.warns(ConvergenceWarning, match="^Objective did not converge.* max_iter is 1") as caught:
+        stopped.fit(*data)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert stopped.n_iter_ == 1 and np.abs(stopped.coef_ - model.fit(*data).coef_).max() > 1e-3
+    for category in ConvergenceWarning, jl.ConvergenceWarning:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            warnings.simplefilter("ignore", category)
+            stopped.fit(*data)
+    with pytest.warns(jl.ConvergenceWarning, match="^jaxlasso"):
+        jl.lasso(X, y, 0.01, max_iter=1)
+
+
+def test_a_stopped_path_says_which_fits_are_unfinished():
+    with pytest.warns(ConvergenceWarning):
+        alphas, coefs, gaps, n_iter = ours.lasso_path(X, y, alphas=[0.01], max_iter=1, return_n_iter=True)
+    stopped, exact = (
+        np.mean((y - X @ coef[:, 0]) ** 2) / 2 + alphas[0] * np.abs(coef).sum()
+        for coef in (coefs, theirs.lasso_path(X, y, alphas=alphas, **EXACT)[1])
+    )
+    assert n_iter == [1] and 1e-4 < stopped - exact <= gaps[0]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_warm_starts_add_up_and_stay_at_the_optimum():
+    model = ours.Lasso(0.01, max_iter=1, warm_start=True)
+    fits = [model.fit(X, y).coef_ for _ in range(12)]
+    assert_array_equal(fits[1], ours.Lasso(0.01, max_iter=2).fit(X, y).coef_)
+    for coef in fits[-4:]:
+        assert_same(coef, theirs.Lasso(0.01, **EXACT).fit(X, y).coef_)
+    assert_array_equal(model.set_params(warm_start=False).fit(X, y).coef_, fits[0])
 
 
 def test_a_new_penalty_or_number_of_rows_reuses_the_program(compilations):
@@ -282,7 +329,18 @@ def test_the_columns_of_a_frame_are_checked(model, response):
         (lambda: ours.Lasso(selection="greedy").fit(X, y), "'selection' parameter"),
         (lambda: ours.Lasso().fit(np.where(X[5, 1] == X, np.nan, X), y), "row 5, column 1"),
         (lambda: ours.LassoCV().fit(X, Y), "1d array"),
-        (lambda: ours.LassoCV(alphas=[1, -1]).fit(X, y), "zero or positive"),
+        (lambda: ours.LassoCV(alphas=[1, -1]).fit(X, y), r"alphas\[1\] == -1"),
+        (lambda: ours.LassoCV(alphas=[np.nan]).fit(X, y), r"alphas\[0\] is nan"),
+        (lambda: ours.lasso_path(X, y, alphas=[np.inf]), r"alphas\[0\] == inf"),
+        (lambda: ours.lasso_path(X, y, alphas=[]), "alphas has shape"),
+        (lambda: ours.lasso_path(X, y, n_alphas=0), "n_alphas is 0"),
+        (lambda: ours.lasso_path(X, y, eps=0), "eps == 0"),
+        (lambda: ours.ElasticNetCV(l1_ratio=0).fit(X, y), "l1_ratio=0.*alphas="),
+        (lambda: ours.Lasso().fit(X, y, -WEIGHTS), "sample_weight"),
+        (lambda: ours.LassoCV().fit(X, y, WEIGHTS[1:]), "sample_weight"),
+        (lambda: ours.LogisticLassoCV(l1_ratios=[1, 2]).fit(Z, TWO), r"l1_ratios\[1\] == 2"),
+        (lambda: ours.LogisticLassoCV(Cs=[]).fit(Z, TWO), "Cs has shape"),
+        (lambda: ours.LogisticLassoCV(scoring="roc_auc").fit(Z, THREE), "scoring is .* two classes"),
         (lambda: ours.lasso_path(X, y, alphas=0.1), "list of penalties"),
         (lambda: ours.lasso_path(X, y, fit_intercept=True), "takes no fit_intercept"),
         (lambda: ours.lasso_path(X, Y, positive=True), "flat y"),

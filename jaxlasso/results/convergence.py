@@ -1,14 +1,37 @@
 """How a result speaks of its certificates."""
 
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxlasso.arrays import Bools, Floats
+
+_quiet = ContextVar("quiet", default=False)
+
 
 class ConvergenceWarning(UserWarning):
     """Some fits are not certified to the tolerance. Their `converged` is false."""
+
+
+@contextmanager
+def without_convergence_warnings() -> Iterator[None]:
+    """For a caller that warns in its own terms. Unlike a filter, this leaves other threads alone."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+def certificates(results: Sequence[Any]) -> tuple[Floats, Bools]:
+    """The gap of every fit in `results`, and whether it converged."""
+    gap = np.concatenate([[], *(np.ravel(result.gap) for result in results)])
+    return gap, np.concatenate([[], *(np.ravel(result.converged) for result in results)]) > 0
 
 
 def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
@@ -26,10 +49,9 @@ def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: i
 
     `more_missed` counts fits whose certificates were not kept.
     """
-    if not more_missed and all(np.all(result.converged) for result in results):
+    if _quiet.get() or (not more_missed and all(np.all(result.converged) for result in results)):
         return
-    gap = np.concatenate([[], *(np.ravel(result.gap) for result in results)])
-    converged = np.concatenate([[], *(np.ravel(result.converged) for result in results)]) > 0
+    gap, converged = certificates(results)
     misses = [] if converged.all() else [describe_convergence(gap, converged)]
     misses += [f"{more_missed} fits on folds or resamples did not converge"] * (more_missed > 0)
     remedy = "Raise max_iter or tol, or leave out the smallest penalties"

@@ -1,24 +1,39 @@
 """From scikit-learn's arguments to ours."""
 
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from jaxlasso.arrays import as_floats
-from jaxlasso.engine.options import Settings
+from jaxlasso.arrays import Floats
+from jaxlasso.sklearn.iterations import Limits
 from jaxlasso.slabs import times
 
-LEAST_TOL = 1e-14  # scikit-learn allows 0; below this, the certificate's floor at rounding error decides
 # The dtypes that the engine reads as they are. Any other is converted to the first.
 DTYPES = [np.dtype(code) for code in "dfe?" + np.typecodes["AllInteger"]]
+SHARE = {"min_val": 0.0, "max_val": 1.0}  # the interval of an l1_ratio
 
 
 def check_data(estimator: Any, X: Any, y: Any, **rules: Any) -> tuple[Any, Any]:
     """Check the parameters and the data, and note the columns. The engine looks for missing values in X."""
     estimator._validate_params()
     return validate_data(estimator, X, y, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False, **rules)
+
+
+def check_sample_weight(given: Any, X: Any) -> Floats:
+    return _check_sample_weight(given, X, dtype=np.float64, ensure_non_negative=True)
+
+
+def check_numbers(name: str, given: Any, **interval: Any) -> Floats:
+    """A list of at least one number, each within the `interval` of scikit-learn's `check_scalar`."""
+    if np.ndim(given) != 1 or not len(given):
+        raise ValueError(f"{name} has shape {np.shape(given)}. Give a flat list of at least one number.")
+    for i, value in enumerate(np.asarray(given, object)):
+        if np.isnan(float(check_scalar(value, f"{name}[{i}]", Real, **interval))):
+            raise ValueError(f"{name}[{i}] is nan, but must be a number.")
+    return np.array(given, float)
 
 
 def result_dtype(X: Any) -> type[np.floating[Any]]:
@@ -34,33 +49,12 @@ def linear_scores(estimator: Any, X: Any) -> Any:
 
 
 def model_options(
-    *,
-    tol: float,
-    max_iter: int | None,
-    fit_intercept: bool,
-    positive: bool = False,
-    verbose: int = 0,
-    **unused: Any,
+    limits: Limits, *, fit_intercept: bool, positive: bool = False, verbose: int = 0, **unused: Any
 ) -> dict[str, Any]:
-    """The options for an estimator's parameters. `tol` and `max_iter` can only ask for more than ours."""
-    return {
-        "tol": float(np.clip(tol, LEAST_TOL, Settings.tol)),
-        "max_iter": max(max_iter or 0, Settings.max_iter),
+    """The options for an estimator's parameters."""
+    return limits.options | {
         "fit_intercept": fit_intercept,
         "standardize": False,
         "bounds": (0, None) if positive else None,
         "progress": bool(verbose),
     }
-
-
-def grid_options(alphas: Any, eps: float, n_alphas: Any) -> dict[str, Any]:
-    """A falling list of penalties, or the size of the automatic one.
-
-    Where they are unset, `alphas` and `n_alphas` are None or a word, depending on scikit-learn's version.
-    """
-    if np.ndim(alphas):
-        return {"lambdas": np.sort(as_floats("alphas", alphas))[::-1]}
-    size = next((size for size in (alphas, n_alphas) if not isinstance(size, str | None)), 100)
-    if not isinstance(size, Integral):
-        raise ValueError(f"alphas is {size!r}. Give a list of penalties, or their number as an integer.")
-    return {"n_lambdas": size, "lambda_min_ratio": eps}

@@ -12,13 +12,23 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight
 
-from jaxlasso.arrays import Floats, as_floats
+from jaxlasso.arrays import Floats
 from jaxlasso.engine.inputs import check_weights
 from jaxlasso.models.lasso import lasso_path
+from jaxlasso.results import Fit
+from jaxlasso.results.convergence import without_convergence_warnings
 from jaxlasso.selection.cross_validation import cross_validate
-from jaxlasso.sklearn.arguments import check_data, linear_scores, model_options, result_dtype
+from jaxlasso.sklearn.arguments import (
+    SHARE,
+    check_data,
+    check_numbers,
+    check_sample_weight,
+    linear_scores,
+    model_options,
+    result_dtype,
+)
+from jaxlasso.sklearn.iterations import Limits
 from jaxlasso.sklearn.splits import Splits, least
 
 # Each scoring's measure, and the a and b for which the score is a + b * measure.
@@ -43,7 +53,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
         """The checked data, and the model options for them."""
         X, y = check_data(self, X, y)
         check_classification_targets(y)
-        weights = _check_sample_weight(sample_weight, X, dtype=np.float64)
+        weights = check_sample_weight(sample_weight, X)
         labels, codes = np.unique(y, return_inverse=True)
         if self.class_weight is not None:
             with np.errstate(divide="ignore"):  # "balanced" divides by each class's weight
@@ -53,19 +63,23 @@ class Logistic(ClassifierMixin, BaseEstimator):
         if len(present) < 2:
             raise ValueError(f"y has only one class with any weight, {present[0]}, but two are needed.")
         family = "binomial" if len(present) == 2 else "multinomial"
-        return X, y, {"family": family, "weights": weights, **model_options(**self.get_params(deep=False))}
+        options = model_options(Limits.of(self), **self.get_params(deep=False))
+        return X, y, {"family": family, "weights": weights, **options}
 
-    def _fit_at(self, C: float, l1_ratio: float, X: Any, y: Any, options: dict[str, Any]) -> Self:
+    def _fit_at(self, C: float, l1_ratio: float, X: Any, y: Any, options: dict[str, Any]) -> Fit:
+        """Set the fitted attributes."""
         # A certified fit can leave the log odds loose in the sixth digit. Reaching λ from just above it adds
         # four Newton steps, where a smaller tol could ask for a gap that rounding does not allow.
-        lambdas = np.linspace(1 + 4e-12, 1, 5) / (C * options["weights"].sum())
-        path = lasso_path(X, y, lambdas, l1_ratio=l1_ratio, **options)
+        limits = Limits.of(self)
+        approach = np.ones(1) if limits.stop_early else np.linspace(1 + 4e-12, 1, 5)
+        with without_convergence_warnings():
+            path = lasso_path(X, y, approach / (C * options["weights"].sum()), l1_ratio=l1_ratio, **options)
         fit = path[-1]
         self.classes_ = fit.classes.astype(y.dtype)
         self.coef_ = np.atleast_2d(fit.coef.T).astype(result_dtype(X))
         self.intercept_ = np.atleast_1d(fit.intercept).astype(result_dtype(X))
-        self.dual_gap_, self.n_iter_ = fit.gap, path.n_iter.sum(keepdims=True)
-        return self
+        self.dual_gap_, self.n_iter_ = fit.gap, limits.n_iter([path.n_iter.sum()], fit.converged)
+        return fit
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The log odds (rows,) of the second of two classes, or else a score (rows, C) for each class."""
@@ -126,7 +140,9 @@ class LogisticLasso(Logistic):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the classes that have any weight."""
-        return self._fit_at(self.C, self.l1_ratio, *self._translate(X, y, sample_weight))
+        fit = self._fit_at(self.C, self.l1_ratio, *self._translate(X, y, sample_weight))
+        Limits.of(self).warn_unless_converged(fit)
+        return self
 
 
 class LogisticLassoCV(Logistic):
@@ -167,22 +183,28 @@ class LogisticLassoCV(Logistic):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Choose the penalty, and fit all rows with it. `params` are routed to the splitter."""
         X, y, options = self._translate(X, y, sample_weight)
-        Cs = (
-            np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, int | np.integer) else as_floats("Cs", self.Cs)
-        )
+        given = np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, int | np.integer) else self.Cs
+        Cs = check_numbers("Cs", given)
         if not (Cs > 0).all():
             raise ValueError(f"Cs is {self.Cs!r}, but each must be positive. A small C is a strong penalty.")
-        ratios, splits = as_floats("l1_ratios", self.l1_ratios), Splits.of(self, X, y, params)
+        if self.scoring == "roc_auc" and options["family"] != "binomial":
+            raise ValueError(
+                'scoring is "roc_auc", which is for two classes. Use "neg_log_loss" or "accuracy".'
+            )
+        ratios, splits = check_numbers("l1_ratios", self.l1_ratios, **SHARE), Splits.of(self, X, y, params)
         # C multiplies a sum over the training rows, where lam goes with their mean.
         trained = np.mean([options["weights"][train].sum() for train, _ in splits.pairs])
         measure, a, b = SCORINGS[self.scoring]
-        cv = cross_validate(X, y, 1 / (Cs * trained), splits, l1_ratio=ratios, measure=measure, **options)
+        with without_convergence_warnings():
+            cv = cross_validate(X, y, 1 / (Cs * trained), splits, l1_ratio=ratios, measure=measure, **options)
 
-        scores = a + b * splits.fold_errors(cv)
+        scores = a + b * splits.fold_errors(cv.curves)
         ratio, penalty = least(-scores)
         self.Cs_, self.l1_ratios_, self.scores_ = Cs, ratios, scores.swapaxes(0, 1)
         self.C_, self.l1_ratio_ = float(Cs[penalty]), float(ratios[ratio])
-        return self._fit_at(self.C_, self.l1_ratio_, X, y, options)
+        fit = self._fit_at(self.C_, self.l1_ratio_, X, y, options)
+        Limits.of(self).warn_unless_converged(fit, *cv.curves)
+        return self
 
     def get_metadata_routing(self) -> MetadataRouter:
         """`fit` takes `sample_weight` itself, and passes on what the splitter requests."""

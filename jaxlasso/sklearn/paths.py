@@ -1,13 +1,19 @@
 """scikit-learn's path functions."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_scalar
 
+from jaxlasso.arrays import Floats
 from jaxlasso.models import lasso
-from jaxlasso.sklearn.arguments import DTYPES, grid_options, model_options, result_dtype
+from jaxlasso.results import Path
+from jaxlasso.results.convergence import without_convergence_warnings
+from jaxlasso.sklearn.arguments import DTYPES, SHARE, model_options, result_dtype
+from jaxlasso.sklearn.grids import Grid
+from jaxlasso.sklearn.iterations import Limits
 
 UNUSED = {
     "precompute",
@@ -47,22 +53,28 @@ def enet_path(
     """
     if unknown := sorted(unused.keys() - UNUSED):
         raise ValueError(
-            f"The path takes no {', '.join(unknown)}. For more options, use jaxlasso.lasso_path."
+            f"Unexpected parameters in params: the path takes no {', '.join(unknown)}. "
+            "For more options, use jaxlasso.lasso_path."
         )
+    check_scalar(l1_ratio, "l1_ratio", Real, **SHARE)
+    check_scalar(tol, "tol", Real, min_val=0.0)
+    limits = Limits(tol, int(check_scalar(max_iter, "max_iter", Real, min_val=1)))
     design = check_array(X, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False)
     y = np.asarray(y)
     if positive and y.ndim > 1:
         raise ValueError(f"y has shape {y.shape}, but positive=True needs a flat y. Fit each column in turn.")
-    path = lasso.lasso_path(
-        design,
-        y,
-        l1_ratio=l1_ratio,
-        grouped=y.ndim > 1 and y.shape[1] > 1,
-        **grid_options(alphas, eps, n_alphas),
-        **model_options(tol=tol, max_iter=max_iter, fit_intercept=False, positive=positive, verbose=verbose),
-    )
+    options = model_options(limits, fit_intercept=False, positive=positive, verbose=verbose)
+    options["grouped"] = y.ndim > 1 and y.shape[1] > 1
+
+    def along(ratios: Floats, **grid: Any) -> list[Path]:
+        return [lasso.lasso_path(design, y, l1_ratio=ratios[0], **grid, **options)]
+
+    with without_convergence_warnings():
+        [path] = Grid.of(alphas, eps, n_alphas).solve(along, design, y, np.array([l1_ratio], float), options)
+    limits.warn_unless_converged(path)
     coefs = path.coef.T.reshape(*y.shape[1:], -1, len(path)).astype(result_dtype(design))
-    return (path.lambdas, coefs, path.gap, *[path.n_iter.tolist()] * return_n_iter)
+    n_iter = limits.n_iter(path.n_iter, path.converged).tolist()
+    return (path.lambdas, coefs, path.gap, *[n_iter] * return_n_iter)
 
 
 def lasso_path(X: ArrayLike, y: ArrayLike, **keywords: Any) -> tuple[Any, ...]:

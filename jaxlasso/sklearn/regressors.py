@@ -9,22 +9,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import linear_model
 
+from jaxlasso.arrays import Floats
 from jaxlasso.models.lasso import lasso
-from jaxlasso.results import Fit
+from jaxlasso.results import CrossValidation, Fit
+from jaxlasso.results.convergence import without_convergence_warnings
 from jaxlasso.selection.cross_validation import cross_validate
-from jaxlasso.sklearn.arguments import check_data, grid_options, linear_scores, model_options, result_dtype
+from jaxlasso.sklearn.arguments import (
+    SHARE,
+    check_data,
+    check_numbers,
+    check_sample_weight,
+    linear_scores,
+    model_options,
+    result_dtype,
+)
+from jaxlasso.sklearn.grids import Grid
+from jaxlasso.sklearn.iterations import Limits
 from jaxlasso.sklearn.paths import enet_path, lasso_path
 from jaxlasso.sklearn.splits import Splits, least
 
 
-def keep(estimator: Any, fit: Fit, X: Any, y: Any) -> None:
+def keep(estimator: Any, fit: Fit, limits: Limits, X: Any, y: Any) -> None:
     """Set the fitted attributes. Several responses each get the totals of the gaps and the steps."""
     dtype = result_dtype(X)
-    intercept, steps = np.asarray(fit.intercept, dtype).reshape(y.shape[1:]), max(fit.n_iter, 1)
+    intercept = np.asarray(fit.intercept, dtype).reshape(y.shape[1:])
     estimator.coef_ = fit.coef.T.astype(dtype)
     estimator.intercept_ = intercept[()] if estimator.fit_intercept else 0.0
     estimator.dual_gap_ = np.full(fit.coef.shape[1:], fit.gap, dtype)[()]
-    estimator.n_iter_ = np.full(fit.coef.shape[1:], steps).tolist()
+    estimator.n_iter_ = np.full(fit.coef.shape[1:], limits.n_iter(fit.n_iter, fit.converged)).tolist()
 
 
 class Predicts:
@@ -49,8 +61,13 @@ class ElasticNet(Predicts, linear_model.ElasticNet):
     ) -> Self:
         """Fit each column of y on its own. The input is checked whatever `check_input` says."""
         X, y = check_data(self, X, y, multi_output=True, y_numeric=True)
-        options = model_options(**self.get_params(deep=False))
-        keep(self, lasso(X, y, self.alpha, l1_ratio=self.l1_ratio, weights=sample_weight, **options), X, y)
+        limits, weights = Limits.of(self), check_sample_weight(sample_weight, X)
+        options = model_options(limits, **self.get_params(deep=False))
+        with without_convergence_warnings():
+            fit = lasso(X, y, self.alpha, l1_ratio=self.l1_ratio, weights=weights, **options)
+        keep(self, fit, limits, X, y)
+        self._iterations = limits.iterations
+        limits.warn_unless_converged(fit)
         return self
 
 
@@ -73,19 +90,25 @@ class Tuned(Predicts):
         """Choose the penalty, and fit all rows with it. `params` are routed to the splitter."""
         X, y = check_data(self, X, y, y_numeric=True)
         given, splits = self.get_params(deep=False), Splits.of(self, X, y, params)
-        grid = grid_options(self.alphas, self.eps, given.get("n_alphas"))
+        grid, limits = Grid.of(self.alphas, self.eps, given.get("n_alphas")), Limits.of(self)
         ratios = np.atleast_1d(given.get("l1_ratio", 1.0))
-        options = model_options(**given)
-        cv = cross_validate(X, y, folds=splits, l1_ratio=ratios, weights=sample_weight, **grid, **options)
+        options = model_options(limits, **given)
+        options["weights"] = check_sample_weight(sample_weight, X)
 
-        errors = splits.fold_errors(cv)
+        def along(ratios: Floats, **grid: Any) -> list[CrossValidation]:
+            return list(cross_validate(X, y, folds=splits, l1_ratio=ratios, **grid, **options).curves)
+
+        with without_convergence_warnings():
+            curves = grid.solve(along, X, y, check_numbers("l1_ratio", ratios, **SHARE), options)
+        errors = splits.fold_errors(curves)
         ratio, penalty = least(errors)
-        best, grids = cv.curves[ratio].path[penalty], np.array([curve.lambdas for curve in cv.curves])
+        best, grids = curves[ratio].path[penalty], np.array([curve.lambdas for curve in curves])
         self.alpha_, self.mse_path_ = np.float64(best.lam), errors.mT.squeeze()
-        self.alphas_ = grids[0] if "lambdas" in grid or len(grids) == 1 else grids
+        self.alphas_ = grids if grid.alphas is None and len(grids) > 1 else grids[0]
         if "l1_ratio" in given:
             self.l1_ratio_ = ratios[ratio]
-        keep(self, best, X, y)
+        keep(self, best, limits, X, y)
+        limits.warn_unless_converged(best, *curves)
         return self
 
 

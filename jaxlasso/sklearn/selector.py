@@ -9,9 +9,11 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from jaxlasso.arrays import Bools
-from jaxlasso.engine.options import Family
+from jaxlasso.engine.options import Family, Settings
+from jaxlasso.results.convergence import without_convergence_warnings
 from jaxlasso.selection.stability import Assumption, stability_selection
 from jaxlasso.sklearn.arguments import check_data
+from jaxlasso.sklearn.iterations import Limits
 
 
 class StabilitySelector(SelectorMixin, BaseEstimator):
@@ -53,17 +55,19 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         X, y = check_data(self, X, y, multi_output=True, ensure_min_samples=4)
         options = self.get_params(deep=False)
         seed = options.pop("random_state")
-        self.stability_ = stability_selection(
-            X,
-            y,
-            seed=int(seed) if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1),
-            clusters=clusters,
-            strata=strata,
-            feature_names=getattr(self, "feature_names_in_", None),
-            progress=False,
-            **options,
-        )
+        with without_convergence_warnings():
+            self.stability_ = stability_selection(
+                X,
+                y,
+                seed=int(seed) if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1),
+                clusters=clusters,
+                strata=strata,
+                feature_names=getattr(self, "feature_names_in_", None),
+                progress=False,
+                **options,
+            )
         self.frequency_, self.bound_ = self.stability_.frequency, self.stability_.bound
+        Limits(Settings.tol, Settings.max_iter).warn_unless_converged(self.stability_, self.stability_.path)
         return self
 
     def _get_support_mask(self) -> Bools:

@@ -1,12 +1,12 @@
 """scikit-learn's `cv`, and its way to choose from the folds' errors."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metadata_routing import _raise_for_params, process_routing
 
 from jaxlasso.arrays import Floats
 from jaxlasso.results import CrossValidation
@@ -20,11 +20,7 @@ class Splits(NamedTuple):
     @classmethod
     def of(cls, estimator: Any, X: Any, y: Any, metadata: dict[str, Any]) -> "Splits":
         """From `estimator.cv`, which gets the `metadata` that it has requested."""
-        if metadata and not get_config()["enable_metadata_routing"]:
-            raise ValueError(
-                f"fit got {', '.join(metadata)}, which only metadata routing can pass to the splitter. Call "
-                "sklearn.set_config(enable_metadata_routing=True), or give cv as a list of splits."
-            )
+        _raise_for_params(metadata, estimator, "fit")
         routed = process_routing(estimator, "fit", **metadata).splitter.split if metadata else {}
         splitter = check_cv(estimator.cv, y, classifier=is_classifier(estimator))
         return cls(list(splitter.split(X, y, **routed)))
@@ -33,9 +29,9 @@ class Splits(NamedTuple):
         """A lone split is given twice, since `cross_validate` needs two for its standard error."""
         return self.pairs * 2 if len(self.pairs) == 1 else self.pairs
 
-    def fold_errors(self, cv: CrossValidation) -> Floats:
+    def fold_errors(self, curves: Sequence[CrossValidation]) -> Floats:
         """(l1_ratios, folds, penalties)."""
-        return np.array([curve.fold_errors[: len(self.pairs)] for curve in cv.curves])
+        return np.array([curve.fold_errors[: len(self.pairs)] for curve in curves])
 
 
 def least(errors: Floats) -> tuple[int, int]:
