@@ -22,6 +22,9 @@ def test_equals_a_loop_over_complementary_halves(rng):
     assert_allclose(stable.path_frequency, nonzero.mean(axis=0))
     chosen = [[s for s in half.cumsum(axis=0) > 0 if s[:7].sum() <= 3][-1] for half in nonzero]
     assert_allclose(stable.frequency, np.mean(chosen, axis=0))
+    for end in 3, 6:
+        early = [[s for s in half[:end].cumsum(axis=0) > 0 if s[:7].sum() <= 3][-1] for half in nonzero]
+        assert_allclose(stable.running_frequency[end - 1], np.mean(early, axis=0))
     assert 7 in stable.selected and "false selections" in stable.plot().get_title()
 
 

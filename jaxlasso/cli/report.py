@@ -70,7 +70,7 @@ def picture(result: Any, description: str, lam: float = 0) -> str:
     ax = result.plot(figure.add_subplot())
     if lam:
         ax.axvline(lam, color="0.2", ls="--", lw=1.2)
-        ax.set_title(f"{ax.get_title()}, with the model's λ = {lam:.3g} dashed")
+        ax.set_title(f"{ax.get_title()}\nDashed: the model's λ = {lam:.3g}", fontsize="medium")
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "jaxlasso"}),
         warnings.catch_warnings(),

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints
 
 AXIS_LABELS = {"lam": "penalty λ", "t": "bound t", "s": "fraction s = t / t_OLS", "size": "number of columns"}
 
@@ -31,6 +33,28 @@ def legend(ax: Axes, handles: Sequence[Any]) -> None:
             text.set_parse_math(False)
 
 
+def set_title(ax: Axes, title: str, *notes: str) -> None:
+    """Under the title, a line for each thing that a reader must know to take the picture rightly."""
+    size = "medium" if notes else rcParams["axes.titlesize"]
+    ax.set_title("\n".join([title, *notes]), fontsize=size, parse_math=False)
+
+
+def missed_notes(converged: ArrayLike, noun: str = "fit") -> list[str]:
+    missed, size = np.count_nonzero(~np.asarray(converged)), np.size(converged)
+    which = f"{missed} of {size} {noun}s" if size > 1 else f"The {noun}"
+    return [f"{which} did not converge"] if missed else []
+
+
+def mark_missed(ax: Axes, x: Floats, converged: Bools) -> list[Any]:
+    """Crosses along the x axis, and their handle for the legend if there are any."""
+    if converged.all():
+        return []
+    missed, along_axis = x[~converged], ax.get_xaxis_transform()
+    return ax.plot(
+        missed, np.full(len(missed), 0.015), "rx", ms=4, transform=along_axis, label="not converged"
+    )
+
+
 def grey_lines(ax: Axes, x: Floats, values: Floats, named: Ints) -> None:
     """The columns of `values` that are not `named`, and not all zero."""
     others = np.setdiff1d(np.flatnonzero(values.any(axis=0)), named)
@@ -39,10 +63,10 @@ def grey_lines(ax: Axes, x: Floats, values: Floats, named: Ints) -> None:
         ax.add_collection(LineCollection([np.c_[x, values[:, j]] for j in others], **thin))
 
 
-def tuning_axis(ax: Axes, kind: str, values: Floats) -> None:
+def tuning_axis(ax: Axes, kind: str, values: Floats, linear: bool = False) -> None:
     """Set up the x axis so that models grow from left to right."""
     ax.set_xlabel(AXIS_LABELS[kind])
-    if kind == "lam":
+    if kind == "lam" and not linear:
         if values.min() > 0:
             ax.set_xscale("log")
         elif values.max() > 0:

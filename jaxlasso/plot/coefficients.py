@@ -1,53 +1,43 @@
-"""Coefficients at one penalty or along a path, with bootstrap bands.
+"""Coefficients at one penalty or along a path.
 
 They are drawn as the penalty sees them, times `s_j`, so that columns in any units can be compared.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.plot.canvas import axes, grey_lines, legend, tuning_axis
-from jaxlasso.results import Bootstrap, Comparison, Debiased, Fit, LinearFit, Path, Subsets
+from jaxlasso.plot.canvas import axes, grey_lines, legend, mark_missed, missed_notes, set_title, tuning_axis
+from jaxlasso.results import Comparison, Debiased, Fit, Knots, LinearFit, Path, Subsets
 from jaxlasso.results.context import Context
 
 NAMED_LINES, NAMED_GROUPS, NAMED_POINTS = 10, 12, 30
+BIAS_NOTE = "The bars leave out the bias of a penalty, and are not confidence intervals"
 
 
 def plot_path(path: Path, ax: Axes | None = None, against: str = "lam") -> Axes:
     if len(path) == 1:
         return plot_coefficients(path[0], ax)
-    return draw_lines(path, shown_columns(path), None, axes(ax), against)
-
-
-def plot_coefficients(fit: Fit, ax: Axes | None = None) -> Axes:
-    columns = shown_columns(fit)
-    if not isinstance(fit, LinearFit):
-        return draw_points(fit, columns, None, axes(ax))
-    bands = (fit.coef + np.outer([-1, 1], fit.se)) * fit.context.scale
-    ax = draw_points(fit, columns, bands[:, columns], axes(ax))
-    ax.set_title(f"{ax.get_title()}, ± one standard error")
+    ax, columns = axes(ax), shown_columns(path)
+    draw_lines(ax, path, columns, against)
+    set_title(ax, name_of(path), *estimate_notes(path, columns))
     return ax
 
 
-def plot_bootstrap(boot: Bootstrap, ax: Axes | None = None, level: float = 0.95) -> Axes:
-    estimate = (
-        boot.estimate[0] if isinstance(boot.estimate, Path) and len(boot.estimate) == 1 else boot.estimate
-    )
-    columns = shown_columns(estimate)
-    context = estimate.context
-    owners, output = np.divmod(columns, len(context.outputs or [None]))
-    bands = boot.band(level, owners)
-    bands = (bands[..., np.arange(len(columns)), output] if context.outputs else bands) * context.scale[
-        owners
-    ]
-    if isinstance(estimate, Path):
-        ax = draw_lines(estimate, columns, bands, axes(ax))
-    else:
-        ax = draw_points(estimate, columns, bands.reshape(2, len(columns)), axes(ax))
-    ax.set_title(f"{ax.get_title()}, with {100 * level:g}% bands from {boot.n_resamples} resamples")
+def plot_coefficients(fit: Fit, ax: Axes | None = None) -> Axes:
+    ax, columns, title = axes(ax), shown_columns(fit), name_of(fit)
+    notes = estimate_notes(fit, columns)
+    if isinstance(fit, LinearFit):
+        bars = (fit.coef + np.outer([-1, 1], fit.se)) * fit.context.scale
+        ax.hlines(np.arange(len(columns)), *bars[:, columns], lw=1.2)
+        title += ", ± one standard error"
+        notes += [BIAS_NOTE] * (fit.lam > 0)
+    draw_points(ax, fit, columns)
+    set_title(ax, title, *notes)
     return ax
 
 
@@ -56,7 +46,9 @@ def plot_intervals(result: Debiased, ax: Axes | None = None) -> Axes:
     columns = context.leading(result.sizes, NAMED_POINTS)
     bands = np.array([result.lower, result.upper])[:, columns]
     bands = np.where(np.isfinite(bands), bands, np.nan) * context.scale[columns]
-    ax = draw_points(replace(result.fit, coef=result.coef), columns, bands, axes(ax))
+    ax = axes(ax)
+    ax.hlines(np.arange(len(columns)), *bands)
+    draw_points(ax, replace(result.fit, coef=result.coef), columns)
     ax.set_title(f"Debiased lasso, with {result.intervals}")
     return ax
 
@@ -69,13 +61,37 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
         coef, se, places = entry.fit.coef[columns] * scale, entry.se[columns] * scale, np.arange(len(columns))
         handles.append(ax.errorbar(coef, places + shift, xerr=se, fmt="o", ms=4, lw=1.2, label=name))
     legend(ax, handles)
-    name_rows(ax, context, columns, "Estimates ± one standard error")
+    notes = [BIAS_NOTE, *largest_notes(len(columns), len(context.scale))]
+    if comparison.skipped:
+        notes.append(f"Skipped on these data: {', '.join(comparison.skipped)}")
+    notes += missed_notes([entry.fit.converged for entry in entries.values()])
+    name_rows(ax, context, columns, "Estimates ± one standard error", *notes)
     return ax
 
 
 def shown_columns(estimate: Fit | Path) -> Ints:
     size = np.abs(np.atleast_2d(estimate.context.terms(estimate.coef))).mean(axis=0)
     return estimate.context.leading(size, NAMED_LINES if isinstance(estimate, Path) else NAMED_POINTS)
+
+
+def name_of(estimate: Fit | Path) -> str:
+    model = estimate.context.model
+    if isinstance(estimate, Path):
+        return f"{model} path"
+    return f"{model} at λ = {estimate.lam:.3g}" if estimate.lam > 0 else model
+
+
+def largest_notes(shown: int, total: int) -> list[str]:
+    """The largest of many stand out by chance alone, so a picture of them must say of how many."""
+    return [f"Named: the {shown} largest of {total} coefficients"] if shown < total else []
+
+
+def estimate_notes(estimate: Fit | Path, columns: Ints) -> list[str]:
+    context, total = estimate.context, len(estimate.context.term_scale)
+    notes = largest_notes(len(columns), total) if len(columns) else [f"All {total} coefficients are zero"]
+    if context.family == "binomial":
+        notes.append(f"Log-odds of {context.classes[1]} against {context.classes[0]}")
+    return notes + missed_notes(estimate.converged)
 
 
 def coefficient_label(context: Context) -> str:
@@ -92,36 +108,34 @@ def positions(path: Path, against: str) -> Floats:
     return values
 
 
-def draw_lines(path: Path, columns: Ints, bands: Floats | None, ax: Axes, against: str = "lam") -> Axes:
-    x = positions(path, against)
-    order = np.argsort(x)
+def draw_lines(ax: Axes, path: Path, columns: Ints, against: str = "lam") -> dict[int, Line2D]:
+    """Gives the line for each place in `columns`."""
+    x, is_subsets = positions(path, against), isinstance(path, Subsets)
+    # t and s can turn back along a path, so their fits are joined in the path's order.
+    order = np.argsort(x) if against == "lam" or is_subsets else np.lexsort((x, -path.lambdas))
     x, coef = x[order], path.context.terms(path.coef[order]) * path.context.term_scale
     grey_lines(ax, x, coef, columns)
-    names = path.context.term_names
-    lines, ends = [], coef[0 if against == "lam" else -1, columns]
-    for k in np.argsort(-ends, kind="stable"):  # the legend reads like the lines' ends
-        j = columns[k]
-        lines += ax.plot(x, coef[:, j], lw=1.8, label=names[j])
-        if bands is not None:
-            ax.fill_between(x, *bands[:, order, k], color=lines[-1].get_color(), alpha=0.13, lw=0)
-    legend(ax, lines)
-    tuning_axis(ax, against, x)
-    ax.set(ylabel=coefficient_label(path.context), title=f"{path.context.model} path")
-    return ax
+    names, ends = path.context.term_names, coef[0 if against == "lam" else -1, columns]
+    style: dict[str, Any] = {"lw": 0.8, "marker": "o", "ms": 4} if is_subsets else {"lw": 1.8}
+    lines = {
+        int(k): ax.plot(x, coef[:, columns[k]], label=names[columns[k]], **style)[0]
+        for k in np.argsort(-ends, kind="stable")  # the legend reads like the lines' ends
+    }
+    legend(ax, [*lines.values(), *mark_missed(ax, x, path.converged[order])])
+    tuning_axis(ax, against, x, linear=isinstance(path, Knots))  # between knots, the path is linear in λ
+    ax.set_ylabel(coefficient_label(path.context))
+    return lines
 
 
-def draw_points(fit: Fit, columns: Ints, bands: Floats | None, ax: Axes) -> Axes:
-    places = np.arange(len(columns))
-    name_rows(ax, fit.context, columns, fit.context.model + f" at λ = {fit.lam:.3g}" * (fit.lam > 0))
-    if bands is not None:
-        ax.hlines(places, bands[0], bands[1], lw=6, alpha=0.3)
-    ax.plot((fit.context.terms(fit.coef) * fit.context.term_scale)[columns], places, "o")
-    return ax
+def draw_points(ax: Axes, fit: Fit, columns: Ints) -> None:
+    name_rows(ax, fit.context, columns, name_of(fit))
+    ax.plot((fit.context.terms(fit.coef) * fit.context.term_scale)[columns], np.arange(len(columns)), "o")
 
 
-def name_rows(ax: Axes, context: Context, columns: Ints, title: str) -> None:
+def name_rows(ax: Axes, context: Context, columns: Ints, title: str, *notes: str) -> None:
     names = context.term_names
     ax.axvline(0, color="0.8", lw=0.8, zorder=0)
     ax.set_yticks(np.arange(len(columns)), [names[j] for j in columns], parse_math=False)
     ax.yaxis.set_inverted(True)
-    ax.set(xlabel=coefficient_label(context), title=title)
+    ax.set_xlabel(coefficient_label(context))
+    set_title(ax, title, *notes)

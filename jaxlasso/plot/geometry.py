@@ -14,6 +14,7 @@ from jaxlasso.engine.options import DataOptions
 from jaxlasso.models.lasso import lasso
 from jaxlasso.models.linear import ols, ridge
 from jaxlasso.plot.canvas import axes, legend
+from jaxlasso.plot.coefficients import coefficient_label
 
 ANGLES = np.linspace(0, 2 * np.pi, 721)
 CIRCLE = np.array([np.cos(ANGLES), np.sin(ANGLES)])
@@ -57,8 +58,9 @@ def constraint_regions(
         handles += ax.plot(*(centre[:, None] + radius * shape @ CIRCLE), color=colour, label=f"RSS of {name}")
         handles += ax.plot(*point, "o", color=colour, label=name)
     legend(ax, handles)
-    ax.set_xlabel(full.feature_names[0], parse_math=False)
-    ax.set_ylabel(full.feature_names[1], parse_math=False)
+    first, second = (f"{name}: {coefficient_label(full.context)}" for name in full.feature_names)
+    ax.set_xlabel(first, parse_math=False)
+    ax.set_ylabel(second, parse_math=False)
     return ax
 
 

@@ -13,7 +13,8 @@ def plot_posterior(posterior: Posterior, ax: Axes | None = None) -> Axes:
     columns = context.leading(np.abs(posterior.median), NAMED_POINTS)
     scale, places, p = context.scale[columns], np.arange(len(columns)), len(posterior.median)
     which = f": the {len(columns)} largest medians of {p}" if len(columns) < p else ""
-    name_rows(ax, context, columns, context.model + which)
+    notes = [] if posterior.converged else ["The chains did not converge"]
+    name_rows(ax, context, columns, context.model + which, *notes)
     lower, upper = posterior.lower[columns] * scale, posterior.upper[columns] * scale
     quartiles = np.quantile(posterior.samples[:, columns], [0.25, 0.75], axis=0) * scale
     outer = ax.hlines(places, lower, upper, lw=1.2, label=f"{100 * posterior.level:g}% credible")

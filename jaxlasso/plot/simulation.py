@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxlasso.plot.canvas import axes, legend
+from jaxlasso.plot.canvas import axes, legend, set_title
 from jaxlasso.results import Simulation
+from jaxlasso.results.table import count
 
 LABELS = {"se_ratio": "estimated over true standard error", "selected": "share selected"}
 
@@ -31,4 +32,7 @@ def plot_simulation(study: Simulation, ax: Axes | None = None, metric: str | Non
     ax.set_yticks(range(len(names)), [", ".join(filter(None, name)) for name in names])
     label = LABELS.get(metric, metric.replace("_", " "))
     ax.set(xlabel=f"{label}, ± two Monte Carlo errors", ylim=(len(names) - 0.5, -0.5))
+    replications = len(next(iter(study.estimates.values())))
+    notes = [f"{count(study.missed, 'fit')} did not converge"] if study.missed else []
+    set_title(ax, f"{count(replications, 'replication')} of {study.n} × {len(study.coef)}", *notes)
     return ax

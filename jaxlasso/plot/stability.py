@@ -5,25 +5,36 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxlasso.plot.canvas import axes, grey_lines, legend, tuning_axis
+from jaxlasso.plot.canvas import axes, grey_lines, legend, missed_notes, set_title, tuning_axis
 from jaxlasso.plot.coefficients import NAMED_LINES
 from jaxlasso.results import Stability
+from jaxlasso.results.table import count
 
 
 def plot_stability(stable: Stability, ax: Axes | None = None) -> Axes:
-    ax, x, along = axes(ax), stable.lambdas, stable.path_frequency
-    named = np.argsort(-stable.frequency, kind="stable")[: min(len(stable.selected), NAMED_LINES)]
+    """Each curve rises to its column's `frequency`, so only those of selected columns reach the threshold."""
+    ax, x, along = axes(ax), stable.lambdas, stable.running_frequency
+    if along is None:  # only the curves' ends are known
+        x, along = x[-1:], stable.frequency[None]
+        ax.plot(np.full(along.size, x[0]), along[0], ".", color="0.6", clip_on=False)
+    selected = len(stable.selected)
+    named = np.argsort(-stable.frequency, kind="stable")[: min(selected, NAMED_LINES)]
     grey_lines(ax, x, along, named)
-    labels = [f"{stable.feature_names[j]} ({stable.frequency[j]:.0%})" for j in named]
-    lines: list[Any] = [
-        ax.plot(x, along[:, j], lw=1.8, label=label)[0] for j, label in zip(named, labels, strict=True)
-    ]
+    lines: list[Any] = []
+    for j in named:
+        label = f"{stable.feature_names[j]} ({stable.frequency[j]:.0%})"
+        lines += ax.plot(x, along[:, j], lw=1.8, marker="o", markevery=[-1], clip_on=False, label=label)
     lines.append(ax.axhline(stable.threshold, color="0.2", ls="--", lw=1.2, label="threshold"))
-    if (beyond := along.sum(axis=1) > stable.q).any():
-        label = f"halves average\nover q = {stable.q}"
-        lines.append(ax.axvspan(x[beyond.argmax()], x[-1], color="0.93", zorder=0, label=label))
     legend(ax, lines)
-    tuning_axis(ax, "lam", x)
-    title = f"Stability selection: at most {stable.bound:.2g} false selections expected"
-    ax.set(ylabel="share of half-samples that select the column", ylim=(-0.02, 1.02), title=title)
+    ax.update_datalim([(stable.lambdas[0], 0)])
+    tuning_axis(ax, "lam", stable.lambdas)
+    ax.set(ylabel=f"share of halves with the column among the first {stable.q} to enter", ylim=(-0.02, 1.02))
+    set_title(
+        ax,
+        f"Stability selection: {selected} of {count(len(stable.frequency), 'column')} selected"
+        + f", of which the top {len(named)} are named" * (len(named) < selected),
+        f"At most {stable.bound:.3g} false selections expected, if the noise columns are exchangeable"
+        + "\nand how often they are selected has one mode" * (stable.assumption == "unimodal"),
+        *missed_notes(stable.converged, "half-sample fit"),
+    )
     return ax

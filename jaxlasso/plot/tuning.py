@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxlasso.plot.canvas import axes, legend, tuning_axis
+from jaxlasso.plot.canvas import axes, legend, mark_missed, missed_notes, set_title, tuning_axis
 from jaxlasso.results.tuning import CrossValidation, Curve
 
 CHOICES = {"min": ("minimum", "--"), "1se": ("one standard error", ":")}
+RUNAWAY = 3  # an error this many times further from the least than the simplest fit's is off the scale
 
 
 def plot_curve(curve: Curve, ax: Axes | None = None) -> Axes:
@@ -30,7 +31,29 @@ def plot_curve(curve: Curve, ax: Axes | None = None) -> Axes:
         rule = rule.replace("minimum", "maximum") if name.endswith(("AUC", "concordance")) else rule
         label = f"{rule}:\n{symbol} = {curve.grid[i]:.3g}, {curve.path.df[i]} nonzero"
         handles.append(ax.axvline(curve.grid[i], color="0.2", ls=dashes, lw=1.2, label=label))
-    legend(ax, handles)
+    converged = curve.path.converged[None]
+    if isinstance(curve, CrossValidation):
+        converged = np.r_[converged, curve.converged]
+    legend(ax, handles + mark_missed(ax, curve.grid, np.logical_and.reduce(converged)))
     tuning_axis(ax, curve.over, curve.grid)
-    ax.set(ylabel=name, title=curve.path.context.model)
+    ax.margins(x=0.02)  # or a choice at the grid's end would hide behind the frame
+    ax.set_ylabel(name)
+    notes = missed_notes(converged)
+    if len(several) > 1:
+        notes.append("The choices are made on this model's curve, which is the best")
+    if len(curve.grid) > 1 and 0 < curve.lam_min == curve.lambdas.min():
+        notes.append("The best score is at the grid's end; a smaller penalty may do better")
+    if isinstance(curve, CrossValidation) and cut_off_runaway(ax, curve):
+        notes.append(f"Off the scale, the error rises to {curve.mean.max():.3g}")
+    set_title(ax, curve.path.context.model, *notes)
     return ax
+
+
+def cut_off_runaway(ax: Axes, cv: CrossValidation) -> bool:
+    """An overfitted likelihood's deviance can grow so large that it flattens the part with the choices."""
+    simplest = cv.lambdas.argmax()
+    low, high = (cv.mean - cv.se)[cv.index_min], (cv.mean + cv.se)[simplest]
+    if cv.measure != "deviance" or not 0 < RUNAWAY * (high - low) < cv.mean.max() - low:
+        return False
+    ax.set_ylim(low - 0.2 * (high - low), low + RUNAWAY * (high - low))
+    return True

@@ -191,12 +191,12 @@ class Bootstrap(Summarised):
         return self._table(max_rows=None, lam=lam)
 
     def plot(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
-        """Draw the coefficients, with bands that hold the central `level` of the resamples.
+        """Draw the coefficients and some resamples, with dotted bands that hold the central `level` of all.
 
         The bands show how much the estimate varies. They are not confidence intervals, since the
         lasso is biased.
         """
-        from jaxlasso.plot.coefficients import plot_bootstrap
+        from jaxlasso.plot.bootstrap import plot_bootstrap
 
         return plot_bootstrap(self, ax, level)
 

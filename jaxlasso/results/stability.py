@@ -29,6 +29,8 @@ class Stability(Summarised):
     converged: Bools
     lost: Ints  # (p,): halves in which the column was constant
     lost_outcome: int  # halves without a class, a positive count or an event
+    # (L, p): `frequency`, were the path to end at each penalty. Files of version 0.3.0 have none.
+    running_frequency: Floats | None = None
 
     @property
     def support(self) -> Bools:
@@ -47,7 +49,7 @@ class Stability(Summarised):
         return self.path.feature_names
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each column's selection frequency along the path, with the selected ones named."""
+        """Draw how each column's `frequency` builds up along the path, with the selected ones named."""
         from jaxlasso.plot.stability import plot_stability
 
         return plot_stability(self, ax)

@@ -87,7 +87,7 @@ def stability_selection(
             )
         targets = Targets("lam", np.sort(given.values)[::-1]) if given else automatic_grid(grid, sizes > q)
         path = fit_path(batch, targets)
-        along, times, overshot, evidence = count_selections(batch, targets, candidates, q)
+        along, times, running, overshot, evidence = count_selections(batch, targets, candidates, q)
     if overshot > n_pairs:
         raise ValueError(
             f"In {overshot} of {2 * n_pairs} halves, more than q = {q} columns enter at once, so that "
@@ -106,6 +106,7 @@ def stability_selection(
         converged=evidence.converged,
         lost=evidence.lost * ~batch.empty,
         lost_outcome=evidence.lost_outcome,
+        running_frequency=None if running is None else running / (2 * n_pairs),
     )
 
 
@@ -132,25 +133,29 @@ def own_path(batch: Batch, candidates: Any) -> tuple[Floats, Ints, bool]:
 
 def count_selections(
     batch: Batch, targets: Targets, candidates: Any, q: int
-) -> tuple[Floats, Floats, int, Evidence]:
-    """How many halves use each column at each penalty, have it among their first q, and jump past q."""
+) -> tuple[Floats, Floats, Floats | None, int, Evidence]:
+    """How many halves use each column at each penalty, have it among their first q, and jump past q.
+
+    The second count is given for the whole path, and as it runs up to each penalty.
+    """
 
     def digest(solved: Solved, chunk: range) -> tuple[Ints, Ints, Ints, int, Evidence]:
         nonzero = solved.nonzero
         entered = np.logical_or.accumulate(nonzero, axis=1)
         size = (entered & candidates[solved.columns]).sum(axis=2, keepdims=True)
-        chosen = (entered & (size <= q)).any(axis=1).sum(axis=0)
+        chosen = np.logical_or.accumulate(entered & (size <= q), axis=1).sum(axis=0)
         overshot = (size[:, -1] > q) & ~((size > 0) & (size <= q)).any(axis=1)
         return solved.columns, nonzero.sum(axis=0), chosen, int(overshot.sum()), Evidence.of(solved)
 
-    along, times, parts = np.zeros((len(targets.values), len(candidates))), np.zeros(len(candidates)), []
-    overshot = 0
+    along, parts = np.zeros((len(targets.values), len(candidates))), []
+    running, has_running, overshot = np.zeros_like(along), True, 0
     for columns, nonzero, chosen, past, part in batch.solve_members(targets, digest):
         overshot += past
         along[:, columns] += nonzero
-        times[columns] += chosen
+        has_running &= chosen.ndim == 2  # a checkpoint of version 0.3.0 holds only the last penalty's count
+        running[:, columns] += chosen
         parts.append(part)
-    return along, times, overshot, Evidence.join(parts)
+    return along, running[-1], running if has_running else None, overshot, Evidence.join(parts)
 
 
 def halves(units: Units, seed: int, chunk: range) -> Draw:
