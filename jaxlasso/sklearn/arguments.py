@@ -30,8 +30,13 @@ def check_numbers(name: str, given: Any, **interval: Any) -> Floats:
     """A list of at least one number, each within the `interval` of scikit-learn's `check_scalar`."""
     if np.ndim(given) != 1 or not len(given):
         raise ValueError(f"{name} has shape {np.shape(given)}. Give a flat list of at least one number.")
-    for i, value in enumerate(np.asarray(given, object)):
-        if np.isnan(float(check_scalar(value, f"{name}[{i}]", Real, **interval))):
+    values, low, high = np.asarray(given), interval.get("min_val", -np.inf), interval.get("max_val", np.inf)
+    plainly_within = (
+        (low < values) & (values < high) if values.dtype.kind == "f" else np.zeros(len(given), bool)
+    )
+    entries = np.asarray(given, object)  # each keeps its own type
+    for i in np.flatnonzero(~plainly_within):
+        if np.isnan(float(check_scalar(entries[i], f"{name}[{i}]", Real, **interval))):
             raise ValueError(f"{name}[{i}] is nan, but must be a number.")
     return np.array(given, float)
 

@@ -45,7 +45,7 @@ class Limits(NamedTuple):
     @property
     def options(self) -> dict[str, Any]:
         """Unless they stop early, the limits can only ask for more than the engine's defaults."""
-        tol = float(np.clip(self.tol, LEAST_TOL, MOST_TOL if self.stop_early else Settings.tol))
+        tol = min(max(float(self.tol), LEAST_TOL), MOST_TOL if self.stop_early else Settings.tol)
         max_iter = self.iterations if self.stop_early else max(self.max_iter, Settings.max_iter)
         return {"tol": tol, "max_iter": max_iter}
 

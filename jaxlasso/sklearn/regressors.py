@@ -29,6 +29,15 @@ from jaxlasso.sklearn.paths import enet_path, lasso_path
 from jaxlasso.sklearn.splits import Splits, least
 
 
+def translate(estimator: Any, X: Any, sample_weight: Any) -> tuple[Limits, dict[str, Any]]:
+    """When to stop, and the model options."""
+    limits = Limits.of(estimator)
+    options = model_options(limits, **vars(estimator))
+    if sample_weight is not None:
+        options["weights"] = check_sample_weight(sample_weight, X)
+    return limits, options
+
+
 def keep(estimator: Any, fit: Fit, limits: Limits, X: Any, y: Any) -> None:
     """Set the fitted attributes. Several responses each get the totals of the gaps and the steps."""
     dtype = result_dtype(X)
@@ -61,10 +70,9 @@ class ElasticNet(Predicts, linear_model.ElasticNet):
     ) -> Self:
         """Fit each column of y on its own. The input is checked whatever `check_input` says."""
         X, y = check_data(self, X, y, multi_output=True, y_numeric=True)
-        limits, weights = Limits.of(self), check_sample_weight(sample_weight, X)
-        options = model_options(limits, **self.get_params(deep=False))
+        limits, options = translate(self, X, sample_weight)
         with without_convergence_warnings():
-            fit = lasso(X, y, self.alpha, l1_ratio=self.l1_ratio, weights=weights, **options)
+            fit = lasso(X, y, self.alpha, l1_ratio=self.l1_ratio, **options)
         keep(self, fit, limits, X, y)
         self._iterations = limits.iterations
         limits.warn_unless_converged(fit)
@@ -90,10 +98,9 @@ class Tuned(Predicts):
         """Choose the penalty, and fit all rows with it. `params` are routed to the splitter."""
         X, y = check_data(self, X, y, y_numeric=True)
         given, splits = self.get_params(deep=False), Splits.of(self, X, y, params)
-        grid, limits = Grid.of(self.alphas, self.eps, given.get("n_alphas")), Limits.of(self)
+        grid = Grid.of(self.alphas, self.eps, given.get("n_alphas"))
         ratios = np.atleast_1d(given.get("l1_ratio", 1.0))
-        options = model_options(limits, **given)
-        options["weights"] = check_sample_weight(sample_weight, X)
+        limits, options = translate(self, X, sample_weight)
 
         def along(ratios: Floats, **grid: Any) -> list[CrossValidation]:
             return list(cross_validate(X, y, folds=splits, l1_ratio=ratios, **grid, **options).curves)
