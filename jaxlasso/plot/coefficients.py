@@ -3,7 +3,6 @@
 They are drawn as the penalty sees them, times `s_j`, so that columns in any units can be compared.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.plot.canvas import axes, grey_lines, legend, mark_missed, missed_notes, set_title, tuning_axis
-from jaxlasso.results import Comparison, Debiased, Fit, Knots, LinearFit, Path, Subsets
+from jaxlasso.results import Comparison, Fit, Knots, LinearFit, Path, Subsets
 from jaxlasso.results.context import Context
 
 NAMED_LINES, NAMED_GROUPS, NAMED_POINTS = 10, 12, 30
@@ -38,18 +37,6 @@ def plot_coefficients(fit: Fit, ax: Axes | None = None) -> Axes:
         notes += [BIAS_NOTE] * (fit.lam > 0)
     draw_points(ax, fit, columns)
     set_title(ax, title, *notes)
-    return ax
-
-
-def plot_intervals(result: Debiased, ax: Axes | None = None) -> Axes:
-    context = result.fit.context
-    columns = context.leading(result.sizes, NAMED_POINTS)
-    bands = np.array([result.lower, result.upper])[:, columns]
-    bands = np.where(np.isfinite(bands), bands, np.nan) * context.scale[columns]
-    ax = axes(ax)
-    ax.hlines(np.arange(len(columns)), *bands)
-    draw_points(ax, replace(result.fit, coef=result.coef), columns)
-    ax.set_title(f"Debiased lasso, with {result.intervals}")
     return ax
 
 
