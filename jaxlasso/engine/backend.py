@@ -14,6 +14,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxlasso.engine.compilation import bounded_jit
+from jaxlasso.engine.forks import no_jax_after_fork
 
 HOST_PLATFORM = "cpu"
 SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
@@ -85,6 +86,7 @@ def engine_settings(where: Placement | Literal["cpu"]) -> Iterator[None]:
     token = _placement.set(placement)
     try:
         with (
+            no_jax_after_fork(),
             jax.enable_x64(True),
             jax.set_mesh(None) if len(placement.devices) > 1 else nullcontext(),
             jax.default_device(placement.devices[0]),

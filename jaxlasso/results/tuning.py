@@ -62,6 +62,11 @@ class Curve(Summarised):
     def choices(self) -> dict[str, int]:
         return {"min": self.index_min}
 
+    @property
+    def _stops_too_soon(self) -> bool:
+        """Whether the best score is at the end of a grid that the caller fixed."""
+        return not self.automatic and len(self.grid) > 1 and 0 < self.lam_min == self.lambdas.min()
+
     def predict(self, X: ArrayLike, offset: ArrayLike | None = None, scale: Scale = "link") -> Any:
         """The predictions of `fit_min`."""
         return self.fit_min.predict(X, offset, scale)
@@ -84,7 +89,7 @@ class Curve(Summarised):
         marks = [", ".join(name for name, i in self.choices.items() if i == row) for row in rows]
         cells = {"": rows} | {name: values[rows] for name, values in columns.items()} | {"choice": marks}
         context = self.path.context
-        if not self.automatic and len(self.grid) > 1 and 0 < self.lam_min == self.lambdas.min():
+        if self._stops_too_soon:
             notes = [*notes, "The least error is at the grid's end; a smaller penalty may do better."]
         return Table.of(f"{context.model} on {context.shape}, {title}", cells, notes + context.notes())
 
