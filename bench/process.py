@@ -64,6 +64,10 @@ def fork_with(*modules: str) -> None:
 
 
 def peak_mib(pid: int | str = "self") -> float:
+    return status_mib("VmHWM:", pid)
+
+
+def status_mib(field: str, pid: int | str = "self") -> float:
     status = Path(f"/proc/{pid}/status")
-    _, found, rest = status.read_text().partition("VmHWM:") if status.exists() else ("", "", "")
+    _, found, rest = status.read_text().partition(field) if status.exists() else ("", "", "")
     return float(rest.split()[0]) / 1024 if found else math.nan

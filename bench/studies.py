@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import jaxlasso as jl
-from bench.process import isolated, peak_mib
+from bench.process import isolated, peak_mib, status_mib
 from bench.report import header, row
 from bench.workloads import FAMILIES, load
 
@@ -29,6 +29,21 @@ ERRORS = {
     "example 3": {"example": 3, "lam": 0.3},
     "200 columns, 0.5^d": {"coef": sparse_truth(200), "cov": 0.5, "lam": 0.2},
 }
+
+
+STRONG = {  # each design, with a small and a large penalty
+    "200 × 10, noise 0.3": ({"n": 200, "coef": np.r_[np.ones(5), np.zeros(5)], "noise": 0.3}, (0.01, 0.5)),
+    "100 × 30, 0.5^d": (
+        {"n": 100, "coef": np.r_[2, 0, 0, 2, 0, 0, -2, np.zeros(23)], "cov": 0.5},
+        (0.02, 0.6),
+    ),
+    "100 × 200, 0.5^d": (
+        {"n": 100, "coef": np.r_[2, 0, 0, 2, 0, 0, -2, np.zeros(193)], "cov": 0.5},
+        (0.1, 0.6),
+    ),
+}
+METHODS = ("pairs", "bayesian", "subsample", "residual", "thresholded", "wild")
+SHAPES = 1000
 
 
 def findings(study: Any, metric: str) -> list[str]:
@@ -57,6 +72,34 @@ def errors(replications: int, folder: Path | None) -> None:
             **design,
         )
         print(row([name, str(design["lam"]), *findings(study, "se_ratio")]), flush=True)
+
+
+def methods(replications: int, folder: Path | None) -> None:
+    """Each bootstrap's default standard error over the true one, for strong coefficients."""
+    print(header("Design", "λ", *METHODS))
+    for name, (design, penalties) in STRONG.items():
+        for lam in penalties:
+            study = jl.simulate(None, "lasso", METHODS, replications, lam=lam, n_resamples=50, **design)
+            ratios = [
+                f.value for f in study.findings if (f.metric, f.coefficients) == ("se_ratio", "nonzero")
+            ]
+            print(row([name, str(lam), *(f"{ratio:.2f}" for ratio in ratios)]), flush=True)
+
+
+def shapes(replications: int, folder: Path | None) -> None:
+    """Fit data of many shapes in this process, as feature elimination does. It needs Linux."""
+    print(header("Shapes", "Memory maps", "Resident MiB"))
+    rng = np.random.default_rng(0)
+    for k in range(1, SHAPES + 1):
+        X = rng.normal(size=(300 + k, 33 + k % 401))
+        y = X[:, 0] + rng.normal(size=len(X))
+        if k % 4:
+            jl.lasso(X, y, 0.1)
+        else:
+            jl.lasso(X[:, : 33 + k % 97], y > 0, 0.05, family="binomial")
+        if k % 100 == 0:
+            maps = Path("/proc/self/maps").read_text().count("\n")
+            print(row([str(k), str(maps), f"{status_mib('VmRSS:'):.0f}"]), flush=True)
 
 
 def one_call(function: str, data: str, folder: Path, options: dict[str, Any]) -> Iterator[Any]:
@@ -89,7 +132,7 @@ def calls(replications: int, folder: Path | None) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (coverage, errors, calls)}
+    parts = {part.__name__: part for part in (coverage, errors, methods, calls, shapes)}
     parser = argparse.ArgumentParser(prog="python -m bench.studies", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--data", type=Path, help="the folder of NAME.npz files")
