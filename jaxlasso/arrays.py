@@ -1,23 +1,35 @@
-"""Turn what users pass into arrays of numbers, or say what is wrong, where, and what to do."""
+"""Turn what users pass into arrays of numbers, or say what is wrong, where, and what to do.
+
+Where a function takes `rows`, those are the rows of positive weight. The others may hold anything.
+"""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxlasso.slabs import read, slabs
+from jaxlasso.values import CONVERSIONS, awkward_kind, brief, is_missing, is_number, to_number
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
 
 LARGEST = 1e140  # sums of squares must stay inside float64's range
+AWKWARD_DTYPES = {"M": "date", "m": "duration", "c": "complex"}
+WORD_REMEDIES = {
+    "X": "Correct the value. If the column holds categories, pass X as a data frame, which encodes them.",
+    "y": 'Correct the value. If y holds classes, pass family="binomial" or "multinomial".',
+}
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
     """A data frame's column names; None for anything else."""
-    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+    if not hasattr(X, "columns"):
+        return None
+    return tuple(map(str, X.column_names if hasattr(type(X), "column_names") else X.columns))  # as in Arrow
 
 
 def place(name: str, index: Sequence[Any], names: Sequence[str] | None = None, unit: str = "row") -> str:
@@ -27,58 +39,91 @@ def place(name: str, index: Sequence[Any], names: Sequence[str] | None = None, u
     return ", ".join(parts)
 
 
-def as_floats(name: str, value: Any, names: Sequence[str] | None = None) -> Floats:
-    """A float64 view or copy of `value`. Never write to it: it may be the caller's memory."""
-    return as_numbers(name, value, names).astype(np.float64, copy=False)
-
-
-def as_numbers(name: str, value: Any, names: Sequence[str] | None = None) -> NDArray[Any]:
-    """As `as_floats`, but an array of bools, integers or floats of up to 64 bits stays as it is."""
-    if hasattr(value, "toarray"):
+def as_array(name: str, value: Any) -> NDArray[Any]:
+    """`value` as an array of whatever it holds. A mask or a memory map is kept."""
+    if isinstance(value, np.ndarray):
+        return value
+    if is_sparse(value):
         raise TypeError(f"{name} is a sparse matrix, but only X may be. Pass {name}.toarray().")
-    if np.ma.is_masked(value):
-        first = np.argwhere(np.ma.getmaskarray(value))[0]
-        raise ValueError(f"{place(name, first, names)} is masked. Drop or fill in the masked values.")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(
-            f"The rows of {name} differ in length. Give each the same number of values."
-        ) from error
-    if array.dtype.kind in "cmM":
-        raise TypeError(f"{name} has dtype {array.dtype}. Convert it to real numbers first.")
-    if (
-        array.dtype.kind in "biuf"
-        and array.itemsize <= 8
-        and (array.dtype.isnative or isinstance(value, np.memmap))
-    ):
-        return array
-    try:
-        return array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        index, cell = next((i, c) for i, c in np.ndenumerate(array.astype(object)) if not is_number(c))
+    if hasattr(value, "todense"):  # such as JAX's BCOO, which NumPy would read one value at a time
+        other = ", or the same entries as a SciPy sparse matrix" * (name == "X")
         raise TypeError(
-            f"{place(name, index, names)} is {cell!r}, not a number. "
-            "Encode categories as 0/1 columns, and drop or fill in missing values."
-        ) from error
-
-
-def is_number(cell: Any) -> bool:
+            f"{name} is a {type(value).__name__}, a sparse format that jaxlasso does not read. "
+            f"Pass {name}.todense(){other}."
+        )
     try:
-        float(cell)
-    except (TypeError, ValueError):
-        return False
-    return True
+        return np.asarray(value)
+    except Exception as error:
+        if hasattr(value, "to_list"):  # a series whose dtype NumPy lacks, such as 128-bit integers
+            return np.fromiter(value.to_list(), object)
+        if isinstance(error, ValueError):
+            raise ValueError(
+                f"The rows of {name} differ in length. Give each the same number of values."
+            ) from error
+        raise
 
 
-def check_finite(name: str, array: Any, names: Sequence[str] | None = None) -> None:
+def as_floats(name: str, value: Any, names: Sequence[str] | None = None, rows: Ints | None = None) -> Floats:
+    """A float64 view or copy of `value`. Never write to it: it may be the caller's memory."""
+    return as_numbers(name, value, names, rows).astype(np.float64, copy=False)
+
+
+def as_numbers(
+    name: str, value: Any, names: Sequence[str] | None = None, rows: Ints | None = None
+) -> NDArray[Any]:
+    """As `as_floats`, but an array of bools, integers or floats of up to 64 bits stays as it is."""
+    check_unmasked(name, value, names, rows)
+    array = np.asarray(as_array(name, value))
+    kind = array.dtype.kind
+    if kind in "biuf" and array.itemsize <= 8 and (array.dtype.isnative or isinstance(value, np.memmap)):
+        return array
+    if kind in AWKWARD_DTYPES:
+        raise TypeError(f"{name} has dtype {array.dtype}. Convert it to {CONVERSIONS[AWKWARD_DTYPES[kind]]}.")
+    return objects_as_floats(name, array, names, rows) if kind in "OSTU" else array.astype(np.float64)
+
+
+def objects_as_floats(
+    name: str, array: NDArray[Any], names: Sequence[str] | None, rows: Ints | None
+) -> Floats:
+    """A missing value becomes NaN, for `check_finite`."""
+    cells = array.astype(object)
+    if rows is not None and cells.ndim:
+        cells[~np.isin(np.arange(len(cells)), rows)] = 0
+    if set(map(type, cells.flat)) <= {bool, int, float}:
+        with suppress(OverflowError):
+            return cells.astype(np.float64)
+    numbers = np.empty(cells.size)
+    for k, cell in enumerate(cells.flat):
+        number = to_number(cell)
+        if number is None and not is_missing(cell):
+            remedy = WORD_REMEDIES.get(name, "Correct the value.")
+            if kind := awkward_kind(cell):
+                remedy = f"Convert such values to {CONVERSIONS[kind]}."
+            where = place(name, np.unravel_index(k, cells.shape), names)
+            raise TypeError(f"{where} is {brief(cell)}, not a number. {remedy}")
+        numbers[k] = np.nan if number is None else number
+    return numbers.reshape(cells.shape)
+
+
+def cells_in(cells: Ints, rows: Ints | None) -> Ints:
+    """Those of `cells`, as `np.argwhere` lists them, that lie in `rows`."""
+    return cells if rows is None or not cells.size else cells[np.isin(cells[:, 0], rows)]
+
+
+def check_unmasked(name: str, value: Any, names: Sequence[str] | None, rows: Ints | None) -> None:
+    if isinstance(value, np.ma.MaskedArray):
+        for first in cells_in(np.argwhere(np.ma.getmaskarray(value)), rows):
+            raise ValueError(f"{place(name, first, names)} is masked. Drop or fill in the masked values.")
+
+
+def check_finite(name: str, array: Any, names: Sequence[str] | None = None, rows: Ints | None = None) -> None:
     values = array.data if is_sparse(array) else array
     if values.dtype.kind != "f":
         return
     axes = list(range(values.ndim))
     if np.einsum(values, axes, values, axes, [], dtype=float) <= LARGEST**2:  # one fast pass; false for NaN
         return
-    first, count = out_of_range(array)
+    first, count = out_of_range(array, rows)
     if count:
         value, more = array[first], f" ({count} values are like it)" if count > 1 else ""
         remedy = "Drop or fill in missing and infinite values."
@@ -87,29 +132,31 @@ def check_finite(name: str, array: Any, names: Sequence[str] | None = None) -> N
         raise ValueError(f"{place(name, first, names)} is {value}{more}. {remedy}")
 
 
-def out_of_range(array: Any) -> tuple[tuple[int, ...], int]:
+def out_of_range(array: Any, rows: Ints | None) -> tuple[tuple[int, ...], int]:
     """The place of the first value that is missing or too large, and how many there are."""
     if is_sparse(array):
-        cells = np.transpose(array.tocoo().coords)[~(np.abs(array.data) <= LARGEST)]
+        cells = cells_in(np.transpose(array.tocoo().coords)[~(np.abs(array.data) <= LARGEST)], rows)
         return tuple(cells[:1].ravel()), len(cells)
+    rows = np.arange(len(array)) if rows is None else rows
     first: tuple[int, ...] = ()
     count = 0
-    for part in slabs(len(array), array[0].size):
-        cells = np.argwhere(~(np.abs(read(array, part)) <= LARGEST))
-        cells[:, 0] += part.start
+    for part in slabs(len(rows), array[0].size):
+        cells = np.argwhere(~(np.abs(read(array, rows[part])) <= LARGEST))
+        cells[:, 0] = rows[part][cells[:, 0]]
         first, count = first or tuple(cells[:1].ravel()), count + len(cells)
     return first, count
 
 
-def check_not_negative(name: str, array: Floats, unit: str) -> None:
-    if array.min() < 0:
-        i = np.argmax(array < 0)
+def check_not_negative(name: str, array: Floats, unit: str, rows: Ints | None = None) -> None:
+    for (i,) in cells_in(np.argwhere(array < 0), rows):
         raise ValueError(f"{place(name, [i], unit=unit)} is {array[i]}. Use zero or a positive number.")
 
 
-def as_vector(name: str, value: Any, size: int, unit: str = "row", broadcast: bool = False) -> Floats:
+def as_vector(
+    name: str, value: Any, size: int, unit: str = "row", broadcast: bool = False, rows: Ints | None = None
+) -> Floats:
     """One value for each row (or column) of X. With `broadcast`, a single number serves for all."""
-    array = as_floats(name, value)
+    array = as_floats(name, value, rows=rows)
     if broadcast and array.ndim == 0:
         return np.full(size, array)
     if array.ndim == 2 and array.shape[1] == 1:
@@ -123,16 +170,43 @@ def as_vector(name: str, value: Any, size: int, unit: str = "row", broadcast: bo
     return array
 
 
-def number_labels(name: str, labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    """The distinct labels in order, and each row's number among them."""
-    if labels.dtype.kind == "O":
-        for i, label in enumerate(labels):
-            if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
-                raise ValueError(f"{name}, row {i} is {label}. Give every row a label.")
-        labels = np.array(labels.tolist())
-    for row in np.flatnonzero(labels != labels):
-        raise ValueError(f"{name}, row {row} is {labels[row]}. Give every row a label.")
-    return np.unique(labels, return_inverse=True)
+def as_labels(name: str, value: Any, rows: Ints) -> NDArray[Any]:
+    """An array for `number_labels`."""
+    check_unmasked(name, value, None, rows)
+    labels = np.asarray(as_array(name, value))
+    if labels.dtype.kind == "U" and isinstance(value, list | tuple):  # NumPy writes a NaN as the word "nan"
+        return np.array(value, object)
+    if labels.dtype.kind == "f" and hasattr(value, "to_list") and np.isnan(labels).any():
+        return np.array(value.to_list(), object)  # a series' integers became floats, for their missing values
+    return labels
+
+
+def number_labels(name: str, labels: NDArray[Any], rows: Ints | None = None) -> tuple[NDArray[Any], Ints]:
+    """The distinct labels of `rows` in sorted order, and each of those rows' number among them."""
+    rows = np.arange(len(labels)) if rows is None else rows
+    labels = labels[rows]
+    if labels.dtype.kind != "O":
+        for i in np.flatnonzero(labels != labels):
+            raise ValueError(f"{name}, row {rows[i]} is {labels[i]}. Give every row a label.")
+        return np.unique(labels, return_inverse=True)
+    try:
+        seen: dict[Any, int] = {}
+        codes = np.fromiter((seen.setdefault(label, len(seen)) for label in labels), np.intp)
+        for label in filter(is_missing, seen):
+            row = rows[np.argmax(codes == seen[label])]
+            raise ValueError(f"{name}, row {row} is {label}. Give every row a label.")
+        distinct, numbers = np.unique(label_array(list(seen)), return_inverse=True)
+    except TypeError as error:
+        raise TypeError(
+            f"{name} holds values that cannot serve as labels ({error}). Give each row one number or word."
+        ) from error
+    return distinct, numbers[codes]
+
+
+def label_array(labels: list[Any]) -> NDArray[Any]:
+    """In NumPy's own dtype, if it has one for them. A tuple is one label."""
+    nested = any(awkward_kind(label) == "container" for label in labels)
+    return np.fromiter(labels, object) if nested else np.array(labels)
 
 
 def check_level(level: Any, name: str = "level", example: float = 0.95) -> None:
@@ -150,10 +224,10 @@ def is_sparse(value: Any) -> bool:
     return hasattr(value, "tocsr")
 
 
-def as_design(given: Any, names: Sequence[str] | None = None) -> Any:
+def as_design(given: Any, names: Sequence[str] | None = None, rows: Ints | None = None) -> Any:
     """X as a NumPy array in its own dtype and memory, or as a float64 SciPy copy in compressed rows."""
     if not is_sparse(given):
-        return as_numbers("X", given, names)
+        return as_numbers("X", given, names, rows)
     from scipy.sparse import csr_array
 
     as_floats("X", np.zeros(0, given.dtype))
@@ -163,11 +237,13 @@ def as_design(given: Any, names: Sequence[str] | None = None) -> Any:
     return X
 
 
-def as_offset(given: Any, n: int, outputs: Sequence[str] | None, family: Any) -> Floats:
+def as_offset(
+    given: Any, n: int, outputs: Sequence[str] | None, family: Any, rows: Ints | None = None
+) -> Floats:
     """(n,), or (n, C) for C `outputs`."""
     if given is None:
         return np.zeros((n, len(outputs)) if outputs else n)
-    offset = as_floats("offset", given)
+    offset = as_floats("offset", given, rows=rows)
     if (
         outputs
         and offset.shape != (n, len(outputs))
@@ -180,5 +256,5 @@ def as_offset(given: Any, n: int, outputs: Sequence[str] | None, family: Any) ->
     if not outputs or offset.shape != (n, len(outputs)):
         offset = as_vector("offset", offset, n, broadcast=True)
         offset = offset[:, None].repeat(len(outputs), axis=1) if outputs else offset
-    check_finite("offset", offset)
+    check_finite("offset", offset, rows=rows)
     return offset

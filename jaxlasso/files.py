@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Names of files, and writing a file whole or not at all."""
 
 import os
 import secrets
@@ -11,6 +11,11 @@ from typing import BinaryIO
 File = str | os.PathLike[str]
 
 
+def as_path(file: File) -> Path:
+    """With a leading `~` for the home folder, as in a shell."""
+    return Path(os.path.expanduser(file))
+
+
 def check_name(name: str, file: object) -> None:
     if not isinstance(file, str | os.PathLike):
         raise TypeError(f"{name} is {file!r}, but must be the name of a file.")
@@ -18,7 +23,7 @@ def check_name(name: str, file: object) -> None:
 
 def check_writable(file: File) -> Path:
     """The path to write, with links followed."""
-    path = Path(file).resolve()
+    path = as_path(file).resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {file}: there is no folder {path.parent}. Create it first.")
     if path.exists() and not path.is_file():

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, column_names
-from jaxlasso.columns import Cells, brief, label
-
-POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {
-    f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)
-}
+from jaxlasso.arrays import Bools, Ints, column_names
+from jaxlasso.assembly import Block, Entries, assemble, floats, sparse_entries
+from jaxlasso.columns import Cells, declared_order, dictionary_levels
+from jaxlasso.values import brief, label
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class Encoding:
     columns: tuple[str, ...]
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the categorical columns
     complete: tuple[str, ...] = ()  # those whose first level has a column too
+    absent: dict[str, tuple[str, ...]] = field(default_factory=dict)  # known levels that no fitted row has
 
     def coded(self, column: str) -> tuple[str, ...]:
         """The levels of a categorical column that have a 0/1 column."""
@@ -61,7 +60,7 @@ class Encoding:
 
 
 def is_frame(value: Any) -> bool:
-    """Whether `value` is a pandas or Polars frame whose columns can be told apart by name."""
+    """Whether `value` is a pandas, Polars or Arrow frame whose columns can be told apart by name."""
     if not hasattr(type(value), "columns"):
         return False
     import narwhals.stable.v2 as nw
@@ -70,12 +69,22 @@ def is_frame(value: Any) -> bool:
         raise TypeError("X is a lazy frame. Compute it first, with X.collect().")
     if nw.dependencies.is_pandas_dataframe(value):
         return value.columns.is_unique and len(set(column_names(value) or ())) == value.shape[1]
-    return nw.dependencies.is_polars_dataframe(value)
+    return nw.dependencies.is_polars_dataframe(value) or nw.dependencies.is_pyarrow_table(value)
 
 
-def encode(given: Any, intercept: bool = True) -> tuple[Floats, Encoding]:
-    """A frame as an array, which may be its own memory. A missing number is NaN, for `check_finite`.
+def wrapped(given: Any) -> Any:
+    """A narwhals frame, over pandas or Polars."""
+    import narwhals.stable.v2 as nw
 
+    return nw.from_native(
+        given.to_pandas() if nw.dependencies.is_pyarrow_table(given) else given, eager_only=True
+    )
+
+
+def encode(given: Any, intercept: bool = True, rows: Ints | None = None) -> tuple[Any, Encoding]:
+    """A frame as a matrix, which may be sparse, or the frame's own memory.
+
+    A missing number is NaN, for `check_finite`. Only `rows` decide the encoding; the others mean nothing.
     Without an `intercept` to stand for them, the first categorical column keeps all of its levels.
 
     >>> import pandas as pd
@@ -85,25 +94,27 @@ def encode(given: Any, intercept: bool = True) -> tuple[Floats, Encoding]:
     """
     import narwhals.stable.v2 as nw
 
-    frame = nw.from_native(given, eager_only=True)
-    columns, levels, cells = tuple(map(str, frame.columns)), {}, {}
+    frame = wrapped(given)
+    rows = np.arange(len(frame)) if rows is None else rows
+    columns, levels, absent, cells = tuple(map(str, frame.columns)), {}, {}, {}
     for j in np.flatnonzero(~numeric_columns(frame)).tolist():
-        series = frame[:, j]
-        cells[j] = own = Cells.of(columns[j], series)
+        series, name = frame[:, j], columns[j]
+        cells[j] = own = Cells.of(name, series, rows)
         if series.dtype in (nw.Categorical, nw.Enum):
-            levels[own.name] = declared_levels(series, own)
-        elif not own.are_numbers():
-            levels[own.name] = own.guessed_levels()
+            levels[name] = own.declared_levels(declared_order(series.to_native()))
+        elif guessed := own.guessed_levels():
+            levels[name] = guessed
+        if name in levels and (others := known_levels(series, rows) - set(levels[name])):
+            absent[name] = tuple(sorted(others))
     complete = (name for k, name in enumerate(levels) if len(levels[name]) == 1 or not (k or intercept))
-    encoding = Encoding(columns, levels, tuple(complete))
-    return assemble(frame, encoding, cells, "word"), encoding
+    encoding = Encoding(columns, levels, tuple(complete), absent)
+    return matrix(frame, encoding, cells, rows, "word"), encoding
 
 
-def apply(encoding: Encoding, given: Any) -> Floats:
+def apply(encoding: Encoding, given: Any) -> Any:
     """Encode a new frame as `encode` did the first. Columns are found by name, and others are ignored."""
-    import narwhals.stable.v2 as nw
-
-    frame = nw.from_native(given, eager_only=True)
+    frame = wrapped(given)
+    rows = np.arange(len(frame))
     places = {str(name): j for j, name in enumerate(frame.columns)}
     if absent := [name for name in encoding.columns if name not in places]:
         raise ValueError(
@@ -113,14 +124,14 @@ def apply(encoding: Encoding, given: Any) -> Floats:
     if tuple(places) != encoding.columns:
         frame = frame[:, [places[name] for name in encoding.columns]]
     cells = {
-        j: Cells.of(name, frame[:, j])
+        j: Cells.of(name, frame[:, j], rows)
         for j, (name, numeric) in enumerate(zip(encoding.columns, numeric_columns(frame), strict=True))
         if name in encoding.levels or not numeric
     }
-    return assemble(frame, encoding, cells, "number")
+    return matrix(frame, encoding, cells, rows, "number")
 
 
-def match(given: Any, encoding: Encoding | None, feature_names: tuple[str, ...]) -> Floats:
+def match(given: Any, encoding: Encoding | None, feature_names: tuple[str, ...]) -> Any:
     """`apply` for a model: by its encoding, or by its `feature_names` if it has none or those are given."""
     if encoding is None or column_names(given) == feature_names != encoding.columns:
         encoding = Encoding(feature_names)
@@ -131,58 +142,57 @@ def numeric_columns(frame: Any) -> Bools:
     """Asks once for each dtype, since a frame may have many thousands of columns."""
     dtypes = list(frame.to_native().dtypes)
     examples = {dtype: j for j, dtype in enumerate(dtypes)}
-    kinds = {dtype: frame[:, j].dtype for dtype, j in examples.items()}
-    numeric = {dtype: kind.is_numeric() or kind.is_boolean() for dtype, kind in kinds.items()}
+    numeric = {dtype: is_numeric(frame[:, j]) for dtype, j in examples.items()}
     return np.array([numeric[dtype] for dtype in dtypes], bool)
 
 
-def declared_levels(series: Any, cells: Cells) -> tuple[str, ...]:
-    """The levels that occur, in the dtype's order. A Polars `Categorical` has none, so they are sorted."""
+def is_numeric(series: Any) -> bool:
+    native = series.to_native().dtype
+    if is_sparse_dtype(native):
+        return native.subtype.kind in "biuf"
+    return series.dtype.is_numeric() or series.dtype.is_boolean()
+
+
+def is_sparse_dtype(dtype: Any) -> bool:
+    return type(dtype).__name__ == "SparseDtype"
+
+
+def known_levels(series: Any, rows: Ints) -> set[str]:
+    """Those that a column's dtype declares, and the words outside of `rows`."""
     import narwhals.stable.v2 as nw
 
-    present = set(cells.labels)
-    if series.implementation.is_pandas():
-        order = series.to_native().cat.categories
-    else:
-        order = series.dtype.categories if series.dtype == nw.Enum else sorted(present)
-    return tuple(level for level in dict.fromkeys(map(label, order)) if level in present)
+    native = series.to_native()
+    if (declared := declared_order(native)) is not None:
+        return set(map(label, declared))
+    if series.dtype == nw.Categorical and series.implementation.is_pandas():
+        return set(map(label, dictionary_levels(native)))
+    if len(rows) == len(series):
+        return set()
+    others = series[np.delete(np.arange(len(series)), rows)].to_list()
+    return {value for value in others if isinstance(value, str)}
 
 
-def assemble(frame: Any, encoding: Encoding, cells: Mapping[int, Cells], kind: str) -> Floats:
+def matrix(frame: Any, encoding: Encoding, cells: Mapping[int, Cells], rows: Ints, kind: str) -> Any:
     """`cells` has the columns that are not plain numbers; `kind` is that of the error for a stray word."""
-    if not cells:
-        return floats(frame)
-    starts = np.cumsum([0, *(len(encoding.features(name)) for name in encoding.columns)])
-    X = np.zeros((len(frame), starts[-1]), order="F")
-    if plain := [j for j in range(len(encoding.columns)) if j not in cells]:
-        X[:, starts[plain]] = floats(frame[:, plain])
-    for j, own in cells.items():
-        if own.name in encoding.levels:
-            positions = own.positions(encoding.levels[own.name]) - (own.name not in encoding.complete)
-            rows = np.flatnonzero(positions >= 0)
-            X[rows, starts[j] + positions[rows]] = 1
-        else:
-            X[:, starts[j]] = own.numbers(kind)
-    return X
-
-
-def floats(frame: Any) -> Floats:
-    """A frame of numbers, converted by its own library: a view where it can, and no array of objects.
-
-    Columns that share one of NumPy's dtypes keep it.
-    """
-    import narwhals.stable.v2 as nw
-
-    if not frame.columns:
-        return np.zeros(frame.shape)
     native = frame.to_native()
-    dtype, *others = set(native.dtypes)
-    if frame.implementation.is_pandas():
-        plain = not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-        return (native if plain else native.astype(np.float64)).to_numpy()
-    if not others and str(dtype) in POLARS_NUMBERS and not any(native.null_count().row(0)):
-        return native.to_numpy()
-    return native.cast(nw.get_native_namespace(frame).Float64).to_numpy()
+    sparse = [j for j, dtype in enumerate(native.dtypes) if is_sparse_dtype(dtype) and j not in cells]
+    if not cells and not sparse:
+        return floats(frame)
+    entries = {j: sparse_entries(encoding.columns[j], native.iloc[:, j].array, rows) for j in sparse}
+    entries |= {j: cell_entries(own, encoding, kind) for j, own in cells.items()}
+    starts = np.cumsum([0, *(len(encoding.features(name)) for name in encoding.columns)])
+    plain = [j for j in range(len(encoding.columns)) if j not in entries]
+    block = Block(starts[plain], floats(frame[:, plain]) if plain else np.zeros((len(frame), 0)))
+    return assemble(int(starts[-1]), block, {int(starts[j]): own for j, own in entries.items()})
+
+
+def cell_entries(cells: Cells, encoding: Encoding, kind: str) -> Entries:
+    name = cells.name
+    if name not in encoding.levels:
+        return Entries(cells.rows, 0, cells.numbers(kind))
+    positions = cells.positions(encoding.levels[name], encoding.absent.get(name, ()))
+    positions -= name not in encoding.complete
+    return Entries(cells.rows[positions >= 0], positions[positions >= 0], 1.0)
 
 
 def to_frame(columns: Mapping[str, Any], library: str = "pandas") -> Any:

@@ -119,6 +119,8 @@ SAME_DATA = {
     "tabs": CLEAN.replace(",", "\t"),
     "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "blank rows": "\n" + with_line(3, "\n,,,,,,,,\n  ") + "\n\n",
+    "mixed line endings": CLEAN.replace("\n", "\r\n", 30).replace("\n", "\r", 10),
+    "the response in capitals": "Study\n" + CLEAN.replace("lpsa", "LPSA"),
     "spaces": CLEAN.replace(",", ", "),
     "quotes": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
     "empty last column": CLEAN.replace("\n", ",\n"),
@@ -149,6 +151,7 @@ def test_options_for_reading(run):
     for content, *flags in [
         (CLEAN.encode("utf-16"), "--encoding", "utf-16"),
         (("Étude\n" + CLEAN).encode("latin-1"), "--encoding", "latin-1"),
+        (("Prices in €\n" + CLEAN).encode("cp1252"), "--encoding", "windows-1252"),
         (CLEAN.replace(",", ":"), "--delimiter", ":"),
         (FRAME.to_csv(), "--drop", "column1"),
     ]:
@@ -175,11 +178,113 @@ def test_a_long_file_keeps_its_order(run):
     assert_allclose(predicted, frame.a + (frame.kind == "v") / 4, rtol=1e-9)
 
 
-def test_guesses_are_reported(run):
+def predictions(run, content, *flags):
+    write(content, "new.csv")
+    return table(run("predict", "model", "new.csv", *flags)).prediction
+
+
+@pytest.mark.parametrize(("delimiter", "mark", "value"), [(";", ",", 5200), (";", ".", 5.2), (",", ".", 5.2)])
+def test_predict_reads_numbers_as_fit_did(run, refused, delimiter, mark, value):
+    frame = pd.DataFrame({"a": [0.5, 1, 2, 4], "b": [1, 0, 0, 2], "lpsa": [0.5, 1, 2, 4]})
+    write(frame.to_csv(index=False, sep=delimiter, decimal=mark))
+    run(*FIT, "--lam", 0, "--resamples", 0, "--save", "model")
+    assert_allclose(predictions(run, f"a{delimiter}b\n5.200{delimiter}10\n"), value)
+    assert_allclose(predictions(run, "a;b\n5.200;0,5\n"), 5200)
+    for other in "\t" + "," * (mark == ","):
+        write(f"a{other}b\n5.200{other}10\n", "new.csv")
+        refused("'5.200' in column 'a' may have a decimal point.*--decimal", "predict", "model", "new.csv")
+
+
+def test_between_commas_a_point_is_decimal(run):
     save(jl.ols(pd.DataFrame({"a": [0, 1, 2]}), [0, 1, 2]), "model")
-    write("Sales\nname;a\nu;1.250\nTotal;2\n")
-    assert_allclose(table(run("predict", "model", "data.csv")).prediction, [1.25, 2])
-    assert all(part in run.notes for part in ("line 2 for the header", "--decimal comma", "'Total'"))
+    assert_allclose(predictions(run, "Sales\nname,a\nu,1.250\n"), 1.25)
+    assert "line 2 for the header" in run.notes
+
+
+def test_markers_of_missing_values_hold_for_every_spelling_and_for_predict(run, refused):
+    write(with_cell(5, "age", "-999.0"))
+    run(*QUICK, "--missing", -999, "--drop-missing", "--save", "model")
+    assert jl.load("model").context.n == 96
+    refused(r"missing values: column 'age' \(row 5\)", "predict", "model", "data.csv")
+
+
+def summary_row(statistic, name="no"):
+    return pd.DataFrame([FRAME.drop(columns="svi").agg(statistic).round(2)]).assign(svi=name)
+
+
+@pytest.mark.parametrize(
+    ("parts", "row"),
+    [
+        ([FRAME, summary_row("sum", "Alle Männer")], 98),
+        ([FRAME, summary_row("sum", None)], 98),
+        ([FRAME, summary_row("mean"), summary_row("std")], 98),
+        ([FRAME, summary_row("sum").assign(age=FRAME.age.mean(), gleason=0)], 98),
+        ([summary_row("sum"), FRAME], 1),
+        ([FRAME[:40], FRAME[:1].assign(svi="Total")], 41),
+    ],
+)
+def test_a_row_of_totals_is_refused(run, refused, parts, row):
+    save(jl.ols(X, y), "model")
+    frame = pd.concat(parts)
+    write(frame[["svi", *frame.columns.drop("svi")]])
+    for command in (QUICK, ("predict", "model", "data.csv")):
+        refused(f"row {row} looks like a row of totals.*--no-totals", *command)
+
+
+def test_rows_that_are_not_totals(run):
+    expected = run(*QUICK, "--format", "csv")
+    write(pd.concat([FRAME, summary_row("sum", None)]))
+    assert run(*QUICK, "--format", "csv", "--drop-missing") == expected
+    write(pd.concat([FRAME, summary_row("mean")]))
+    assert json.loads(run(*QUICK, "--no-totals", "--format", "json"))["rows"] == 98
+    save(jl.ols(pd.DataFrame({"a": [0, 1, 2]}), [0, 1, 2]), "model")
+    assert_allclose(predictions(run, "a\n100\n200\n300\n"), [100, 200, 300])
+
+
+@pytest.mark.parametrize(
+    ("no", "yes", "flags"),
+    [
+        ("18_24", "5_17", ()),
+        ("A+", "A-", ()),
+        ("1,2", "some", ("--categorical", "svi")),
+        ("AA", "Aa", ("--distinct", "svi")),
+        ("01", "02", ("--categorical", "svi")),
+    ],
+)
+def test_labels_stay_labels(run, no, yes, flags):
+    write(FRAME.replace({"svi": {"no": no, "yes": yes}}))
+    found = table(run(*QUICK, *flags, "--format", "csv", "--save", "model"))
+    fit = jl.lasso(X, y, 0.01)
+    assert f"svi={yes}" in set(found.term)
+    assert_allclose(found.coef[1:], fit.coef, atol=1e-12)
+    assert_allclose(table(run("predict", "model", "data.csv")).prediction, fit.predict(X))
+
+
+def test_other_spellings_of_the_same_file(run):
+    clean = CLEAN.replace("yes", "s\u00ed").replace("age", "\u00e2ge")
+    write(clean)
+    expected = run(*QUICK, "--save", "model"), run("predict", "model", "data.csv")
+    write(clean.replace("\u00ed", "i\u0301", 3).replace("\u00e2", "a\u0302"))
+    assert run(*QUICK) == expected[0]
+    assert_allclose(predictions(run, clean.replace("lcavol", "LCAVOL")), table(expected[1]).prediction)
+    write(FRAME.assign(gleason=[f"{grade:02.0f}" for grade in FRAME.gleason]))
+    found = table(run(*QUICK, "--numeric", "gleason", "--format", "csv"))
+    assert_allclose(found.coef[1:], jl.lasso(X, y, 0.01).coef, atol=1e-12)
+
+
+def test_rows_of_weight_zero_may_hold_anything(run):
+    junk = "inf;;old;1.5;NO;?;6;7;unknown;0,0"
+    write(with_line(3, junk, FRAME.assign(w=1).to_csv(index=False, sep=";", decimal=",")))
+    found, fit = table(run(*QUICK, "--weights", "w", "--format", "csv")), jl.lasso(X, y, 0.01)
+    assert_allclose(found.coef, [fit.intercept, *fit.coef], atol=1e-12)
+
+
+def test_a_tilde_is_the_home_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir("/")
+    run("fit", "~/data.csv", *QUICK[2:], "--save=~/model", "--checkpoint=~/work")
+    assert len(table(run("predict", "~/model", "~/data.csv"))) == 97
+    assert sorted(os.listdir(tmp_path)) == ["data.csv", "model", "work"]
 
 
 def test_a_name_means_that_file(run):
@@ -219,7 +324,18 @@ BAD_FILES = [
     (with_line(4, "1,2,3"), r"line 4 \('1,2,3'\) has fewer cells"),
     (CLEAN + "1,2,3,4,no,6,7,8,9,10\n", "line 99 .* has more cells"),
     (CLEAN.replace("lcp", "age"), "2 columns named 'age'"),
-    (CLEAN.replace("lpsa", "LPSA"), "no column 'lpsa'.*Did you mean 'LPSA'"),
+    (CLEAN.replace("lpsa", "LPSA").replace("lcp", "Lpsa"), "no column 'lpsa'.*Did you mean"),
+    *(
+        (with_cell(1, "svi", text), f"row 1, column 'svi' is '{text}', .* spelling of 'no'.*--distinct svi")
+        for text in ("NO", "no.", "ｎｏ", "nó")
+    ),
+    (
+        FRAME.assign(gleason=[f"{g:02.0f}" for g in FRAME.gleason]),
+        "'06', with a leading zero.*--numeric gleason",
+    ),
+    (FRAME.assign(gleason=[f"{g:.0f} points" for g in FRAME.gleason]), "'6 points', a number with a unit"),
+    ("a;lpsa\n1.250;2\n3;4\n", "'1.250' in column 'a' may have a decimal point.*--decimal"),
+    (CLEAN.replace("lcp", "€").encode("cp1252"), "as utf-8.*--encoding.*windows-1252"),
     (CLEAN.partition("\n")[2], "no column 'lpsa'.*first line must name"),
     ("a,b\n1,u\n2,lpsa\n3,4\n5,6\n", r"no column 'lpsa'. Its header is \['a', 'b'\]"),
     (FRAME.to_csv(), "column with values but no name.*--drop column1"),
@@ -243,6 +359,7 @@ def test_bad_options(refused):
     refused("column 'lpsa' two roles", *QUICK, "--drop", "lpsa")
     refused(r"row 1, column 'lcp' is -1\.3863, a negative weight", *QUICK, "--weights", "lcp")
     refused("cox takes --response TIME --response STATUS", *QUICK, "--family", "cox")
+    refused(r"row 1, column 'lpsa' is -0\.4308, a negative count", *QUICK, "--family", "poisson")
     refused("l1_ratio is 2", *QUICK, "--l1-ratio", "2")
 
 
@@ -273,6 +390,9 @@ def test_predict(run, refused):
     rows = list(csv.reader(io.StringIO(run(*command, "--drop-missing", "--keep", "id"))))
     assert [row[:2] for row in rows] == [["row", "id"], ["1", "007"], ["3", "'=1+1"], ["4", ""]]
     assert_allclose([float(row[2]) for row in rows[1:]], model.predict(X)[[0, 2, 3]])
+    write(FRAME[:3].assign(id=["NA", "-inf", "-1_0"]), "new.csv")
+    rows = list(csv.reader(io.StringIO(run(*command, "--keep", "id"))))
+    assert [row[1] for row in rows[1:]] == ["NA", "'-inf", "'-1_0"]
     write(FRAME[:1], "new.csv")
     assert json.loads(run(*command, "--format", "json")) == [
         {"row": 1, "prediction": pytest.approx(model.predict(X)[0])}
@@ -401,8 +521,9 @@ def test_families(run, family):
     assert (len(slopes) == len(found)) == (family == "cox")
     if fit.coef.ndim == 2:
         assert tuple(found.output.unique()) == fit.context.outputs
-    predicted = table(run("predict", "model", "data.csv", "--scale", "response")).drop(columns="row")
-    assert_allclose(predicted.squeeze(axis=1), fit.predict(X, scale="response"), atol=1e-9)
+    for scale, flags in ("response", ()), ("link", ("--scale", "link")):
+        predicted = table(run("predict", "model", "data.csv", *flags)).drop(columns="row")
+        assert_allclose(predicted.squeeze(axis=1), fit.predict(X, scale=scale), atol=1e-9)
     if family in ("binomial", "multinomial"):
         classes = table(run("predict", "model", "data.csv", "--scale", "class")).prediction
         assert_array_equal(classes, fit.predict(X, scale="class"))

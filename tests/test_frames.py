@@ -4,6 +4,7 @@ import datetime
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from decimal import Decimal
 
 import numpy as np
@@ -14,6 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
 from jaxlasso import frames
+from jaxlasso.engine.fingerprints import digest, fingerprint
+from jaxlasso.engine.inputs import check_model
 from tests.designs import X, y
 
 COLOURS = ["red", "blue", "green", "red", "blue", "green", "blue", "red"]
@@ -73,6 +76,9 @@ def test_without_an_intercept_no_level_is_held_at_zero(Frame):
         (pl.Series(COLOURS, dtype=pl.Categorical), ("c=green", "c=red")),
         (pd.Categorical([10.0, 2.0, 2.5]), ("c=2.5", "c=10")),
         (pd.Categorical(list("abcdef")), ("c=b", "c=c", "c=d", "c=e", "c=f")),
+        (pd.Series(["18_24", "25_34", "5_17"] * 2), ("c=25_34", "c=5_17")),
+        (pl.Series(["inf", "sup"] * 2), ("c=sup",)),
+        (pd.Categorical(pd.to_datetime(["2020", "2021"])), ("c=2021-01-01 00:00:00",)),
         (pd.Series(["same"] * 3), ("c=same",)),
     ],
 )
@@ -82,7 +88,147 @@ def test_declared_levels(column, names):
     assert encoding.feature_names == names
     labels = np.array([f"c={value:g}" if isinstance(value, float) else f"c={value}" for value in column])
     assert_array_equal(design, labels[:, None] == names)
-    assert_array_equal(frames.apply(encoding, pd.DataFrame({"c": list(column)})), design)
+    assert_array_equal(frames.apply(encoding, pd.DataFrame({"c": list(column)}, dtype=object)), design)
+
+
+def test_two_unicode_spellings_are_one_level(Frame):
+    design, encoding = frames.encode(Frame({"c": ["a", "\u00e9", "e\u0301", "a"]}))
+    assert encoding.feature_names == ("c=\u00e9",) and design[:, 0].tolist() == [0, 1, 1, 0]
+    assert frames.apply(frames.Encoding(("c",), {"c": ("a", "e\u0301")}), Frame({"c": ["\u00e9"]})) == 1
+
+
+def declared(Frame, values, levels):
+    return (
+        pd.Categorical(values, levels) if Frame is pd.DataFrame else pl.Series(values, dtype=pl.Enum(levels))
+    )
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_declared_level_without_rows_has_the_coefficient_zero(Frame, fit_intercept, tmp_path):
+    levels = ["blue", "pink", "green", "red"]
+    frame = Frame({"colour": declared(Frame, COLOURS, levels), "a": X[:, 0]})
+    jl.ols(frame, y, fit_intercept=fit_intercept).save(tmp_path / "model")
+    first = np.ones(8) if fit_intercept else np.array(COLOURS) == "blue"
+    coef = np.linalg.lstsq(np.c_[first, ENCODED], y)[0]
+    fit = jl.load(tmp_path / "model")
+    assert_allclose(
+        fit.predict(Frame({"colour": ["pink"], "a": [2]})), coef[0] * fit_intercept + 2 * coef[-1]
+    )
+    with pytest.raises(ValueError, match="'grey', a level that the fit has not seen"):
+        fit.predict(Frame({"colour": declared(Frame, ["grey"], ["grey"]), "a": [2]}))
+
+
+@pytest.mark.parametrize("form", [lambda column: column, lambda column: column.to_frame()])
+@pytest.mark.parametrize("order", [["control", "case"], ["low", "mid", "high"]])
+def test_classes_come_in_their_declared_order(Frame, form, order):
+    codes, family = np.arange(8) % len(order), "binomial" if len(order) == 2 else "multinomial"
+    labels = Frame({"y": declared(Frame, [order[k] for k in codes], ["unused", *order])})["y"]
+    fit, expected = (jl.lasso(X, given, 0.01, family=family) for given in (form(labels), codes))
+    assert fit.classes.tolist() == order and fit.coef.any()
+    assert_array_equal(fit.coef, expected.coef)
+    assert_array_equal(fit.predict(X, scale="class"), np.array(order)[expected.predict(X, scale="class")])
+
+
+def test_a_declared_order_that_is_sorted_keeps_the_fingerprint():
+    labels = ["u", "v"] * 4
+    models = (check_model(X, given, {"family": "binomial"}) for given in (labels, pd.Categorical(labels)))
+    first, second = (fingerprint({"model": model}) for model in models)
+    assert first == second
+
+
+BITS = [1, 0, 1, 1, 0, 0, 1, 0]
+PANDAS_NUMBERS = (
+    "Int8",
+    "UInt64",
+    "Float32",
+    "boolean",
+    "float16",
+    "longdouble",
+    "Sparse[int]",
+    "Sparse[float]",
+)
+NUMBER_COLUMNS = [
+    *(pd.Series(BITS).astype(dtype) for dtype in (*PANDAS_NUMBERS, pd.SparseDtype(float, 1), object)),
+    *(pl.Series(BITS).cast(dtype) for dtype in (pl.Int128, pl.Decimal(5, 2), pl.Boolean, pl.Float32)),
+]
+
+
+@pytest.mark.parametrize("column", NUMBER_COLUMNS, ids=lambda column: str(column.dtype))
+def test_numeric_dtypes_serve_as_columns_responses_and_classes(column):
+    Frame = pl.DataFrame if isinstance(column, pl.Series) else pd.DataFrame
+    assert_array_equal(frames.encode(Frame({"a": y, "c": column}))[0], np.c_[y, BITS])
+    for family in ("gaussian", "binomial"):
+        assert_array_equal(check_model(X, column, {"family": family}).y, BITS)
+
+
+@pytest.mark.parametrize(
+    ("column", "remedy"),
+    [
+        (pd.Series(pd.period_range("2020", periods=8, freq="M")), "days since a start"),
+        (pd.Series(pd.date_range("2020", periods=8, tz="UTC")), "days since a start"),
+        (pd.Series([datetime.timedelta(k) for k in BITS], dtype=object), "numbers, such as days[,.]"),
+        (pd.Series(BITS) + 1j, "real and imaginary parts"),
+        (pd.Series([(k, 1) for k in BITS]), "a column for each value inside"),
+    ],
+)
+def test_other_dtypes_get_their_own_remedy(column, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        jl.ols(pd.DataFrame({"c": column}), y)
+    with pytest.raises(TypeError, match=remedy):
+        jl.ols(X, column)
+
+
+def test_arrow():
+    pa = pytest.importorskip("pyarrow")
+    order = ["red", "pink", "green", "blue"]
+    table = pa.table({"colour": pd.Categorical(COLOURS, order, ordered=True), "a": X[:, 0]})
+    backed = table.to_pandas(types_mapper=pd.ArrowDtype)
+    for frame in (table, backed):
+        fit = jl.ols(frame, y)
+        assert fit.feature_names == ("colour=green", "colour=blue", "a")
+        assert_allclose(fit.predict(frame), jl.ols(ENCODED, y).predict(ENCODED))
+    assert check_model(X, backed.colour, {"family": "multinomial"}).outputs == ("red", "green", "blue")
+
+
+@pytest.mark.parametrize("sparse", [False, True], ids=["categorical", "sparse"])
+def test_memory_follows_the_frame(sparse):
+    n, levels = 40_000, 400
+    codes = np.arange(n) % levels
+    frame = pd.DataFrame({"a": np.arange(n) / n, "c": pd.Categorical(codes)})
+    frame = pd.get_dummies(frame, sparse=True, drop_first=True) if sparse else frame
+    frames.encode(frame)  # for its imports
+    tracemalloc.start()
+    design = check_model(frame, codes, {}).X
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < n * levels  # an eighth of the dense matrix
+    assert_allclose(design @ np.r_[n, 1:levels], np.arange(n) + codes)
+
+
+def test_a_sparse_encoding_changes_no_result_and_no_fingerprint(monkeypatch):
+    monkeypatch.setattr("jaxlasso.assembly.SMALL", 0)
+    monkeypatch.setattr("jaxlasso.assembly.SPARSITY", 0)
+    frame = pd.DataFrame(MIXED)
+    model = check_model(frame, y, {})
+    assert model.X.nnz == np.count_nonzero(ENCODED) and fingerprint({"model": model})["X"] == digest(ENCODED)
+    design = np.c_[np.ones(8), ENCODED]
+    assert_allclose(jl.ols(frame, y).predict(frame), design @ np.linalg.lstsq(design, y)[0])
+    assert_allclose(jl.lasso(frame, y, 0.1).coef, jl.lasso(ENCODED, y, 0.1).coef, atol=1e-10)
+
+
+def test_sizes_past_the_limits():
+    ids = np.arange(100_000)
+    with pytest.raises(ValueError, match=r"'c' has 50,000 levels, and the limit is 10,000\. Drop the column"):
+        jl.lasso(pd.DataFrame({"c": pd.Categorical(ids // 2)}), ids, 0.1)
+    with pytest.raises(ValueError, match="ols works on dense columns, and X would have 100000 × 9999"):
+        jl.ols(pd.DataFrame({"c": pd.Categorical(ids // 10)}), ids)
+
+
+def test_gaps_in_a_sparse_column():
+    frame = pd.DataFrame({"c": pd.arrays.SparseArray([1, np.nan] * 4)})
+    with pytest.raises(ValueError, match=r"row 1, column 'c' is missing.*fillna\(0\)"):
+        jl.ols(frame, y)
+    assert frames.encode(frame.fillna(0))[0][:, 0].tolist() == [1, 0] * 4
 
 
 def test_every_kind_of_number(Frame):
@@ -112,6 +258,8 @@ def test_a_frame_of_floats_is_not_copied():
         (list("stuvwxyz"), "column 'c' has 8 different values in 8 rows, such as 's'.*Drop the column"),
         ([datetime.datetime(2020, 1, 1)] * 8, "column 'c' has dtype Datetime"),
         ([datetime.date(2020, 1, 1)] * 8, "column 'c' has dtype"),
+        ([datetime.timedelta(1)] * 8, "column 'c' has dtype Duration.*such as days, or drop it"),
+        (["10001", "02134"] * 4, "row 1, column 'c' is '02134', with a leading zero.*categorical"),
         ([[1]] * 8, "column 'c' .*Convert the column"),
     ],
 )

@@ -22,7 +22,14 @@ BAD_MODELS = [
         ValueError,
         "X, row 5, column 'b' is nan",
     ),
-    ({"X": changed(X, (5, 1), np.nan), "weights": changed(y, 5, 0)}, ValueError, "X, row 5, column 1"),
+    ({"X": changed(X, (5, 1), np.nan), "weights": changed(y, 2, 0)}, ValueError, "X, row 5, column 1"),
+    ({"X": changed(X, (2, 0), "18_24", str)}, TypeError, "row 2, column 0 is '18_24', not a.*data frame"),
+    ({"X": changed(X, (2, 0), pd.NA, object)}, ValueError, "X, row 2, column 0 is nan. Drop or fill"),
+    ({"X": {"a": y}}, TypeError, "named fields.*DataFrame"),
+    ({"X": "data.csv"}, TypeError, "X is a str, not a table"),
+    ({"X": pd.Series(y)}, ValueError, "to_frame"),
+    ({"y": changed(y, 2, "1_0", object)}, TypeError, "y, row 2 is '1_0', not a number.*binomial"),
+    ({"y": ["u", "v", np.nan, *"uvuvu"], "family": "multinomial"}, ValueError, "y, row 2 is nan"),
     ({"X": changed(X, (2, 0), "tall", object)}, TypeError, "X, row 2, column 0 is 'tall', not a number"),
     ({"X": changed(X, (2, 0), 1e200)}, ValueError, "X, row 2, column 0 is 1e.200.*units"),
     ({"X": X * [1, 1, 1e-170]}, ValueError, "X, column 2 has no value larger.*units"),
@@ -110,6 +117,30 @@ def test_bad_rows_to_predict():
         fit.predict(pd.DataFrame(X[:, [2, 0, 1]], columns=list("cad")))
     with pytest.raises(ValueError, match="fitted with an offset"):
         jl.lasso(X, y, 0.1, offset=y / 2).predict(X)
+
+
+def test_a_jax_sparse_matrix_is_refused_unread(monkeypatch):
+    from jax.experimental.sparse import BCOO
+
+    matrix, fit = BCOO((np.ones(1), np.zeros((1, 2), int)), shape=X.shape), jl.ols(X, y)
+    monkeypatch.delattr(BCOO, "__getitem__")
+    for call in (lambda: jl.lasso(matrix, y, 0.1), lambda: fit.predict(matrix), lambda: jl.ols(X, matrix)):
+        with pytest.raises(TypeError, match=r"is a BCOO.*todense\(\)"):
+            call()
+
+
+def test_too_many_classes():
+    labels = np.arange(100_000) // 2
+    with pytest.raises(ValueError, match="50000 classes, and the limit is 1000"):
+        jl.lasso(labels[:, None], labels, 0.1, family="multinomial")
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    boot = jl.bootstrap(X, y, lam=0.1, n_resamples=2, checkpoint="~/work")
+    boot.save("~/model")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["model", "work"]
+    assert (jl.load("~/model").se == boot.se).all()
 
 
 def test_none_is_no_limit_for_a_single_column():

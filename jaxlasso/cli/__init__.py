@@ -1,5 +1,6 @@
 """The `jaxlasso` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -11,11 +12,13 @@ from jaxlasso.cli.output import note
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Without `argv` this is the whole program, and so may turn on JAX's global compilation cache."""
+    """Without `argv` this is the whole program, and so may set JAX's cache and the output's encoding."""
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if argv is None:
         keep_compilations()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack the letters of a name
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(str(message).removeprefix("jaxlasso: "))

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 import jaxlasso
-from jaxlasso.cli.delimited import MISSING
 from jaxlasso.cli.demo import demo
 from jaxlasso.cli.fit import fit
 from jaxlasso.cli.info import info
+from jaxlasso.cli.notation import MISSING
 from jaxlasso.cli.predict import predict
 from jaxlasso.engine.options import Settings, SolverName
+from jaxlasso.files import as_path
 
 FAMILIES = "gaussian", "binomial", "poisson", "multinomial", "cox"
 MEASURES = "deviance", "misclassification", "auc", "concordance"
@@ -34,7 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
     command(info, "show versions, devices and the compilation cache")
     about = "fit the prostate data's path and 2000 bootstrap paths; print two tables and save a figure"
     command(demo, about).add_argument(
-        "--output", type=Path, default=Path("jaxlasso-demo.png"), help="the figure's file" + DEFAULT
+        "--output", type=as_path, default=Path("jaxlasso-demo.png"), help="the figure's file" + DEFAULT
     )
     return parser
 
@@ -44,6 +45,12 @@ def add_fit(command: argparse.ArgumentParser) -> None:
     add("--response", required=True, **COLUMNS, help="repeat it for several; for cox, time and then status")
     add("--drop", **COLUMNS, help="leave it out; may be repeated")
     add("--categorical", **COLUMNS, help="take its values as categories; may be repeated")
+    add(
+        "--numeric",
+        **COLUMNS,
+        help="take its values as numbers, though they look like codes; may be repeated",
+    )
+    add("--distinct", **COLUMNS, help="labels such as AA and Aa are different in it; may be repeated")
     add("--unpenalized", **COLUMNS, help="always keep it in the model; may be repeated")
     add("--weights", metavar="COLUMN", help="the rows' weights")
     add("--offset", metavar="COLUMN", help="a known part of each prediction")
@@ -66,25 +73,30 @@ def add_fit(command: argparse.ArgumentParser) -> None:
     add("--lam", type=float, help="use this penalty, without cross-validation")
     add("--resamples", type=resamples, default=1000, help="0 for no standard errors" + DEFAULT)
     add("--seed", type=int, default=0, help="of the folds and the resamples" + DEFAULT)
-    add("--checkpoint", type=Path, metavar="FOLDER", help="keep finished work there, and resume from it")
+    add("--checkpoint", type=as_path, metavar="FOLDER", help="keep finished work there, and resume from it")
 
     add_reading(command)
     add = add_output(command, "table")
-    add("--save", type=Path, metavar="FILE", help="save the model, for predict or jaxlasso.load")
-    add("--report", type=Path, metavar="FILE", help="write one self-contained HTML page")
+    add("--save", type=as_path, metavar="FILE", help="save the model, for predict or jaxlasso.load")
+    add("--report", type=as_path, metavar="FILE", help="write one self-contained HTML page")
 
 
 def add_predict(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("model", type=Path, help="what fit --save, or save() in Python, wrote")
-    add("--scale", choices=["link", "response", "class"], help="of the predictions (default: link)")
+    add("model", type=as_path, help="what fit --save, or save() in Python, wrote")
+    add(
+        "--scale",
+        choices=["response", "link", "class"],
+        default="response",
+        help="of the predictions" + DEFAULT,
+    )
     add("--offset", metavar="COLUMN", help="for a model that was fitted with an offset")
     add_reading(command)
     add_output(command, "csv")("--keep", **COLUMNS, help="copy it to the output; may be repeated")
 
 
 def add_reading(command: argparse.ArgumentParser) -> None:
-    command.add_argument("data", type=Path, help="a CSV, TSV or Parquet file, with the columns' names")
+    command.add_argument("data", type=as_path, help="a CSV, TSV or Parquet file, with the columns' names")
     add = command.add_argument_group("reading").add_argument
     add("--drop-missing", action="store_true", help="leave out the rows that lack a value")
     add(
@@ -95,13 +107,23 @@ def add_reading(command: argparse.ArgumentParser) -> None:
     )
     add("--decimal", choices=["point", "comma"], help="the decimal mark (default: from the numbers)")
     add("--delimiter", metavar="CHARACTER", help="what parts the cells (default: from the file)")
-    add("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help=DEFAULT)
+    add("--encoding", type=encoding, default="utf-8", help="such as windows-1252 or utf-16" + DEFAULT)
+    add("--no-totals", action="store_true", help="every row is data, even one that looks like the totals")
 
 
 def add_output(command: argparse.ArgumentParser, default: str) -> Callable[..., Any]:
     add = command.add_argument_group("output").add_argument
     add("--format", choices=["table", "csv", "json"], default=default, help="of standard output" + DEFAULT)
     return add
+
+
+def encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        message = f"{name!r} is not a text encoding; give one such as utf-8, windows-1252 or utf-16"
+        raise argparse.ArgumentTypeError(message) from None
+    return name
 
 
 def folds(text: str) -> int | str:

@@ -1,48 +1,57 @@
 """CSV and TSV files. DuckDB finds the dialect and splits the cells; this says what they mean."""
 
 import csv
-import re
+import glob
+import gzip
 from argparse import Namespace
-from collections.abc import Collection
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import is_number
+from jaxlasso.cli.notation import MARKS, MISSING, PATTERNS, Notation, decimal_mark
 from jaxlasso.cli.output import note
-from jaxlasso.columns import brief
+from jaxlasso.cli.request import Request
+from jaxlasso.cli.spelling import skeleton
+from jaxlasso.values import brief, is_number
 
-MISSING = "NA", "N/A", "#N/A", "NaN", "null"
 BLANK, DELIMITERS = " \t\r\n\u00a0", ",;|\t"
-TEXT = "header = false, comment = '', hive_partitioning = false, encoding = $encoding, max_line_size = 32e6"
+TITLE_LINES = 50  # in which the header is looked for
+DIALECT = """header = false, comment = '', quote = '"', escape = '"', all_varchar = true, skip = $skip,
+hive_partitioning = false, max_line_size = 32e6"""
 
-MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and the one between thousands
-NUMBER = r"[-+]?(\d*|[1-9]\d{{0,2}}([{1} \x{{a0}}\x{{202f}}]\d{{3}})+)([{0}]\d*)?([eE][-+]?\d+)?"
-PATTERNS = {name: NUMBER.format(*marks) for name, marks in MARKS.items()}
-VALUE = "coalesce(try_cast(cell AS DOUBLE), CASE lower(cell) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END)"
+# DuckDB's cast alone would read the label 18_24 as 1824.
+VALUE = """CASE WHEN NOT contains(cell, '_')
+THEN coalesce(try_cast(cell AS DOUBLE), CASE lower(cell) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END) END"""
+ZERO_PADDED = "cell LIKE '0_%' AND regexp_full_match(cell, '[0-9]+')"
+HAS_DIGIT = "regexp_matches(cell, '[0-9]')"
 
 FAULTS = {
     "MISSING COLUMNS": "has fewer cells than the header. Complete it, or delete it if it is a note",
     "TOO MANY COLUMNS": "has more cells than the header. Name every column, and put quotes around a value "
     "that holds the delimiter, or else give --delimiter",
-    "INVALID ENCODING": "is in another text encoding. Save the file as UTF-8, or give --encoding",
 }
+
+
+def decoded(path: Path, encoding: str) -> str:
+    """The file's text, with one kind of line ending."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding=encoding) as stream:
+            return stream.read().removeprefix("\ufeff")
+    except (UnicodeError, EOFError) as error:
+        raise ValueError(
+            f"Cannot read {path} as {encoding} ({error}). Give the --encoding that it was saved in, such as "
+            "windows-1252 for Excel's CSV in western Europe and the Americas, or utf-16."
+        ) from error
 
 
 class Delimited:
     """A file's cells, in the table `lines`: a list for each line, from the header down."""
 
-    def __init__(self, database: Any, file: str, wanted: Collection[str], arguments: Namespace) -> None:
-        self.database, self.arguments = database, arguments
-        source = {"file": file, "encoding": arguments.encoding}
-        skip = self._title_rows(source, set(wanted))
-        given = {"delim": arguments.delimiter} if arguments.delimiter else {}
-        database.execute(
-            f"""CREATE TABLE lines AS SELECT list_value(*COLUMNS(*)) AS cells FROM read_csv($file, {TEXT},
-            all_varchar = true, quote = '"', escape = '"', store_rejects = true, skip = $skip
-            {", delim = $delim" * len(given)})""",
-            source | given | {"skip": skip},
-        )
+    def __init__(self, database: Any, request: Request, arguments: Namespace) -> None:
+        self.database, self.request, self.arguments = database, request, arguments
+        delimiter = self._split(decoded(arguments.data, arguments.encoding))
         self._check_rejects()
         header = database.execute("SELECT cells FROM lines WHERE rowid = 0").fetchone() or [[]]
         self.names: list[str] = [(cell or "").strip(BLANK) for cell in header[0]]
@@ -50,29 +59,44 @@ class Delimited:
             "DELETE FROM lines WHERE rowid = 0 OR trim(concat(array_to_string(cells, '')), ?) = ''",
             [BLANK],
         )
+        last = database.execute("SELECT cells FROM lines ORDER BY rowid DESC LIMIT 1").fetchone() or [[]]
+        self.last_label: str = next(filter(None, last[0]), "").strip(BLANK)
+        self.notation = Notation(
+            delimiter=delimiter if len(self.names) > 1 else None,
+            decimal=arguments.decimal,
+            missing=arguments.missing or request.earlier.missing,
+        )
 
-        last = database.execute("SELECT cells[1] FROM lines ORDER BY rowid DESC LIMIT 1").fetchone()
-        if last and re.fullmatch(r"(?i)\s*((grand )?totals?|sum)\W*", last[0] or ""):
-            note(f"The last row starts with {last[0]!r}, and is read as data. Delete it if it is a sum.")
+    def _split(self, text: str) -> str:
+        """Make the table `lines`, with the header as its first, and give the delimiter."""
+        given = {"delim": self.arguments.delimiter} if self.arguments.delimiter else {}
+        options = f"$file, {DIALECT}{', delim = $delim' * len(given)}"
+        with TemporaryDirectory() as folder:  # DuckDB reads files, and few encodings
+            copy = Path(folder, "data.csv")
+            copy.write_bytes(text.encode())
+            values = given | {"file": glob.escape(str(copy)), "skip": self._title_rows(text)}
+            self.database.execute(
+                f"""CREATE TABLE lines AS SELECT list_value(*COLUMNS(*)) AS cells
+                FROM read_csv({options}, store_rejects = true)""",
+                values,
+            )
+            query = f"SELECT Delimiter FROM sniff_csv({options}, ignore_errors = true)"
+            return self.database.execute(query, values).fetchone()[0] if text.strip() else ""
 
-    def _title_rows(self, source: dict[str, str], wanted: set[str]) -> int:
-        """How many rows lie above the header: the first line to name the most of the `wanted` columns."""
-        found = self.database.execute(
-            f"""SELECT coalesce(line, '') FROM read_csv($file, {TEXT}, columns = {{line: 'VARCHAR'}},
-            auto_detect = false, delim = '\x1f', quote = '', escape = '', strict_mode = false) LIMIT 50""",
-            source,
-        ).fetchall()
+    def _title_rows(self, text: str) -> int:
+        """How many rows lie above the header: the first line to name the most of the wanted columns."""
+        lines = text.split("\n", TITLE_LINES)[:TITLE_LINES]
         commas = dict.fromkeys(map(ord, DELIMITERS + (self.arguments.delimiter or "")[:1]), ",")
-        wanted = {name.translate(commas) for name in wanted}
-        rows = csv.reader((line.translate(commas) for (line,) in found), skipinitialspace=True)
+        wanted = {skeleton(name.translate(commas)) for name in self.request.wanted}
+        rows = csv.reader((line.translate(commas) for line in lines), skipinitialspace=True)
         best, skip, header, above = (0, False), 0, 0, 0
         for i, row in enumerate(rows):
-            cells = [text for cell in row if (text := cell.strip(BLANK))]
+            cells = [stripped for cell in row if (stripped := cell.strip(BLANK))]
             is_data = 2 * above > len(cells) and any(map(is_number, cells))
-            if not is_data and (score := (len(wanted.intersection(cells)), len(cells) > 1)) > best:
+            if not is_data and (score := (len(wanted & set(map(skeleton, cells))), len(cells) > 1)) > best:
                 best, skip, header = score, i, rows.line_num
             above = len(cells)
-        if any(line.strip(BLANK + DELIMITERS) for (line,) in found[:skip]):
+        if any(line.strip(BLANK + DELIMITERS) for line in lines[:skip]):
             note(f"Took line {header} for the header, and what is above it for a title.")
         return skip
 
@@ -88,26 +112,14 @@ class Delimited:
             fault = FAULTS.get(kind, f"cannot be read ({kind.lower()}). Check its quotes")
             raise ValueError(f"{self.arguments.data}, line {line} ({brief(text.strip())}) {fault}.")
 
-    def columns(self, places: list[int], as_text: Collection[int]) -> list[Any]:
-        """Each as floats with NaN for a missing value or, if it has a word, as objects with None.
-
-        The cells go into one long column, so that no query grows with the file's width.
-        """
-        database = self.database
-        missing = [marker.lower() for marker in self.arguments.missing or MISSING]
+    def columns(self, chosen: dict[int, str]) -> list[Any]:
+        """Each as floats with NaN for a missing value or, with a word or a code, as objects with None."""
+        database, places = self.database, list(chosen)
         ids = np.sort(database.execute("SELECT rowid FROM lines").fetchnumpy()["rowid"])
-        database.execute(
-            """CREATE TABLE cells AS FROM (
-                SELECT rowid AS line, unnest($places::INT[]) AS place,
-                       trim(unnest(list_select(cells, $ones))) AS cell
-                FROM lines
-            ) WHERE NOT list_contains($missing, lower(cell))""",
-            {"places": places, "ones": [j + 1 for j in places], "missing": ["", *missing]},
-        )
-        database.execute("DROP TABLE lines")
-        self._standardise_numbers(list(as_text))
-        worded = database.execute(f"SELECT DISTINCT place FROM cells WHERE {VALUE} IS NULL").fetchall()
-        texts = {*as_text, *(j for (j,) in worded)}
+        self._gather_cells(chosen)
+        as_text = {j for j, name in chosen.items() if name in self.request.as_text}
+        self._standardise_numbers(as_text | self._label_columns())
+        texts = as_text | self._places(f"WHERE {VALUE} IS NULL OR {ZERO_PADDED}")
 
         def gather(value: str, chosen: list[int], blank: Any) -> dict[int, Any]:
             """DuckDB gives the cells in any order, so each is put in its place."""
@@ -120,38 +132,60 @@ class Delimited:
         found = gather("cell", sorted(texts), None) | gather(VALUE, sorted(set(places) - texts), np.nan)
         return [found[j] for j in places]
 
-    def _standardise_numbers(self, as_text: list[int]) -> None:
+    def _gather_cells(self, chosen: dict[int, str]) -> None:
+        """The table `cells`, in one long column, so that no query grows with the file's width.
+
+        The view `telling` leaves out the rows of weight zero, which say nothing about a column.
+        """
+        self.database.execute(
+            """CREATE TABLE cells AS FROM (
+                SELECT rowid AS line, unnest($places::INT[]) AS place,
+                       trim(unnest(list_select(cells, $ones))) AS cell
+                FROM lines
+            ) WHERE cell != ''
+            AND (NOT list_contains($missing, lower(cell)) OR place IN (FROM unnest($verbatim::INT[])))""",
+            {
+                "places": list(chosen),
+                "ones": [j + 1 for j in chosen],
+                "missing": [marker.lower() for marker in self.notation.missing or MISSING],
+                "verbatim": [j for j, name in chosen.items() if name in self.request.verbatim],
+            },
+        )
+        self.database.execute("DROP TABLE lines")
+        condition = "true"
+        for j in (j for j, name in chosen.items() if name == self.request.weights):
+            is_zero = f"({VALUE} = 0 OR regexp_full_match(cell, '0,0*'))"
+            condition = f"line NOT IN (SELECT line FROM cells WHERE place = {j} AND {is_zero})"
+        self.database.execute(f"CREATE VIEW telling AS FROM cells WHERE {condition}")
+
+    def _places(self, clauses: str) -> set[int]:
+        return {
+            j for (j,) in self.database.execute(f"SELECT DISTINCT place FROM telling {clauses}").fetchall()
+        }
+
+    def _label_columns(self) -> set[int]:
+        """Those that are mostly words. A label such as 1,2 among them is no decimal number."""
+        return self._places(r"GROUP BY place HAVING 2 * count_if(regexp_matches(cell, '^\pL')) >= count(*)")
+
+    def _standardise_numbers(self, as_text: set[int]) -> None:
         """Rewrite numbers such as 1.234,5 as 1234.5."""
-        where = "NOT list_contains($text::INT[], place) AND regexp_matches(cell, '[0-9]')"
+        where, text = f"NOT list_contains($text::INT[], place) AND {HAS_DIGIT}", {"text": list(as_text)}
 
         def example(marks: str, *styles: str) -> str | None:
-            """A cell that has one of `marks`, and is a number in those `styles` and no other."""
             tests = (f"{'NOT ' * (s not in styles)}regexp_full_match(cell, '{PATTERNS[s]}')" for s in MARKS)
-            query = f"SELECT place, cell FROM cells WHERE regexp_matches(cell, '[{marks}]') AND {where}"
-            found = self.database.execute(f"{query} AND {' AND '.join(tests)} LIMIT 1", {"text": as_text})
-            return (row := found.fetchone()) and f"{row[1]!r} in column {self.names[row[0]]!r}"
+            query = f"SELECT place, cell FROM telling WHERE regexp_matches(cell, '[{marks}]') AND {where}"
+            found = self.database.execute(f"{query} AND {' AND '.join(tests)} LIMIT 1", text).fetchone()
+            return found and f"{found[1]!r} in column {self.names[found[0]]!r}"
 
-        style, remedy = self.arguments.decimal, "--decimal point or --decimal comma"
-        if style is None:
-            point, comma = example(".,", "point"), example(".,", "comma")
-            if point and comma:
-                raise ValueError(
-                    f"{self.arguments.data} has both decimal points ({point}) and decimal commas ({comma}). "
-                    "Use one of them throughout, or give --categorical for a column that is not of numbers."
-                )
-            if not (point or comma) and (either := example(",", *MARKS)):
-                raise ValueError(
-                    f"{self.arguments.data}: {either} may have a decimal comma, or a comma between "
-                    f"thousands. Give {remedy}."
-                )
-            if not (point or comma) and (either := example(".", *MARKS)):
-                note(f"Read {either} with a decimal point. If it parts thousands, give --decimal comma.")
-            style = "comma" if comma else "point"
+        if self.notation.decimal is None:
+            found = decimal_mark(self.arguments.data, example, self.notation.delimiter, self.request.earlier)
+            self.notation = self.notation._replace(decimal=found)
+        style = self.notation.decimal or "point"
         decimal, thousands = MARKS[style]
         self.database.execute(
             rf"""UPDATE cells
             SET cell = replace(regexp_replace(cell, '[{thousands}\pZ]', '', 'g'), '{decimal}', '.')
             WHERE regexp_matches(cell, '[,{thousands}\pZ]') AND {where}
             AND regexp_full_match(cell, '{PATTERNS[style]}')""",
-            {"text": as_text},
+            text,
         )

@@ -9,32 +9,45 @@ from typing import Any
 import numpy as np
 
 import jaxlasso as jl
-from jaxlasso.arrays import is_number
+from jaxlasso.arrays import Bools, Floats
 from jaxlasso.cli import output, reading
+from jaxlasso.cli.request import Request
+from jaxlasso.cli.spelling import check_labels
 from jaxlasso.cli.study import Study
-from jaxlasso.columns import ColumnError, label
+from jaxlasso.columns import ColumnError, are_codes
 from jaxlasso.files import check_writable, replacing
+from jaxlasso.results.saving import save
+from jaxlasso.values import is_number, label
 
 PASSED_ON = "family", "l1_ratio", "standardize", "fit_intercept", "solver", "tol", "max_iter"
+CLASS_FAMILIES = "binomial", "multinomial"
 STAGES = "folds", "resamples"
 
 
 def fit(arguments: Namespace) -> None:
     check_files(arguments)
     roles = check_roles(arguments)
-    wanted = [*roles, *arguments.categorical, *arguments.unpenalized]
-    whole = reading.read(arguments, wanted, arguments.categorical, arguments.drop)
-    frame = reading.complete_rows(whole, arguments)
-    X = frame.drop(columns=roles)
-    if not X.shape[1]:
-        raise ValueError(f"{arguments.data} has no column left to predict from. Drop fewer of them.")
-    X = X.astype(dict.fromkeys(arguments.categorical, "category")) if arguments.categorical else X
+    request = Request(
+        wanted=[
+            *roles,
+            *arguments.categorical,
+            *arguments.numeric,
+            *arguments.distinct,
+            *arguments.unpenalized,
+        ],
+        as_text=arguments.categorical,
+        drop=arguments.drop,
+        weights=arguments.weights,
+    )
+    whole, notation = reading.read(arguments, request)
+    frame = usable_rows(whole, roles, arguments)
     with reading.file_terms(frame, arguments):
-        y, options = response(frame, arguments), model_options(frame, X, arguments)
+        X, y = predictors(frame, roles, arguments), response(frame, arguments)
+        options = model_options(frame, X, arguments)
         study = run(X, y, options, arguments, len(whole) - len(frame))
 
     if arguments.save:
-        (study.bootstrap or study.fit).save(arguments.save)
+        save(study.bootstrap or study.fit, arguments.save, notation._asdict())
         output.note(f"Saved the model to {arguments.save}")
     if arguments.report:
         from jaxlasso.cli.report import page
@@ -78,6 +91,7 @@ def check_roles(arguments: Namespace) -> list[str]:
     """The columns that are read, but are not predictors."""
     roles = [*arguments.response, *(name for name in (arguments.weights, arguments.offset) if name)]
     uses = Counter([*roles, *set(arguments.drop), *{*arguments.categorical, *arguments.unpenalized}])
+    uses.update(set(arguments.numeric) & {*arguments.categorical, *arguments.drop})
     for name in (name for name, times in uses.items() if times > 1):
         raise ValueError(f"The options give column {name!r} two roles. Name it in only one of them.")
     given, needed = len(arguments.response), 2 if arguments.family == "cox" else 1
@@ -87,24 +101,65 @@ def check_roles(arguments: Namespace) -> list[str]:
     return roles
 
 
+def usable_rows(whole: Any, roles: list[str], arguments: Namespace) -> Any:
+    """The complete rows, whose labels are checked, and the rows of weight zero, which the library ignores."""
+    idle = reading.weighs_nothing(whole, arguments.weights)
+    if idle.all():
+        raise ValueError(f"{arguments.data}: all weights are zero. Give at least one row a positive weight.")
+    used = reading.complete_rows(whole[~idle], arguments)
+    classes = arguments.response if arguments.family in CLASS_FAMILIES else []
+    with reading.file_terms(used, arguments):
+        for name in used.select_dtypes(["object", "string", "category"]):
+            if name in classes or name not in roles:
+                declared = name in (*arguments.categorical, *classes)
+                check_labels(name, used[name], declared, name in arguments.distinct)
+    frame = whole[idle | whole.index.isin(used.index)].copy()
+    for name in {*roles, *arguments.numeric} - {arguments.weights}:  # the command itself converts these
+        frame[name] = frame[name].where(frame.index.isin(used.index), used[name].iloc[0])
+    return frame
+
+
+def predictors(frame: Any, roles: list[str], arguments: Namespace) -> Any:
+    X = frame.drop(columns=roles)
+    if not X.shape[1]:
+        raise ValueError(f"{arguments.data} has no column left to predict from. Drop fewer of them.")
+    for name in arguments.categorical:
+        X[name] = X[name].astype("category")
+    for name in set(arguments.numeric) - set(roles):
+        X[name] = reading.numbers(frame, name)
+    return X
+
+
 def response(frame: Any, arguments: Namespace) -> Any:
     names = arguments.response
-    if arguments.family in ("binomial", "multinomial"):
+    if arguments.family in CLASS_FAMILIES:
         labels = np.array(list(map(label, frame[names[0]].tolist())))
-        if not all(map(is_number, np.unique(labels))):
+        distinct = np.unique(labels).tolist()
+        if not all(map(is_number, distinct)) or are_codes(distinct):
             return labels
         values = labels.astype(float)
         return values.astype(int) if (values == values.round()).all() else values
     y = frame[names].assign(**{name: reading.numbers(frame, name) for name in names})
+    last = y[names[-1]].to_numpy()
+    if arguments.family == "poisson":
+        refuse(names[-1], last, last < 0, "a negative count")
+    if arguments.family == "cox":
+        refuse(names[-1], last, ~np.isin(last, (0, 1)), "but the status is 1 for an event and 0 if censored")
     return y if len(names) > 1 else y[names[0]]
+
+
+def refuse(column: str, values: Floats, wrong: Bools, fault: str) -> None:
+    """The library would too, but with its own numbers for the rows."""
+    for i in np.flatnonzero(wrong).tolist():
+        raise ColumnError(column, i, f"is {values[i]:g}, {fault}", "value")
 
 
 def model_options(frame: Any, X: Any, arguments: Namespace) -> dict[str, Any]:
     given = vars(arguments)
     options = {key: given[key] for key in PASSED_ON}
     options |= {key: reading.numbers(frame, given[key]) for key in ("weights", "offset") if given[key]}
-    for i in np.flatnonzero(np.less(options.get("weights", 0), 0)).tolist():
-        raise ColumnError(arguments.weights, i, f"is {options['weights'][i]:g}, a negative weight", "weight")
+    if arguments.weights:
+        refuse(arguments.weights, options["weights"], options["weights"] < 0, "a negative weight")
     if arguments.unpenalized:
         options["penalty_factor"] = ~X.columns.isin(arguments.unpenalized)
     if (arguments.lower, arguments.upper) != (None, None):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import is_number
+from jaxlasso.values import to_number
 
 Columns = Mapping[str, Any]
 
@@ -30,9 +30,10 @@ def plain(value: Any) -> Any:
 
 def inert(cell: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell):
-        return f"'{cell}"
-    return cell
+    if not isinstance(cell, str) or not cell.lstrip().startswith(("=", "+", "-", "@")):
+        return cell
+    number = to_number(cell)
+    return cell if number is not None and math.isfinite(number) else f"'{cell}"
 
 
 def print_csv(columns: Columns) -> None:

@@ -6,26 +6,32 @@ from typing import Any
 
 import jaxlasso as jl
 from jaxlasso.cli import output, reading
+from jaxlasso.cli.notation import Notation
+from jaxlasso.cli.request import Request
 from jaxlasso.cli.study import output_names
 from jaxlasso.frames import Encoding, apply
 from jaxlasso.results import Table
+from jaxlasso.results.saving import load_with_notation
 from jaxlasso.results.table import count
 from jaxlasso.results.tuning import Curve
 
 
 def predict(arguments: Namespace) -> None:
-    fit = saved_fit(arguments.model)
+    fit, notation = saved_fit(arguments.model)
     if fit.context.has_offset and not arguments.offset:
         raise ValueError(f"{arguments.model} was fitted with an offset. Name its column with --offset.")
     encoding = fit.context.encoding or Encoding(fit.feature_names)
     needed = list(dict.fromkeys([*encoding.columns, *filter(None, [arguments.offset])]))
     labels = [name for name in arguments.keep if name not in needed]
-    whole = reading.read(arguments, [*needed, *labels], {*encoding.levels, *labels})
+    request = Request([*needed, *labels], {*encoding.levels, *labels}, verbatim=labels, earlier=notation)
+    whole, _ = reading.read(arguments, request)
     frame = reading.complete_rows(whole[needed], arguments)
     with reading.file_terms(frame, arguments):
         options = {"offset": reading.numbers(frame, arguments.offset)} if arguments.offset else {}
-        options |= {"scale": arguments.scale} if arguments.scale else {}
-        values = fit.predict(apply(encoding, frame), **options)
+        values = fit.predict(apply(encoding, frame), scale=arguments.scale, **options)
+    if fit.context.family == "binomial" and arguments.scale != "class":
+        quantity = "probability" if arguments.scale == "response" else "log-odds"
+        output.note(f"The prediction is the {quantity} of {fit.classes[1]}.")
 
     columns: dict[str, Any] = {"prediction": values}
     if values.ndim == 2:
@@ -42,14 +48,14 @@ def predict(arguments: Namespace) -> None:
         print(Table.of(f"Predictions for {count(len(frame), 'row')}", columns))
 
 
-def saved_fit(file: Path) -> Any:
-    """The one fit that a saved result predicts with."""
+def saved_fit(file: Path) -> tuple[Any, Notation]:
+    """The one fit that a saved result predicts with, and the notation of the file that it was fitted to."""
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {file}. Write one with: jaxlasso fit ... --save {file}")
-    result = jl.load(file)
+    result, notation = load_with_notation(file)
     fit = result.fit_min if isinstance(result, Curve) else getattr(result, "estimate", result)
     if not isinstance(fit, jl.Fit):
         raise ValueError(
             f"{file} holds a {type(fit).__name__}, not one model. Save one fit, such as path[i]."
         )
-    return fit
+    return fit, Notation(*map(notation.get, Notation._fields))

@@ -1,22 +1,24 @@
 """From a file to a checked data frame, with errors in the file's own terms."""
 
 import csv
-import difflib
 import glob
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Bools, Floats
 from jaxlasso.cli.delimited import Delimited
+from jaxlasso.cli.notation import Notation
 from jaxlasso.cli.output import note
-from jaxlasso.columns import ColumnError, brief, label
+from jaxlasso.cli.request import Request, choose
+from jaxlasso.cli.totals import find_totals
+from jaxlasso.columns import ColumnError, composed
 from jaxlasso.frames import Encoding, apply
 from jaxlasso.results.table import count, listing
+from jaxlasso.values import CONVERSIONS, label, to_number
 
 # DuckDB may not fetch or load extensions, nor leave files behind.
 OFFLINE: dict[str, Any] = {
@@ -30,26 +32,28 @@ COUNTING = "Rows count from 1 below the header."
 class Parquet:
     """A Parquet file, with `Delimited`'s interface."""
 
-    def __init__(self, database: Any, file: str, wanted: Collection[str], arguments: Namespace) -> None:
-        self.table = database.read_parquet(file, hive_partitioning=False)
+    last_label = ""
+
+    def __init__(self, database: Any, request: Request, arguments: Namespace) -> None:
+        self.table = database.read_parquet(
+            glob.escape(str(arguments.data.absolute())), hive_partitioning=False
+        )
         self.names: list[str] = self.table.columns
+        self.request, self.notation = request, Notation(missing=arguments.missing or request.earlier.missing)
 
-    def columns(self, places: list[int], as_text: Collection[int]) -> list[Any]:
-        frame = self.table.project(", ".join(f"#{j + 1}" for j in places)).df()
-        columns = [frame.iloc[:, k] for k in range(len(places))]
-        return [
-            (column.astype(object).map(label, na_action="ignore") if j in as_text else column).array
-            for j, column in zip(places, columns, strict=True)
-        ]
+    def columns(self, chosen: dict[int, str]) -> list[Any]:
+        frame = self.table.project(", ".join(f"#{j + 1}" for j in chosen)).df()
+        columns = []
+        for k, name in enumerate(chosen.values()):
+            column = frame.iloc[:, k]
+            if name in self.request.as_text:
+                column = column.astype(object).map(label, na_action="ignore")
+            columns.append(column.array)
+        return columns
 
 
-def read(
-    arguments: Namespace,
-    wanted: Sequence[str],
-    as_text: Collection[str] = (),
-    drop: Collection[str] | None = None,
-) -> Any:
-    """The columns `wanted` as a pandas frame, indexed by row from 1. With `drop`, all but those."""
+def read(arguments: Namespace, request: Request) -> tuple[Any, Notation]:
+    """The columns as a pandas frame, indexed by row from 1, and how the file is written."""
     import duckdb
     import pandas as pd
 
@@ -60,49 +64,65 @@ def read(
     try:
         with duckdb.connect(config=OFFLINE) as database:
             database.execute("SET enable_progress_bar = false")
-            file = glob.escape(str(path.absolute()))
-            source = (Parquet if is_parquet else Delimited)(database, file, wanted, arguments)
-            names = [name or f"column{j + 1}" for j, name in enumerate(source.names)]
-            places = choose(path, names, wanted, drop)
-            columns = source.columns(places, [j for j in places if names[j] in as_text])
+            source = (Parquet if is_parquet else Delimited)(database, request, arguments)
+            chosen = choose(path, source.names, request)
+            columns = source.columns(chosen)
     except (duckdb.Error, csv.Error) as error:
-        remedy = "Save it as CSV in UTF-8 with one kind of line ending, or give --encoding or --delimiter."
+        remedy = "Save it as CSV, or give --encoding or --delimiter."
         cause = " ".join(str(error).split("\n\n")[0].splitlines()[:2]).rstrip(".")
         raise ValueError(
             f"Cannot read {path}: {cause}. {'Write it again.' if is_parquet else remedy}"
         ) from error
 
-    frame = pd.DataFrame({names[j]: column for j, column in zip(places, columns, strict=True)})
+    frame = pd.DataFrame(
+        {
+            name: column if name in request.verbatim else tidied(column, source.notation.missing or [])
+            for name, column in zip(chosen.values(), columns, strict=True)
+        }
+    )
     frame.index += 1
-    for name in (names[j] for j in places if not source.names[j] and names[j] not in wanted):
+    for name in (name for j, name in chosen.items() if not source.names[j] and name not in request.wanted):
         if frame[name].notna().any():  # such as the row numbers that pandas and R write
             raise ValueError(f"{path} has a column with values but no name. Name it, or give --drop {name}.")
         del frame[name]
     if not len(frame):
         raise ValueError(f"{path} has no rows below its header.")
-    return frame
+    if not arguments.no_totals:
+        check_totals(frame, source.last_label, request, arguments)
+    return frame, source.notation
 
 
-def choose(path: Any, names: list[str], wanted: Sequence[str], drop: Collection[str] | None) -> list[int]:
-    """The positions of the columns to read."""
-    if not names:
-        raise ValueError(f"{path} is empty. It needs a header with the columns' names, and rows below it.")
-    counts = Counter(names)
-    if absent := [name for name in dict.fromkeys([*wanted, *(drop or ())]) if name not in counts]:
-        lower = {name.lower(): name for name in names}
-        close = difflib.get_close_matches(absent[0].lower(), lower, n=1)
-        remedy = f"Did you mean {lower[close[0]]!r}?" if close else "Its first line must name the columns."
-        if len(names) == 1:
-            remedy = "If that should be several columns, give --delimiter, and look for an unclosed quote."
-        raise ValueError(
-            f"{path} has no column {listing(list(map(repr, absent)))}. Its header is {brief(names)}. {remedy}"
-        )
-    used = set(wanted)
-    if drop is not None:  # pandas writes its row labels to Parquet under such a name
-        used |= {name for name in names if name not in drop and not name.startswith("__index_level_")}
-    for name in (name for name in names if name in used and counts[name] > 1):
-        raise ValueError(f"{path} has {counts[name]} columns named {name!r}. Give each a name of its own.")
-    return [j for j, name in enumerate(names) if name in used]
+def tidied(column: Any, markers: list[str]) -> Any:
+    """With one Unicode spelling of each text, and without the `markers` of missing values, such as -999.0."""
+    import pandas as pd
+
+    series = pd.Series(column, dtype=column.dtype)
+    if pd.api.types.infer_dtype(series) == "string":
+        texts, markers = series.dropna().unique(), [marker.lower() for marker in markers]
+        return series.map({text: None if text.lower() in markers else composed(text) for text in texts})
+    values = [number for number in map(to_number, markers) if number is not None]
+    return series.mask(series.isin(values)) if values and series.dtype.kind in "iuf" else series
+
+
+def weighs_nothing(frame: Any, weights: str | None) -> Bools:
+    import pandas as pd
+
+    if weights is None:
+        return np.zeros(len(frame), bool)
+    return pd.to_numeric(frame[weights], errors="coerce").to_numpy(float, na_value=np.nan) == 0
+
+
+def check_totals(frame: Any, last_label: str, request: Request, arguments: Namespace) -> None:
+    """Refuse a row of totals, unless it will be left out for its weight or its missing values."""
+    left_out = weighs_nothing(frame, request.weights)
+    if arguments.drop_missing:
+        left_out = left_out | frame.drop(columns=request.verbatim).isna().to_numpy().any(axis=1)
+    for row, sign in find_totals(frame.select_dtypes("number"), last_label):
+        if not left_out[row]:
+            raise ValueError(
+                f"{arguments.data}, row {frame.index[row]} looks like a row of totals: {sign}. "
+                f"Delete it, or give --no-totals if it is data. {COUNTING}"
+            )
 
 
 def complete_rows(frame: Any, arguments: Namespace) -> Any:
@@ -143,12 +163,16 @@ def file_terms(frame: Any, arguments: Namespace) -> Iterator[None]:
     except ColumnError as error:
         name = error.column if error.column.isidentifier() else repr(error.column)
         declare = f"If its values are categories, give --categorical {name}."
-        remedy = {
+        remedies = {
             "word": f"Correct the value, or give --missing if it marks a missing one. {declare}",
             "number": "Correct the value, or give --missing if it marks a missing one.",
+            "code": f"Give --categorical {name} for codes, or --numeric {name} for amounts.",
+            "unit": f"Write the numbers without their unit. {declare}",
+            "spelling": f"Spell them alike, or give --distinct {name} if they are different.",
             "levels": f"Give --drop {name}. {declare}",
-            "dtype": f"Convert it to numbers, or give --drop {name}.",
-        }.get(error.kind, "Correct the value, or remove the row.")
+            "limit": f"Merge its rare levels, or give --drop {name}.",
+        } | {kind: f"Convert it to {target}, or give --drop {name}." for kind, target in CONVERSIONS.items()}
+        remedy = remedies.get(error.kind, "Correct the value, or remove the row.")
         if error.kind == "number" and error.column in vars(arguments).get("response", ()):
             remedy += " For classes, give --family binomial or multinomial."
         row = None if error.row is None else frame.index[error.row]

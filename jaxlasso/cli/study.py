@@ -102,8 +102,6 @@ class Study:
                 f"lam gives {RULES[tuning['rule']]} {tuning['measure']} over {tuning['folds']} folds: "
                 f"{cv.mean[i]:.4g} ± {cv.se[i]:.2g}."
             )
-            if 0 < cv.lambdas[i] == cv.lambdas.min():
-                notes.append("That is the least penalty tried; a smaller one (--lam) may do better.")
         if boot:
             notes.append(
                 f"se and selected come from {boot.n_resamples} pairs resamples at that lam. "

@@ -21,6 +21,16 @@ from jaxlasso.slabs import KeptRows, pick
 BLOCK = 2**20  # values that are converted and hashed at once
 
 
+class AsDense:
+    """A sparse matrix with the digest of the dense one. A frame has the same digest however it is encoded."""
+
+    def __init__(self, X: Any) -> None:
+        self.X, self.shape, self.dtype = X, X.shape, X.dtype
+
+    def __getitem__(self, rows: slice) -> Any:
+        return self.X[rows].toarray()
+
+
 def fingerprint(arguments: Mapping[str, Any]) -> dict[str, str]:
     """A digest of each argument that is not None. A model stands for its data and options."""
     named: dict[str, Any] = {}
@@ -54,7 +64,7 @@ def describe(model: Model) -> dict[str, Any]:
             None if isinstance(settings.penalty, penalties.Group) else settings.penalty,
         )
     return options | {
-        "X": model.X,
+        "X": AsDense(model.X) if model.is_compact_frame else model.X,
         "y": (model.y, model.outputs, model.classes),
         "weights": (model.weights, model.rows),
         "offset": model.offset if model.has_offset else None,
@@ -95,7 +105,7 @@ def pieces(value: Any) -> Iterator[Any]:
     """Bytes that depend on the values alone, not on their dtype or their order in memory."""
     if is_sparse(value):
         yield from pieces(("sparse", value.shape, value.indptr, value.indices, value.data))
-    elif isinstance(value, np.ndarray | KeptRows) and value.shape and value.dtype.kind in "biuf":
+    elif isinstance(value, np.ndarray | KeptRows | AsDense) and value.shape and value.dtype.kind in "biuf":
         yield f"array{value.shape}".encode()
         rows = max(BLOCK // max(math.prod(value.shape[1:]), 1), 1)
         for start in range(0, value.shape[0], rows):

@@ -11,7 +11,9 @@ from jaxlasso.arrays import (
     LARGEST,
     Floats,
     Ints,
+    as_array,
     as_design,
+    as_labels,
     as_offset,
     as_vector,
     check_finite,
@@ -27,6 +29,7 @@ from jaxlasso.penalties import Group
 from jaxlasso.slabs import SLAB, KeptRows, is_large, read, slabs
 
 LARGEST_GRAM = 8192  # columns; their Gram matrix takes 512 MiB
+LARGEST_EXPANSION = 2**29  # values that a frame's sparse encoding may become, where a method needs it dense
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Model:
         return whole and self.X.size > SLAB and self.holds_moments and not self.origin.any()
 
     def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> "Model":
-        """For what needs one gaussian response. It may allow a `sparse` X, or another `penalty`."""
+        """The model for what needs one gaussian response. It may allow a `sparse` X, or another `penalty`."""
         settings = self.settings
         if settings.family != "gaussian":
             raise ValueError(
@@ -87,7 +90,7 @@ class Model:
             raise ValueError(
                 f"y has {len(self.outputs)} columns, but {what} takes one response. Fit each y[:, k] in turn."
             )
-        if is_sparse(self.X) and not sparse:
+        if is_sparse(self.X) and not sparse and self.encoding is None:
             raise TypeError(f"X is a sparse matrix, but {what} works on dense columns. Pass X.toarray().")
         if settings.penalty is not None and not penalty:
             raise ValueError(
@@ -95,7 +98,22 @@ class Model:
             )
         if self.unchecked:  # the caller may factorise the rows, and never form a Gram matrix
             check_finite("X", self.X, self.names)
-        return self
+        return self.expanded(what) if is_sparse(self.X) and not sparse else self
+
+    @property
+    def is_compact_frame(self) -> bool:
+        """Whether X is a frame's sparse encoding, and small enough to be made dense."""
+        n, p = self.X.shape
+        return self.encoding is not None and is_sparse(self.X) and n * p <= LARGEST_EXPANSION
+
+    def expanded(self, what: str) -> "Model":
+        if not self.is_compact_frame:
+            n, p = self.X.shape
+            raise ValueError(
+                f"{what} works on dense columns, and X would have {n} × {p} values, where the limit is "
+                f"{LARGEST_EXPANSION:,}. Merge rare levels, or use lasso_path, cross_validate or bootstrap."
+            )
+        return replace(self, X=self.X.toarray(order="F"))
 
     def with_settings(self, **changes: Any) -> "Model":
         return replace(self, settings=replace(self.settings, **changes))
@@ -116,15 +134,18 @@ def check_model(
     """`declared` is the class that lists the options which the caller takes."""
     settings = Settings.of(options, declared)
     check_labels(X, {"y": y} | dict(options))
-    encoding = None
-    if frames.is_frame(X):
-        X, encoding = frames.encode(X, settings.fit_intercept or settings.family == "cox")
-        options = {**options, **encoding.column_options(options)}
-    X, names = check_design(X, options.get("feature_names"))
-    n, p = X.shape
+    is_frame = frames.is_frame(X)
+    names, encoding = None if is_frame else column_names(X), None
+    X = X if is_frame or is_sparse(X) else as_table(X)
+    n = check_shape(X.shape)
     weights, rows = check_weights(options.get("weights"), n)
+    if is_frame:
+        X, encoding = frames.encode(X, settings.fit_intercept or settings.family == "cox", rows)
+        options = {**options, **encoding.column_options(options)}
+    X, p = as_design(X, names, rows), X.shape[1]
+    names = check_names(options.get("feature_names"), p) or names
     y, outputs, classes = check_response(y, settings.family, X.shape, rows)
-    offset = as_offset(options.get("offset"), n, outputs, settings.family)[rows]
+    offset = as_offset(options.get("offset"), n, outputs, settings.family, rows)[rows]
     if settings.family == "gaussian" and options.get("offset") is not None:
         y, offset = y - offset, 0 * offset
 
@@ -160,7 +181,7 @@ def check_model(
         one_fit=one_fit,
     )
     if not model.unchecked:
-        check_finite("X", X, names)
+        check_finite("X", X, names, rows)
     check_not_tiny(model.X, y, names)
     return model
 
@@ -204,32 +225,50 @@ def check_labels(X: Any, given: Mapping[str, Any]) -> None:
 
 def check_groups(model: Model, name: str, given: Any) -> Ints:
     """A label for each row, as numbers from 0 for the model's rows."""
-    labels = np.asarray(given)
+    labels = as_labels(name, given, model.rows)
     if labels.shape != (model.n_given,):
         raise ValueError(
             f"{name} has shape {labels.shape}, but X has {model.n_given} rows. Give each row one label."
         )
-    return np.unique(number_labels(name, labels)[1][model.rows], return_inverse=True)[1]
+    return number_labels(name, labels, model.rows)[1]
 
 
-def check_design(given: Any, feature_names: Any) -> tuple[Any, tuple[str, ...] | None]:
-    names = column_names(given)
-    X = as_design(given, names)
-    if X.ndim != 2:
+def as_table(given: Any) -> Any:
+    """An X that is neither a frame nor sparse, as an array of whatever it holds."""
+    X = as_array("X", given)
+    if X.dtype.names or isinstance(given, Mapping):
+        raise TypeError("X has named fields, not rows and columns. Pass pandas.DataFrame(X).")
+    if X.ndim == 0 and X.dtype.kind in "OU":
+        raise TypeError(
+            f"X is a {type(given).__name__}, not a table of values. "
+            "Pass an array, a data frame or a SciPy sparse matrix."
+        )
+    if X.ndim == 1 and hasattr(given, "to_frame"):
+        raise ValueError("X is a series, but needs a column per predictor. Pass X.to_frame().")
+    return X
+
+
+def check_shape(shape: tuple[int, ...]) -> int:
+    """The number of rows."""
+    if len(shape) != 2:
         raise ValueError(
-            f"X has shape {X.shape}, but needs two axes: a row per sample and a column per predictor. "
+            f"X has shape {shape}, but needs two axes: a row per sample and a column per predictor. "
             "For one predictor, pass X.reshape(-1, 1)."
         )
-    if 0 in X.shape:
-        raise ValueError(f"X has {X.shape[0]} rows and {X.shape[1]} columns, but needs at least one of each.")
-    if feature_names is not None:
-        if np.shape(feature_names) != X.shape[1:]:
-            raise ValueError(
-                f"X has {X.shape[1]} columns but feature_names has {np.size(feature_names)}; "
-                "pass a list with one name per column."
-            )
-        names = tuple(map(str, feature_names))
-    return X, names
+    if 0 in shape:
+        raise ValueError(f"X has {shape[0]} rows and {shape[1]} columns, but needs at least one of each.")
+    return shape[0]
+
+
+def check_names(feature_names: Any, p: int) -> tuple[str, ...] | None:
+    if feature_names is None:
+        return None
+    if np.shape(feature_names) != (p,):
+        raise ValueError(
+            f"X has {p} columns but feature_names has {np.size(feature_names)}; "
+            "pass a list with one name per column."
+        )
+    return tuple(map(str, feature_names))
 
 
 def check_not_tiny(X: Any, y: Floats, names: tuple[str, ...] | None) -> None:

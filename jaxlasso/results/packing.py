@@ -113,7 +113,10 @@ class Packer:
     def _array(self, value: NDArray[Any], where: str) -> Any:
         array = np.array(value.tolist()) if value.dtype == object else value  # such as labels from pandas
         if array.dtype.kind not in "biufU" or (array is not value and array.tolist() != value.tolist()):
-            raise TypeError(f"Cannot save {where}: an array must hold only numbers, booleans or strings.")
+            raise TypeError(
+                f"Cannot save {where}: an array must hold only numbers, booleans or strings. "
+                "For classes of another kind, such as intervals, convert y to text and fit again."
+            )
         name = f"{len(self.arrays)}.npy"
         self.arrays[name] = array
         return {"array": name}

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxlasso.files import File, replacing
+from jaxlasso.files import File, as_path, replacing
 from jaxlasso.results.packing import Packer, Unknown, unpack
 from jaxlasso.results.table import Summarised
 
@@ -27,8 +27,11 @@ class Foreign(Exception):
     """A file of another format."""
 
 
-def save(result: Summarised, file: File) -> None:
-    """Write `result` under exactly the name `file`, which is replaced whole or not at all."""
+def save(result: Summarised, file: File, notation: dict[str, Any] | None = None) -> None:
+    """Write `result` under exactly the name `file`, which is replaced whole or not at all.
+
+    `notation` is the command's record of how its data file was written.
+    """
     from jaxlasso import __version__
 
     if not isinstance(result, Summarised):
@@ -43,6 +46,7 @@ def save(result: Summarised, file: File) -> None:
             archive.writestr(zipfile.ZipInfo(name), buffer.getbuffer())
         manifest = {"format": FORMAT, "version": VERSION, "written_by": __version__, "result": packed}
         manifest |= {"objects": packer.objects, "sha256": checksums}
+        manifest |= {"notation": notation} if notation else {}
         archive.writestr(
             zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False), zipfile.ZIP_DEFLATED
         )
@@ -53,7 +57,11 @@ def load(file: File) -> Any:
 
     A file that is damaged, of another format or from a newer jaxlasso raises a ValueError that says which.
     """
-    with open(file, "rb") as stream:
+    return load_with_notation(file)[0]
+
+
+def load_with_notation(file: File) -> tuple[Any, dict[str, Any]]:
+    with as_path(file).open("rb") as stream:
         try:
             return read(stream)
         except Foreign:
@@ -70,7 +78,7 @@ def load(file: File) -> Any:
             ) from error
 
 
-def read(stream: BinaryIO) -> Summarised:
+def read(stream: BinaryIO) -> tuple[Summarised, dict[str, Any]]:
     if not START.startswith(stream.read(len(START))):
         raise Foreign
     with zipfile.ZipFile(stream) as archive:
@@ -90,4 +98,4 @@ def read(stream: BinaryIO) -> Summarised:
         result = unpack(manifest["result"], manifest["objects"], array)
     if not isinstance(result, Summarised):
         raise ValueError("it holds no result")
-    return result
+    return result, dict(manifest.get("notation", {}))
