@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Ints, column_names
+from jaxlasso.arrays import Ints, column_names
 from jaxlasso.assembly import Block, Entries, assemble, floats, sparse_entries
 from jaxlasso.columns import Cells, declared_order, dictionary_levels
 from jaxlasso.values import brief, label
+
+NUMBERS, SPARSE_NUMBERS, OTHER = range(3)  # what a column's dtype says that it holds
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ def encode(given: Any, intercept: bool = True, rows: Ints | None = None) -> tupl
     frame = wrapped(given)
     rows = np.arange(len(frame)) if rows is None else rows
     columns, levels, absent, cells = tuple(map(str, frame.columns)), {}, {}, {}
-    for j in np.flatnonzero(~numeric_columns(frame)).tolist():
+    contents = column_contents(frame)
+    for j in np.flatnonzero(contents == OTHER).tolist():
         series, name = frame[:, j], columns[j]
         cells[j] = own = Cells.of(name, series, rows)
         if series.dtype in (nw.Categorical, nw.Enum):
@@ -108,7 +111,7 @@ def encode(given: Any, intercept: bool = True, rows: Ints | None = None) -> tupl
             absent[name] = tuple(sorted(others))
     complete = (name for k, name in enumerate(levels) if len(levels[name]) == 1 or not (k or intercept))
     encoding = Encoding(columns, levels, tuple(complete), absent)
-    return matrix(frame, encoding, cells, rows, "word"), encoding
+    return matrix(frame, encoding, contents, cells, rows, "word"), encoding
 
 
 def apply(encoding: Encoding, given: Any) -> Any:
@@ -123,12 +126,13 @@ def apply(encoding: Encoding, given: Any) -> Any:
         )
     if tuple(places) != encoding.columns:
         frame = frame[:, [places[name] for name in encoding.columns]]
+    contents = column_contents(frame)
     cells = {
         j: Cells.of(name, frame[:, j], rows)
-        for j, (name, numeric) in enumerate(zip(encoding.columns, numeric_columns(frame), strict=True))
-        if name in encoding.levels or not numeric
+        for j, (name, content) in enumerate(zip(encoding.columns, contents.tolist(), strict=True))
+        if name in encoding.levels or content == OTHER
     }
-    return matrix(frame, encoding, cells, rows, "number")
+    return matrix(frame, encoding, contents, cells, rows, "number")
 
 
 def match(given: Any, encoding: Encoding | None, feature_names: tuple[str, ...]) -> Any:
@@ -138,23 +142,19 @@ def match(given: Any, encoding: Encoding | None, feature_names: tuple[str, ...])
     return apply(encoding, given)
 
 
-def numeric_columns(frame: Any) -> Bools:
+def column_contents(frame: Any) -> Ints:
     """Asks once for each dtype, since a frame may have many thousands of columns."""
     dtypes = list(frame.to_native().dtypes)
     examples = {dtype: j for j, dtype in enumerate(dtypes)}
-    numeric = {dtype: is_numeric(frame[:, j]) for dtype, j in examples.items()}
-    return np.array([numeric[dtype] for dtype in dtypes], bool)
+    contents = {dtype: content_of(frame[:, j]) for dtype, j in examples.items()}
+    return np.array([contents[dtype] for dtype in dtypes], int)
 
 
-def is_numeric(series: Any) -> bool:
+def content_of(series: Any) -> int:
     native = series.to_native().dtype
-    if is_sparse_dtype(native):
-        return native.subtype.kind in "biuf"
-    return series.dtype.is_numeric() or series.dtype.is_boolean()
-
-
-def is_sparse_dtype(dtype: Any) -> bool:
-    return type(dtype).__name__ == "SparseDtype"
+    if type(native).__name__ == "SparseDtype":
+        return SPARSE_NUMBERS if native.subtype.kind in "biuf" else OTHER
+    return NUMBERS if series.dtype.is_numeric() or series.dtype.is_boolean() else OTHER
 
 
 def known_levels(series: Any, rows: Ints) -> set[str]:
@@ -172,10 +172,12 @@ def known_levels(series: Any, rows: Ints) -> set[str]:
     return {value for value in others if isinstance(value, str)}
 
 
-def matrix(frame: Any, encoding: Encoding, cells: Mapping[int, Cells], rows: Ints, kind: str) -> Any:
+def matrix(
+    frame: Any, encoding: Encoding, contents: Ints, cells: Mapping[int, Cells], rows: Ints, kind: str
+) -> Any:
     """`cells` has the columns that are not plain numbers; `kind` is that of the error for a stray word."""
     native = frame.to_native()
-    sparse = [j for j, dtype in enumerate(native.dtypes) if is_sparse_dtype(dtype) and j not in cells]
+    sparse = [j for j in np.flatnonzero(contents == SPARSE_NUMBERS).tolist() if j not in cells]
     if not cells and not sparse:
         return floats(frame)
     entries = {j: sparse_entries(encoding.columns[j], native.iloc[:, j].array, rows) for j in sparse}

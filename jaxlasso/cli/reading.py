@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,8 +69,9 @@ def read(arguments: Namespace, request: Request) -> tuple[Any, Notation]:
             chosen = choose(path, source.names, request)
             columns = source.columns(chosen)
     except (duckdb.Error, csv.Error) as error:
-        remedy = "Save it as CSV, or give --encoding or --delimiter."
+        remedy = "Look for an unclosed quote, save it as CSV, or give --encoding or --delimiter."
         cause = " ".join(str(error).split("\n\n")[0].splitlines()[:2]).rstrip(".")
+        cause = re.sub(r'file ".*?"', "the file", cause)  # DuckDB may have read a copy
         raise ValueError(
             f"Cannot read {path}: {cause}. {'Write it again.' if is_parquet else remedy}"
         ) from error
@@ -96,12 +98,14 @@ def tidied(column: Any, markers: list[str]) -> Any:
     """With one Unicode spelling of each text, and without the `markers` of missing values, such as -999.0."""
     import pandas as pd
 
+    if column.dtype.kind in "iuf":
+        values = [number for number in map(to_number, markers) if number is not None]
+        return pd.Series(column).mask(lambda series: series.isin(values)) if values else column
     series = pd.Series(column, dtype=column.dtype)
     if pd.api.types.infer_dtype(series) == "string":
         texts, markers = series.dropna().unique(), [marker.lower() for marker in markers]
         return series.map({text: None if text.lower() in markers else composed(text) for text in texts})
-    values = [number for number in map(to_number, markers) if number is not None]
-    return series.mask(series.isin(values)) if values and series.dtype.kind in "iuf" else series
+    return series
 
 
 def weighs_nothing(frame: Any, weights: str | None) -> Bools:

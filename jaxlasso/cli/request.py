@@ -24,7 +24,7 @@ class Request(NamedTuple):
 
 def choose(path: Path, header: list[str], request: Request) -> dict[int, str]:
     """The positions of the columns to read, and their names."""
-    if not header:
+    if not any(header):
         raise ValueError(f"{path} is empty. It needs a header with the columns' names, and rows below it.")
     asked = list(dict.fromkeys([*request.wanted, *(request.drop or ())]))
     names = respelled([name or f"column{j + 1}" for j, name in enumerate(header)], asked)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import LARGEST, Floats
 
 LABEL = re.compile(
     r"(?i)(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|итого|合計|合计)\W*"
@@ -21,7 +21,7 @@ MOST_DECIMALS = 12
 def find_totals(numbers: Any, last_label: str) -> Iterator[tuple[int, str]]:
     """The position of each row of totals in a frame of `numbers`, and what gives it away."""
     values = numbers.iloc[:, -MOST_COLUMNS:].to_numpy(float, na_value=np.nan)
-    values, n = np.where(np.abs(values) < 1e100, values, np.nan), len(values)
+    values, n = np.where(np.abs(values) <= LARGEST, values, np.nan), len(values)
     for row in range(max(n - FOOTER_ROWS, 2), n):
         if sums_up(values[row], values[:row]):
             yield row, "its numbers are the sums or the means of the rows above it"
@@ -45,15 +45,19 @@ def sums_up(row: Floats, others: Floats) -> bool:
 def surprise(value: float, column: Floats) -> float | None:
     """How unlikely it is that data would lie so near the column's sum or mean, in powers of ten.
 
-    It is 0 if `value` lies near neither, and None if the column cannot tell.
+    The first power does not count, or many loose matches would add up. The result is 0 if `value` lies
+    near neither, and None if the column cannot tell.
     """
     column = column[~np.isnan(column)]
     if np.count_nonzero(column) < 2 or np.ptp(column) == 0:
         return None
-    total, spread = column.sum(), column.std()
+    total, mean, spread = column.sum(), column.mean(), column.std()
     best = 0.0
-    for statistic in (total, total / 2, column.mean()):  # under subtotals, the total is half of the sum
-        distance, miss = np.median(np.abs(column - statistic)), abs(value - statistic)
+    for statistic in (total, total / 2, mean):  # under subtotals, the total is half of the sum
+        miss = abs(value - statistic)
+        if miss > CLOSE * (abs(statistic - mean) + 2 * spread):  # a bound that spares most medians
+            continue
+        distance = np.median(np.abs(column - statistic))
         if miss < CLOSE * distance:
             # Round numbers meet by chance, and by Chebyshev's inequality data seldom lie far from the rest.
             unit = rounding(np.append(column, value))
