@@ -208,7 +208,7 @@ CALLS = {
     "folds": lambda X, y: jl.cross_validate(X, y, folds=3),
     "bootstrap": jl.bootstrap,
     "bounds": lambda X, y: jl.lasso_path(X, y, bounds=(0.1, 1)),
-    "zero weight": lambda X, y: jl.lasso_path(X, y, weights=np.arange(N) != 9001),
+    "zero weight": lambda X, y: jl.lasso_path(X, y, weights=np.arange(N) != 9000),
     "binomial": lambda X, y: jl.lasso_path(X, y > 0, family="binomial"),
     "ols": jl.ols,
     "bayesian": jl.bayesian_lasso,

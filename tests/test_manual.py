@@ -15,8 +15,8 @@ LAYERS = [
     "simulation selection inference models",
     "results",
     "engine",
-    "penalties families frames columns files datasets",
-    "core arrays slabs",
+    "penalties families frames columns assembly files datasets",
+    "core arrays values slabs",
 ]
 
 

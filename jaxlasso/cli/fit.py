@@ -92,6 +92,7 @@ def check_roles(arguments: Namespace) -> list[str]:
     roles = [*arguments.response, *(name for name in (arguments.weights, arguments.offset) if name)]
     uses = Counter([*roles, *set(arguments.drop), *{*arguments.categorical, *arguments.unpenalized}])
     uses.update(set(arguments.numeric) & {*arguments.categorical, *arguments.drop})
+    uses.update(set(arguments.distinct) & set(arguments.drop))
     for name in (name for name, times in uses.items() if times > 1):
         raise ValueError(f"The options give column {name!r} two roles. Name it in only one of them.")
     given, needed = len(arguments.response), 2 if arguments.family == "cox" else 1

@@ -135,14 +135,16 @@ def check_model(
     settings = Settings.of(options, declared)
     check_labels(X, {"y": y} | dict(options))
     is_frame = frames.is_frame(X)
-    names, encoding = None if is_frame else column_names(X), None
+    names = None if is_frame else column_names(X)
     X = X if is_frame or is_sparse(X) else as_table(X)
     n = check_shape(X.shape)
     weights, rows = check_weights(options.get("weights"), n)
+    encoding = None
     if is_frame:
         X, encoding = frames.encode(X, settings.fit_intercept or settings.family == "cox", rows)
         options = {**options, **encoding.column_options(options)}
-    X, p = as_design(X, names, rows), X.shape[1]
+    X = as_design(X, names, rows)
+    p = X.shape[1]
     names = check_names(options.get("feature_names"), p) or names
     y, outputs, classes = check_response(y, settings.family, X.shape, rows)
     offset = as_offset(options.get("offset"), n, outputs, settings.family, rows)[rows]
