@@ -39,18 +39,23 @@ def place(name: str, index: Sequence[Any], names: Sequence[str] | None = None, u
     return ", ".join(parts)
 
 
+def refuse_other_sparse_formats(name: str, value: Any) -> None:
+    """Such as JAX's BCOO, which NumPy would read one value at a time."""
+    if hasattr(value, "todense") and not is_sparse(value):
+        other = ", or the same entries as a SciPy sparse matrix" * (name == "X")
+        raise TypeError(
+            f"{name} is a {type(value).__name__}, a sparse format that jaxlasso does not read. "
+            f"Pass {name}.todense(){other}."
+        )
+
+
 def as_array(name: str, value: Any) -> NDArray[Any]:
     """`value` as an array of whatever it holds. A mask or a memory map is kept."""
     if isinstance(value, np.ndarray):
         return value
     if is_sparse(value):
         raise TypeError(f"{name} is a sparse matrix, but only X may be. Pass {name}.toarray().")
-    if hasattr(value, "todense"):  # such as JAX's BCOO, which NumPy would read one value at a time
-        other = ", or the same entries as a SciPy sparse matrix" * (name == "X")
-        raise TypeError(
-            f"{name} is a {type(value).__name__}, a sparse format that jaxlasso does not read. "
-            f"Pass {name}.todense(){other}."
-        )
+    refuse_other_sparse_formats(name, value)
     try:
         return np.asarray(value)
     except Exception as error:

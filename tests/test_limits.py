@@ -1,14 +1,16 @@
 """What a call may cost: absurd sizes are refused, and programs and saved results stay small."""
 
 import pickle
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from jax.experimental.sparse import BCOO
 from numpy.testing import assert_allclose
 
 import jaxlasso as jl
+import jaxlasso.sklearn
 from jaxlasso.engine import compilation
 from tests.designs import X, correlated, y
 
@@ -69,3 +71,10 @@ def test_saving_finds_s_only_if_that_is_quick(rng, tmp_path, monkeypatch):
             _ = copy.s
     assert_allclose(fit.s, fit.t / least)
     assert [copy.s for copy in copies(fit)] == [fit.s] * 2
+
+
+def test_scikit_learns_door_refuses_jaxs_sparse_matrices():
+    fitted, foreign = jaxlasso.sklearn.Lasso().fit(X, y), BCOO.fromdense(X)
+    for call in (partial(fitted.fit, y=y), fitted.predict, partial(jaxlasso.sklearn.lasso_path, y=y)):
+        with pytest.raises(TypeError, match="X is a BCOO"):
+            call(foreign)

@@ -77,7 +77,7 @@ def test_a_bootstrap_at_one_penalty_shows_each_resample_and_how_often_it_is_zero
     boot = jl.bootstrap(X, y, lam=0.1, n_resamples=20, method=method)
     ax = boot.plot(level=0.8)
     points = labelled(ax.collections, "resamples").get_offsets().data.reshape(20, 8, 2)
-    assert_allclose(points[:, :, 0].std(axis=0, ddof=1), boot.se * SD, atol=1e-12)
+    assert_allclose(points[:, :, 0].std(axis=0, ddof=1), boot.se / boot.leverage * SD, atol=1e-12)
     assert (points[:, :, 1].round() == np.arange(8)).all()
     edges = np.array(labelled(ax.collections, "bands").get_segments())[:, 0, 0]
     assert_allclose(edges, np.quantile(points[:, :, 0], [0.1, 0.9], axis=0).ravel(), atol=1e-12)

@@ -78,9 +78,12 @@ def test_new_responses_on_wide_data_with_copies_and_bounds(rng):
     )
 
 
-def test_the_pilot_is_the_one_fit_or_the_cross_validated_one():
+def test_the_pilot_is_the_cross_validated_fit_unless_it_is_named():
     X, y = jl.datasets.prostate()
-    assert jl.bootstrap(X, y, lam=0.2, n_resamples=5, method="wild").pilot.lam == 0.2
+    assert jl.bootstrap(X, y, lam=0.2, n_resamples=5, method="wild", pilot=0.3).pilot.lam == 0.3
+    assert (
+        jl.bootstrap(X, y, lam=0.2, n_resamples=5, method="wild").pilot.lam == jl.cross_validate(X, y).lam_min
+    )
     boot = jl.bootstrap(X, y, None, 5, "residual", n_lambdas=8)
     assert boot.pilot.lam == jl.cross_validate(X, y, n_lambdas=8).lam_min
     assert_allclose(boot.bias, boot.mean - boot.pilot.coef)
@@ -256,3 +259,15 @@ def test_the_default_pilot_leaves_no_signal_in_the_residuals(method, where):
     # While the same five columns are in use, the lasso is their least squares less a constant.
     true = 0.3 * np.sqrt(np.diag(np.linalg.inv(200 * np.cov(X[:, :5].T, ddof=0))))
     assert_allclose(np.atleast_2d(boot.se)[-1, :5].mean(), true.mean(), rtol=0.15)
+
+
+def test_dirichlet_weights_allow_for_the_degrees_of_freedom(rng):
+    X, y = correlated(60, 16, rng)
+    boot = jl.bootstrap(X, y, [10, 0], n_resamples=1024, method="bayesian")
+    inverse = np.linalg.pinv(np.c_[np.ones(60), X])
+    hc1 = np.sqrt(inverse**2 @ (y - boot.predict(X)[:, 1]) ** 2 * 60 / 43)
+    assert_allclose(np.mean(np.r_[boot.intercept_se[1], boot.se[1]] / hc1), 1, atol=0.1)
+    assert_allclose(boot.rescaling[:, 0] ** 2, [1, 60 / 44])
+    assert_allclose(np.linalg.diagonal(boot.cov()), boot.se**2, atol=1e-12)
+    assert_allclose(boot.predict_se(np.zeros((1, 16)))[0], boot.intercept_se)
+    assert_allclose(boot.quantile(0.9), np.quantile(boot.samples, 0.9, axis=0))

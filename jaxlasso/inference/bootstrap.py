@@ -14,6 +14,7 @@ from jaxlasso.engine.options import ModelOptions, check_choice, check_count
 from jaxlasso.engine.solve import Evidence, Solved
 from jaxlasso.engine.targets import Targets, check_targets
 from jaxlasso.files import File
+from jaxlasso.inference.leverage import leverage_factor
 from jaxlasso.inference.moments import ChunkMoments, RunningMoments
 from jaxlasso.inference.out_of_bag import out_of_bag
 from jaxlasso.inference.pilot import Pilot, leaves_residuals
@@ -173,9 +174,10 @@ def tuned_pilot(batch: Batch, scheme: Scheme, grid: Grid, K: int | None, cv: Cro
             else cv
         )
     if cv is None:
-        if not (grid.is_automatic and grid.size == Grid().size):
+        if not (grid.is_automatic and grid.size > 1):
             renumber_stages()
-        cv = validate_by_units(batch, scheme, Grid(), K)
+            grid = Grid()
+        cv = validate_by_units(batch, scheme, grid, K)
     best = int(choose(np.where(leaves_residuals(model, cv.path.df), cv.errors, np.inf), cv.lambdas))
     if best != cv.index_min:
         renumber_stages()
@@ -249,10 +251,14 @@ def collect(
     pieces, intercept, lambdas, evidence = zip(*records, strict=True)
     total, intercepts = Evidence.join(evidence), np.concatenate(intercept)
     samples = Samples([Piece(*piece) for piece in pieces], (scheme.size, *sd.shape))
+    # A path has a factor for each penalty, with axes that let it multiply the standard errors.
+    axes, is_path = tuple(range(1, sd.ndim)), not isinstance(estimate, Fit)
+    n_nonzero = np.count_nonzero(estimate.coef, axis=axes if is_path else None, keepdims=is_path)
+    leverage = leverage_factor(batch.model, scheme, n_nonzero)
     boot = Bootstrap(
         estimate=estimate,
         method=scheme.method,
-        se=scheme.rescaling * sd,
+        se=scheme.rescaling * leverage * sd,
         mean=mean,
         selection_frequency=frequency,
         samples=samples,
@@ -263,7 +269,8 @@ def collect(
         lost_rank=total.lost_rank,
         lost_outcome=total.lost_outcome,
         units=scheme.units.description,
-        rescaling=scheme.rescaling,
+        rescaling=scheme.rescaling * leverage,
+        leverage=leverage,
         oob=out_of_bag(batch.model, scheme, samples, intercepts),
     )
     return boot, np.concatenate(lambdas)

@@ -49,7 +49,7 @@ def spread(boot: Bootstrap, terms: Ints, level: float, most: int) -> tuple[Float
     columns, output = np.divmod(terms, outputs)
     at = (..., columns, slice(None)) if context.outputs else (..., columns)
     first = boot.samples[(slice(most), *at)]
-    first = first + (boot.rescaling - 1) * (first - boot.coef[at])  # subsamples, as in the bands
+    first = first + (boot._to_full_size - 1) * (first - boot.coef[at])  # subsamples, as in the bands
 
     def of_terms(values: Floats) -> Floats:
         by_output = values.reshape(len(values), L, len(terms), outputs)

@@ -51,10 +51,21 @@ class Bootstrap(Summarised):
     lost_rank: int  # with `s=`: resamples whose least-squares fit is not unique
     lost_outcome: int  # resamples without a class, a positive count or an event
     units: str  # what was drawn, if not plain rows; for the title
-    rescaling: float  # of the spread of `samples`, to that of a sample of the full size
+    rescaling: Any  # of the spread of `samples`, to `se`: a number, or (L, 1)
     oob: Callable[[], Floats]
     pilot: Fit | None = None  # what the new responses scatter around, for the methods that keep X
     retuning: Retuning | None = None
+    leverage: Any = 1.0  # the part of `rescaling` that allows for the fit's degrees of freedom
+
+    @property
+    def _to_full_size(self) -> float:
+        """The rest of `rescaling`, which takes subsamples to the size of the data."""
+        return float(np.max(self.rescaling / self.leverage))
+
+    @property
+    def _by_penalty(self) -> Any:
+        """`rescaling`, without the axis of the columns."""
+        return self.rescaling[:, 0] if np.ndim(self.rescaling) else self.rescaling
 
     @property
     def n_resamples(self) -> int:
@@ -74,7 +85,7 @@ class Bootstrap(Summarised):
 
     @property
     def intercept_se(self) -> Any:
-        return self.rescaling * self.intercept_samples.std(axis=0, ddof=1)
+        return self._by_penalty * self.intercept_samples.std(axis=0, ddof=1)
 
     @property
     def se_error(self) -> Floats:
@@ -90,7 +101,7 @@ class Bootstrap(Summarised):
 
         Around `estimate`, this leaves out the penalty's shrinkage, which both have alike.
         """
-        return self.rescaling**2 * (self.mean - (self.coef if self.pilot is None else self.pilot.coef))
+        return self._to_full_size**2 * (self.mean - (self.coef if self.pilot is None else self.pilot.coef))
 
     @property
     def oob_error(self) -> Any:
@@ -129,7 +140,7 @@ class Bootstrap(Summarised):
                 off = on_scale(eta + shifts[part], scale, context.family) - around[part]
                 sums[:, part, 0] += off.sum(axis=1), (off**2).sum(axis=1)
         variance = np.maximum(sums[1] - sums[0] ** 2 / self.n_resamples, 0) / (self.n_resamples - 1)
-        return self.rescaling * np.sqrt(variance).reshape(centre.shape)
+        return self._by_penalty * np.sqrt(variance).reshape(centre.shape)
 
     def cov(self, columns: Any = None) -> Floats:
         """The covariance (L, k, k) of k `columns`, given by number or by name; by default of all.
@@ -147,7 +158,8 @@ class Bootstrap(Summarised):
         for part in slabs(B, mean.size, SLAB):
             off = np.moveaxis(context.terms(self.samples[(part, *at)]) - mean, 0, -1)
             total += off @ off.mT
-        return self.rescaling**2 * total / (B - 1)
+        rescaling = self.rescaling.reshape(-1, 1, 1) if np.ndim(self.rescaling) else self.rescaling
+        return rescaling**2 * total / (B - 1)
 
     def quantile(self, q: ArrayLike, columns: Any = None) -> Floats:
         """Quantiles of the resamples, with the axes of `q` first; of all `columns`, or of those given."""
@@ -156,7 +168,7 @@ class Bootstrap(Summarised):
             raise ValueError(f"q is {q!r}, but quantiles go from 0 to 1.")
         chosen = self.estimate.context.find(columns)
         found = self._by_columns(lambda x, _: x, lambda x, axis: np.quantile(x, levels, axis), chosen)
-        return found + (self.rescaling - 1) * (found - self.coef[self._at(chosen)])
+        return found + (self._to_full_size - 1) * (found - self.coef[self._at(chosen)])
 
     def band(self, level: float = 0.95, columns: Any = None) -> Floats:
         """The lower and upper edge of the central `level` of the resamples. It is no confidence interval."""
@@ -216,8 +228,10 @@ class Bootstrap(Summarised):
             notes.append(
                 f"Responses were drawn around {self.pilot.df} nonzero, from lam = {self.pilot.lam:.3g}."
             )
-        if self.method == "subsample":
-            notes.append(f"The spread of the subsamples is rescaled by {self.rescaling:.3g}.")
+        if self.method == "subsample" or np.any(self.leverage != 1):
+            noun = "subsamples" if self.method == "subsample" else "resamples"
+            ends = dict.fromkeys(f"{end(self.rescaling):.3g}" for end in (np.min, np.max))
+            notes.append(f"The spread of the {noun} is rescaled by {' to '.join(ends)}.")
         return notes
 
     def _table(self, max_rows: int | None, lam: float | None = None) -> Table:

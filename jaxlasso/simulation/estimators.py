@@ -24,6 +24,7 @@ class Estimator(NamedTuple):
     l1_ratio: float = 1.0
     in_numpy: bool = True
     has_penalty: bool = True  # or else its setting is a size
+    counts_df: bool = True  # its degrees of freedom are its nonzero coefficients
 
 
 def fit_penalised(problems: Problems, width: int, lambdas: Floats) -> Any:
@@ -52,7 +53,10 @@ def penalised(l1_ratio: float) -> Estimator:
 ESTIMATORS = {
     "ols": Estimator(fit_ridge, lambda *_: np.zeros(1), {"formula": lambda X, y, _: ols(X, y)}),
     "ridge": Estimator(
-        fit_ridge, lambda n, p, _: max(p / n, 1) * np.geomspace(1e2, 1e-4, GRID_SIZE), {"formula": ridge}
+        fit_ridge,
+        lambda n, p, _: max(p / n, 1) * np.geomspace(1e2, 1e-4, GRID_SIZE),
+        {"formula": ridge},
+        counts_df=False,
     ),
     "lasso": penalised(1.0),
     "elastic_net": penalised(0.5),

@@ -11,6 +11,7 @@ from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.schedule import each_member
+from jaxlasso.inference.leverage import leverage_factor
 from jaxlasso.inference.pilot import Pilot
 from jaxlasso.inference.resampling import Scheme, check_scheme
 from jaxlasso.results.tuning import choose
@@ -105,8 +106,10 @@ class Replications:
         self.missed += sum(missed)
         return np.concatenate(coef)
 
-    def standard_errors(self, method: Any, settings: Floats, tuned: Floats, n_resamples: int) -> Floats:
-        """(R, p), for the estimates at `settings`. The `tuned` coefficients are any pilot's."""
+    def standard_errors(
+        self, method: Any, settings: Floats, coef: Floats, tuned: Floats, n_resamples: int
+    ) -> Floats:
+        """(R, p), for the estimates `coef` at `settings`. The `tuned` coefficients are any pilot's."""
         if formula := self.estimator.formulas.get(method):
             return np.array(
                 each_member(
@@ -125,4 +128,6 @@ class Replications:
         samples = self.fit(
             members, self.tune(members) if method == "retuned" else settings.repeat(n_resamples)
         )
-        return scheme.rescaling * samples.reshape(len(settings), n_resamples, -1).std(axis=1, ddof=1)
+        n_nonzero = np.count_nonzero(coef, axis=1, keepdims=True) * self.estimator.counts_df
+        rescaling = scheme.rescaling * leverage_factor(self.model, scheme, n_nonzero)
+        return rescaling * samples.reshape(len(settings), n_resamples, -1).std(axis=1, ddof=1)

@@ -166,7 +166,7 @@ class Study:
                     replace(data, grid=choose_grid(self.design, name, None, None, self.seed))
                 )
         for method in self.plan[name]:
-            se = data.standard_errors(method, settings, tuned, self.n_resamples)
+            se = data.standard_errors(method, settings, coef, tuned, self.n_resamples)
             yield ("se", method), se
             yield ("reach", method), ndtri((1 + self.level) / 2) * se
         self.missed += data.missed

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, refuse_other_sparse_formats
 from jaxlasso.sklearn.iterations import Limits
 from jaxlasso.slabs import times
 
@@ -19,6 +19,7 @@ SHARE = {"min_val": 0.0, "max_val": 1.0}  # the interval of an l1_ratio
 def check_data(estimator: Any, X: Any, y: Any, **rules: Any) -> tuple[Any, Any]:
     """Check the parameters and the data, and note the columns. The engine looks for missing values in X."""
     estimator._validate_params()
+    refuse_other_sparse_formats("X", X)
     return validate_data(estimator, X, y, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False, **rules)
 
 
@@ -49,6 +50,7 @@ def result_dtype(X: Any) -> type[np.floating[Any]]:
 def linear_scores(estimator: Any, X: Any) -> Any:
     """`X @ coef_.T + intercept_`, without expanding a narrow X."""
     check_is_fitted(estimator, "coef_")
+    refuse_other_sparse_formats("X", X)
     X, coef = validate_data(estimator, X, accept_sparse="csr", reset=False), estimator.coef_
     return (times(X, coef.T) + estimator.intercept_).astype(np.result_type(X.dtype, coef.dtype), copy=False)
 

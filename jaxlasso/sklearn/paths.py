@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_scalar
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, refuse_other_sparse_formats
 from jaxlasso.models import lasso
 from jaxlasso.results import Path
 from jaxlasso.results.convergence import without_convergence_warnings
@@ -59,6 +59,7 @@ def enet_path(
     check_scalar(l1_ratio, "l1_ratio", Real, **SHARE)
     check_scalar(tol, "tol", Real, min_val=0.0)
     limits = Limits(tol, int(check_scalar(max_iter, "max_iter", Real, min_val=1)))
+    refuse_other_sparse_formats("X", X)
     design = check_array(X, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False)
     y = np.asarray(y)
     if positive and y.ndim > 1:
