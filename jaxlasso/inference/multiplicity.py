@@ -1,12 +1,49 @@
 """Many tests at once: adjusted p-values, and the multiplier bootstrap of the largest statistic."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Floats
+from jaxlasso.inference.effects import Effects
 
 Adjustment = Literal["holm", "bonferroni", "bh", "by", "multiplier"]
+
+NORMAL_DF = 1e9  # a t distribution that is as good as normal
+
+
+class Tests(NamedTuple):
+    critical: Floats  # (m,): an interval reaches this many standard errors to each side
+    p_value: Floats
+    p_adjusted: Floats
+
+
+def t_tests(
+    effects: Effects,
+    shared_df: float | None,
+    level: float,
+    simultaneous: bool,
+    adjust: Adjustment,
+    n_resamples: int,
+    seed: int,
+) -> Tests:
+    """Two-sided, against zero. `shared_df` is given if all errors rest on one estimate of the noise's size."""
+    from scipy.special import stdtr, stdtrit
+
+    df, tail = np.maximum(effects.df, 1), (1 - level) / 2
+    se = np.maximum(effects.se, 1e-200)
+    p_value = 2 * stdtr(df, -np.abs(effects.coef) / se)
+    if simultaneous or adjust == "multiplier":
+        # Statistics with different degrees of freedom are compared by their p-values.
+        common = shared_df or NORMAL_DF
+        statistics = stdtrit(common, np.maximum(p_value / 2, 1e-100))
+        largest, stepped = multiplier_bootstrap(
+            effects.influence.T / se, statistics, common, n_resamples, seed
+        )
+        if simultaneous:
+            tail = min(tail, stdtr(common, -np.quantile(largest, level)))
+    adjusted = np.maximum(stepped, p_value) if adjust == "multiplier" else adjust_p_values(p_value, adjust)
+    return Tests(-stdtrit(df, tail), p_value, adjusted)
 
 
 def adjust_p_values(p_values: Floats, method: Adjustment) -> Floats:

@@ -4,49 +4,67 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.solve import Solved, solve
 
-PER_DECADE, DECADES = 25, 8
+PER_DECADE, DECADES = 24, 8  # the grid of penalties, and how far down it goes
+STRETCH = 6  # penalties that are solved at once; most searches end within the first few
 
 
-class Regression(NamedTuple):
-    solved: Solved  # one setting for each member
-    residuals: Floats  # (B, n), standardised and weighted like the columns
+class Regressions(NamedTuple):
+    """One lasso for each of B members, standardised and weighted like the columns."""
+
+    coef: Floats  # (B, p)
+    residuals: Floats  # (B, n)
+    lambdas: Floats  # (B,), in the user's units, like gap
+    gap: Floats
+    converged: Bools
+
+    @classmethod
+    def of(cls, problems: Problems, Z: Floats, y: Floats, solved: Solved, at: Ints) -> "Regressions":
+        """Each member's fit at its own place `at` on the path."""
+        members, coef = np.arange(len(y)), np.zeros(problems.unit.shape)
+        coef[:, solved.columns] = solved.coef[members, at] / problems.unit[:, solved.columns]
+        residuals = y - coef[:, solved.columns] @ Z[:, solved.columns].T
+        evidence = (field[members, at] for field in (solved.lambdas, solved.gap, solved.converged))
+        return cls(coef, residuals, *evidence)
 
 
-def noise_level(n: int, p: int, admitted: float) -> float:
-    """The λ/σ that about `admitted` of p columns of pure noise would exceed."""
+def noise_quantile(p: int, admitted: float) -> float:
+    """The size of a z statistic that about `admitted` of p columns of pure noise would exceed."""
     from scipy.special import ndtri
 
-    return float(-ndtri(admitted / (2 * p)) / np.sqrt(n))
+    return float(-ndtri(admitted / (2 * p)))
 
 
-def residuals_of(problems: Problems, Z: Floats, y: Floats, solved: Solved) -> Floats:
-    """(B, L, n), given the standardised columns (n, p) and responses (B, n)."""
-    return y[:, None] - solved.coef / problems.unit[:, None, solved.columns] @ Z[:, solved.columns].T
+def regress(problems: Problems, Z: Floats, y: Floats, lambdas: Floats, width: int = 1) -> Regressions:
+    """At each member's own penalty, given the standardised columns (n, p) and responses (B, n)."""
+    return Regressions.of(problems, Z, y, solve(problems, lambdas[:, None], width), np.zeros(len(y), int))
 
 
-def regress(problems: Problems, Z: Floats, y: Floats, lambdas: Floats, width: int = 1) -> Regression:
-    solved = solve(problems, lambdas[:, None], width)
-    return Regression(solved, residuals_of(problems, Z, y, solved)[:, 0])
-
-
-def scaled_lasso(
-    problems: Problems, Z: Floats, y: Floats, level: float, most: int, width: int = 1
-) -> Regression:
-    """Go down each path until λ is `level` times the residuals' size, or `most` columns are in use."""
-    top, members = level * problems.y_length, np.arange(len(y))
-    for decade in range(DECADES):
-        lambdas = top[:, None] * np.geomspace(1, 0.1, PER_DECADE)
-        solved = solve(problems, lambdas, width)
-        residuals = residuals_of(problems, Z, y, solved)
-        sigma = np.linalg.norm(residuals, axis=2) * problems.y_length[:, None]
-        stop = (lambdas <= level * sigma) | (np.count_nonzero(solved.coef, axis=2) >= most) | (sigma == 0)
-        stop[:, -1] |= decade == DECADES - 1
-        if stop.any(axis=1).all():
-            break
-        top = np.where(stop.any(axis=1), top, top / 10)
-    at = stop.argmax(axis=1)
-    return Regression(solved.pick(at[:, None]), residuals[members, at])
+def scaled_lasso(problems: Problems, Z: Floats, y: Floats, admitted: float, width: int = 1) -> Regressions:
+    """Go down each path until `admitted` columns of noise would enter, or it has half as many columns as rows."""
+    n, p = Z.shape
+    top = noise_quantile(p, admitted) / np.sqrt(n) * problems.y_length[:, None]
+    first, searching, found = np.zeros(len(y)), np.ones(len(y), bool), None
+    while found is None or searching.any():
+        steps = first[:, None] + np.arange(STRETCH)
+        shares = 10 ** (-steps / PER_DECADE)
+        # A member that has finished gets a penalty that leaves it empty, which costs nothing.
+        solved = solve(
+            problems, np.where(searching[:, None], top * shares, problems.y_length[:, None]), width
+        )
+        fitted = solved.coef / problems.unit[:, None, solved.columns] @ Z[:, solved.columns].T
+        sizes = np.linalg.norm(y[:, None] - fitted, axis=2)
+        stop = (shares <= sizes) | (sizes == 0) | (steps >= DECADES * PER_DECADE)
+        stop |= np.count_nonzero(solved.coef, axis=2) >= n // 2
+        latest = Regressions.of(problems, Z, y, solved, stop.argmax(axis=1))
+        found = found or latest
+        for field, update in zip(found, latest, strict=True):
+            field[searching] = update[searching]
+        searching &= ~stop.any(axis=1)
+        # Residuals only shrink along a path, so no share above their present size can end the search.
+        reached = np.floor(-PER_DECADE * np.log10(np.maximum(sizes[:, -1], 10.0**-DECADES)))
+        first = np.maximum(first + STRETCH, reached)
+    return found

@@ -1,0 +1,40 @@
+"""Estimates of single coefficients, as least squares and the debiased lasso both report them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats
+from jaxlasso.engine.inputs import Model
+
+
+class Effects(NamedTuple):
+    """m coefficients of columns of length one, in the response's units."""
+
+    coef: Floats  # (m,), like the next two
+    se: Floats  # inf where the data do not identify the coefficient
+    df: Floats  # of the t distribution that goes with each error; 0 where that is inf
+    influence: Floats  # (m, n): each row's share of each error, so that se is its length
+
+    @classmethod
+    def unknown(cls, coef: Floats, n: int) -> "Effects":
+        """For coefficients that the data do not identify."""
+        m = len(coef)
+        return cls(coef.copy(), np.full(m, np.inf), np.zeros(m), np.zeros((m, n)))
+
+    @classmethod
+    def join(cls, parts: Sequence["Effects"]) -> "Effects":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def among(self, identified: Bools, coef: Floats) -> "Effects":
+        """These effects at the places that are `identified`, and unknown ones with `coef` at the others."""
+        effects = Effects.unknown(coef, self.influence.shape[1])
+        for field, values in zip(effects, self, strict=True):
+            field[identified] = values
+        return effects
+
+
+def with_intercept(model: Model, basis: Floats) -> Floats:
+    """An orthonormal `basis` of centred and weighted columns, and the intercept's direction if there is one."""
+    return np.c_[np.sqrt(model.weights / model.weights.sum()), basis] if model.has_intercept else basis

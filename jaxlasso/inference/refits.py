@@ -1,0 +1,63 @@
+"""Each coefficient from a lasso that penalises neither its column nor that column's neighbours."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.factors import RESOLUTION
+from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.members import Members
+from jaxlasso.engine.problems import Draw, Problems
+from jaxlasso.inference.effects import Effects, with_intercept
+from jaxlasso.inference.neighbours import Neighbours, padded
+from jaxlasso.inference.regression_errors import with_errors
+from jaxlasso.inference.scaled_lasso import regress
+from jaxlasso.models.smoother import thin_svd
+from jaxlasso.results import Fit
+
+
+def refit(
+    model: Model, Z: Floats, y: Floats, fit: Fit, columns: Ints, neighbours: list[Neighbours], robust: bool
+) -> tuple[Effects, Floats, Bools]:
+    """The effects of `columns` at the penalty of `fit`, with the gap of each refit and whether it converged.
+
+    Z and y are standardised, and the effects are in that y's units.
+    """
+
+    def work(problems: Problems, width: int, chunk: range) -> tuple[Effects, Floats, Bools]:
+        own = padded(np.arange(len(columns)), chunk, problems)
+        free = np.zeros(problems.unit.shape, bool)
+        for b, i in enumerate(own):
+            free[b, columns[i]] = free[b, neighbours[i].columns] = True
+        released = replace(problems, adaptation=1.0 - free, likely=free | (fit.coef != 0))
+        found = regress(released, Z, np.tile(y, (len(own), 1)), np.full(len(own), fit.lam), width)
+        effects = [
+            effect(model, Z, columns[i], neighbours[i].columns, found.coef[b], found.residuals[b], robust)
+            for b, i in enumerate(chunk)
+        ]
+        return Effects.join(effects), found.gap[: len(chunk)], found.converged[: len(chunk)]
+
+    members = Members(len(columns), lambda chunk: Draw(y=np.tile(model.y, (len(chunk), 1))))
+    effects, gap, converged = zip(*Batch(model, members).map_members(1, work), strict=True)
+    return Effects.join(effects), np.concatenate(gap), np.concatenate(converged)
+
+
+def effect(
+    model: Model, Z: Floats, j: int, neighbours: Ints, coef: Floats, residuals: Floats, robust: bool
+) -> Effects:
+    """Coefficient j of a refit. It responds to the noise as least squares on the refit's columns would."""
+    controls = np.setdiff1d(np.r_[neighbours, np.flatnonzero(coef)], j)
+    basis = thin_svd(Z[:, controls])[0]
+    own = Z[:, j] - basis @ (Z[:, j] @ basis)
+    size = np.linalg.norm(own)
+    if size <= RESOLUTION or basis.shape[1] + 1 + model.has_intercept >= len(Z):
+        return Effects.unknown(coef[[j]], len(Z))
+    # The solver works from a Gram matrix, which loses digits if the free columns are nearly dependent.
+    U, d, V = thin_svd(Z[:, np.r_[j, neighbours]])
+    scores = residuals @ U
+    basis = with_intercept(model, np.c_[basis, own / size])
+    return with_errors(
+        coef[[j]] + V[0] / d @ scores, own[None] / size**2, basis, residuals - U @ scores, robust
+    )

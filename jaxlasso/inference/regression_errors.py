@@ -1,0 +1,61 @@
+"""Standard errors of a regression's coefficients: classical, or HC2 with Bell and McCaffrey's (2002) df."""
+
+import numpy as np
+
+from jaxlasso.arrays import Floats
+from jaxlasso.inference.effects import Effects
+from jaxlasso.slabs import slabs
+
+LEAST_FREEDOM = 1e-5  # of 1 - leverage; below it, a row's residual says nothing of its variance
+ALWAYS_EXACT = 2000  # rows; with more, a bound on the degrees of freedom may stand in for them
+CLOSE = 1e-4  # in 1/df: how tight that bound must be, and about how far it then moves a 95% interval's ends
+NEGLIGIBLE = 1e-8  # of the largest multiplier of a squared residual
+PAIRS = 2**22  # entries of the hat matrix that are held at once
+
+
+def with_errors(coef: Floats, weights: Floats, basis: Floats, residuals: Floats, robust: bool) -> Effects:
+    """For estimates whose errors are `weights @ noise`, where `weights` is (m, n).
+
+    `basis` (n, k) is orthonormal, and spans all columns of the regression. It must leave a degree of freedom.
+    """
+    n, k = basis.shape
+    if robust:
+        freedom = 1 - np.vecdot(basis, basis)
+        informative = freedom > LEAST_FREEDOM
+        own = informative / np.maximum(freedom, LEAST_FREEDOM)  # turns a squared residual into a variance
+        pooled = informative / freedom[informative].sum()  # the same for all rows together
+        variances = np.where(informative, own * residuals**2, pooled @ residuals**2)
+        squares = weights**2
+        multipliers = squares * own + np.outer(squares @ ~informative, pooled)
+        df = satterthwaite(multipliers, basis, freedom)
+    else:
+        variances, df = residuals @ residuals / (n - k), np.full(len(coef), float(n - k))
+    influence = weights * np.sqrt(variances)
+    return Effects(coef, np.linalg.norm(influence, axis=1), df, influence)
+
+
+def satterthwaite(multipliers: Floats, basis: Floats, freedom: Floats) -> Floats:
+    """The degrees of freedom of each variance `multipliers @ residuals**2`, if the noise were equal and normal.
+
+    With `a` a row of `multipliers` and `M = I - basis @ basis.T`, they are `(a @ diag(M))**2 / (a @ M**2 @ a)`.
+    """
+    a = multipliers / (multipliers @ freedom)[:, None]
+    # M's diagonal alone gives too small a denominator. Each row of M**2 sums to its entry there, which
+    # gives one that is too large, and so errs toward wide intervals.
+    least, denominator = a**2 @ freedom**2, a**2 @ freedom
+    loose = (denominator - least > CLOSE) | (len(basis) <= ALWAYS_EXACT)
+    a = a[loose]
+    rows = (a > NEGLIGIBLE * a.max(axis=1, keepdims=True)).any(axis=0)
+    a, leverage = a[:, rows], 1 - freedom[rows]
+    denominator[loose] = least[loose] + hat_form(a, basis[rows]) - a**2 @ leverage**2
+    return 1 / denominator
+
+
+def hat_form(a: Floats, basis: Floats) -> Floats:
+    """`a @ (basis @ basis.T)**2 @ a` for each row of `a`, by the cheaper of two routes."""
+    m, (n, k) = len(a), basis.shape
+    if m * k * k <= n * (k + m):
+        return np.array([(((basis.T * row) @ basis) ** 2).sum() for row in a])
+    return sum(
+        (np.vecdot(a[:, part], a @ (basis @ basis[part].T) ** 2) for part in slabs(n, n, PAIRS)), np.zeros(m)
+    )
