@@ -6,14 +6,14 @@ from typing import Any, Unpack, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Bools, Ints, check_level
+from jaxlasso.arrays import Ints, check_level
 from jaxlasso.engine.backend import engine_settings
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.options import DataOptions, check_choice, check_count
 from jaxlasso.engine.targets import check_one_target
 from jaxlasso.inference.effects import Effects
-from jaxlasso.inference.identification import LeastSquares, least_rank
+from jaxlasso.inference.identification import examine
 from jaxlasso.inference.multiplicity import Adjustment, t_tests
 from jaxlasso.inference.neighbours import find_neighbours
 from jaxlasso.inference.refits import refit
@@ -25,9 +25,6 @@ from jaxlasso.results import Debiased, Fit
 from jaxlasso.results.context import Context
 from jaxlasso.results.convergence import warn_unless_converged
 
-# Least squares is the default if it leaves this many degrees of freedom, or this share of the rows.
-ENOUGH_DF, ENOUGH_SHARE = 30, 0.3
-FEW_ROWS = 20  # fewer cannot tell which columns matter, so least squares is the default wherever it exists
 SHARE_OF_ROWS, SHARE_OF_COLUMNS = 0.2, 0.15  # the first fit lets in the lesser as columns of pure noise
 
 
@@ -75,24 +72,26 @@ def debiased_lasso(
     chosen, whole = check_columns(context_of(batch, ""), columns), batch.whole
     Z, response, units = whole.storage.Z[0], whole.storage.y[0], whole.unit[0]
 
-    ols, identified = choose_least_squares(batch, lam, node_lam)
+    ols, identified, dimension = examine(batch, chosen, lam, node_lam)
     if ols:
         fit, df, neighbours = ols.fit(), ols.residual_df, None
-        residuals = response - Z @ (fit.coef / units)
-        effects = ols.effects(chosen, fit.coef / units, residuals, robust)
-        gap, converged = np.zeros(len(chosen)), np.ones(len(chosen), bool)
     else:
         # A penalty that the user gave is in the units that the user's `standardize` says.
         model = batch.model if lam is None else model
         fit, df = first_fit(model, batch, lam)
-        residuals = response - Z @ (fit.coef / units)
-        found = find_neighbours(batch.model, Z, fit, chosen, node_lam)
+    standardised = fit.coef / units
+    residuals = response - Z @ standardised
+    if ols:
+        effects = ols.effects(chosen, standardised, residuals, robust)
+        gap, converged = np.zeros(len(chosen)), np.ones(len(chosen), bool)
+    else:
+        found = find_neighbours(batch.model, Z, dimension, fit, chosen, node_lam)
         effects, gap, converged = refit(model, Z, response, fit, chosen, found, robust)
+        known = identified & np.isfinite(effects.se)
+        effects = Effects(*(field[known] for field in effects)).among(known, standardised[chosen])
         neighbours = tuple(tuple(each.columns.tolist()) for each in found)
         gap = np.maximum(gap, [each.gap for each in found])
         converged &= np.array([each.converged for each in found])
-        known = identified[chosen] & np.isfinite(effects.se)
-        effects = Effects(*(field[known] for field in effects)).among(known, (fit.coef / units)[chosen])
 
     coef, se = effects.coef * units[chosen], effects.se * units[chosen]
     shared_df = df if ols and not robust else None
@@ -148,37 +147,13 @@ def check_columns(context: Context, columns: Any) -> Ints:
     return found
 
 
-def choose_least_squares(
-    batch: Batch, lam: float | None, node_lam: float | None
-) -> tuple[LeastSquares | None, Bools]:
-    """Least squares if that is what to report, and which columns (p,) are not known to be unidentified."""
-    (n, p), Z = batch.model.X.shape, batch.whole.storage.Z[0]
-    if lam == 0 or node_lam == 0:
-        if (ols := LeastSquares.of(batch)).residual_df < 1:
-            raise ValueError(
-                f"X has {n} rows, too few for least squares on {p} columns, which leaves nothing to estimate "
-                "the noise from. Leave out lam and node_lam, or make them positive."
-            )
-        return ols, ols.identified
-    by_default = lam is None and node_lam is None
-    enough = 1 if n < FEW_ROWS else min(ENOUGH_DF, ENOUGH_SHARE * n)
-    if p >= n and not (by_default and n - least_rank(Z) - batch.model.has_intercept >= enough):
-        return None, ~batch.empty
-    ols = LeastSquares.of(batch)
-    if p > n / 2 and not ols.identified.any():  # a wide design with repeated rows: only sparsity can help
-        return None, ~batch.empty
-    if by_default and ols.residual_df >= enough:
-        return ols, ols.identified
-    return None, ols.identified if p < n else ~batch.empty
-
-
 def first_fit(model: Model, batch: Batch, lam: float | None) -> tuple[Fit, int]:
     """The lasso on all columns, and its residual degrees of freedom."""
     (n, p), Z = model.X.shape, batch.whole.storage.Z[0]
     if lam is None:
         admitted = min(SHARE_OF_ROWS * n, SHARE_OF_COLUMNS * p)
         with engine_settings(batch.device):
-            lam = scaled_lasso(batch.whole, Z, batch.whole.storage.y, admitted).lambdas[0]
+            lam = scaled_lasso(batch.whole, Z, batch.whole.storage.y, n, admitted).lambdas[0]
     fit = fit_path(Batch(model.with_settings(progress=False)), check_one_target(lam=lam))[0]
     rank = len(thin_svd(Z[:, fit.coef != 0])[1])
     if (df := n - rank - model.has_intercept) < 1:

@@ -36,5 +36,5 @@ class Effects(NamedTuple):
 
 
 def with_intercept(model: Model, basis: Floats) -> Floats:
-    """An orthonormal `basis` of centred and weighted columns, and the intercept's direction if there is one."""
+    """An orthonormal `basis` of centred and weighted columns, after the intercept's direction if any."""
     return np.c_[np.sqrt(model.weights / model.weights.sum()), basis] if model.has_intercept else basis

@@ -27,7 +27,7 @@ def t_tests(
     n_resamples: int,
     seed: int,
 ) -> Tests:
-    """Two-sided, against zero. `shared_df` is given if all errors rest on one estimate of the noise's size."""
+    """Two-sided, against zero. `shared_df` is given if all errors rest on one estimate of σ."""
     from scipy.special import stdtr, stdtrit
 
     df, tail = np.maximum(effects.df, 1), (1 - level) / 2

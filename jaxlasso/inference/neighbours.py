@@ -31,7 +31,7 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(
-    model: Model, Z: Floats, fit: Fit, columns: Ints, node_lam: float | None
+    model: Model, Z: Floats, dimension: int, fit: Fit, columns: Ints, node_lam: float | None
 ) -> list[Neighbours]:
     """For each of `columns`, its own predictors, and those that it predicts a column of `fit` together with.
 
@@ -42,7 +42,7 @@ def find_neighbours(
     closeness = np.abs(Z[:, columns].T @ Z[:, selected]) - (columns[:, None] == selected)
     consulted = selected[np.argsort(-closeness, axis=1, kind="stable")[:, :CONSULTED]]
     nodes = np.union1d(columns, consulted)
-    predictors = dict(zip(nodes, nodewise(model, Z, nodes, fit.copies, node_lam), strict=True))
+    predictors = dict(zip(nodes, nodewise(model, Z, dimension, nodes, fit.copies, node_lam), strict=True))
 
     def of(j: int, others: Ints) -> Neighbours:
         shared = [np.r_[k, predictors[k].columns] for k in others if j in predictors[k].columns]
@@ -58,10 +58,13 @@ def find_neighbours(
 
 
 def nodewise(
-    model: Model, Z: Floats, nodes: Ints, copies: tuple[tuple[int, ...], ...], node_lam: float | None
+    model: Model, Z: Floats, n: int, nodes: Ints, copies: tuple[tuple[int, ...], ...], node_lam: float | None
 ) -> list[Neighbours]:
-    """The significant columns in the lasso of each of the rising `nodes` on all columns but its own copies."""
-    n, p = Z.shape
+    """What is significant in the lasso of each of the rising `nodes` on all but itself and its copies.
+
+    `n` counts the rows that do not repeat others.
+    """
+    p = Z.shape[1]
     admitted = min(SHARE_OF_ROWS * n, SHARE_OF_COLUMNS * p, MOST_ADMITTED)
     original = np.arange(p)
     for group in copies:
@@ -71,11 +74,11 @@ def nodewise(
         own = padded(nodes, chunk, problems)
         others = replace(problems, empty=problems.empty | (original[own, None] == original))
         if node_lam is None:
-            found = scaled_lasso(others, Z, Z.T[own], admitted, width)
+            found = scaled_lasso(others, Z, Z.T[own], n, admitted, width)
         else:
             found = regress(others, Z, Z.T[own], node_lam * problems.y_length, width)
         kept = (
-            significant(Z, Z[:, own[b]], found.coef[b], found.residuals[b], model.has_intercept)
+            significant(Z, Z[:, own[b]], found.coef[b], found.residuals[b], n - model.has_intercept)
             for b in range(len(chunk))
         )
         return list(map(Neighbours, kept, found.gap.tolist(), found.converged.tolist()))
@@ -89,16 +92,16 @@ def padded(values: Ints, chunk: range, problems: Problems) -> Ints:
     return values[np.minimum(chunk.start + np.arange(len(problems.unit)), chunk.stop - 1)]
 
 
-def significant(Z: Floats, response: Floats, coef: Floats, residuals: Floats, intercept: bool) -> Ints:
+def significant(Z: Floats, response: Floats, coef: Floats, residuals: Floats, df: int) -> Ints:
     """Refit a lasso's columns by least squares, and drop the weakest until all pass a t test."""
     from scipy.linalg import qr
 
-    (n, p), support = Z.shape, np.flatnonzero(coef)
+    p, support = Z.shape[1], np.flatnonzero(coef)
     Q, R, order = qr(Z[:, support], mode="economic", pivoting=True)
-    rank = np.count_nonzero(np.abs(np.diag(R)) > RESOLUTION)
+    rank = int((np.abs(np.diag(R)) > RESOLUTION).sum())
     # Row k of `weights` gives coefficient k from `scores`, and its length is that coefficient's error over σ.
     support, weights, scores = support[order[:rank]], np.linalg.inv(R[:rank, :rank]), response @ Q[:, :rank]
-    sigma = np.linalg.norm(residuals) / np.sqrt(max(n - rank - intercept, 1))
+    sigma = np.linalg.norm(residuals) / np.sqrt(max(df - rank, 1))
     least = noise_quantile(p, FALSE_NEIGHBOURS) * sigma
     while len(support):
         directions = weights / np.sqrt(np.vecdot(weights, weights))[:, None]

@@ -9,7 +9,7 @@ from jaxlasso.slabs import slabs
 LEAST_FREEDOM = 1e-5  # of 1 - leverage; below it, a row's residual says nothing of its variance
 ALWAYS_EXACT = 2000  # rows; with more, a bound on the degrees of freedom may stand in for them
 CLOSE = 1e-4  # in 1/df: how tight that bound must be, and about how far it then moves a 95% interval's ends
-NEGLIGIBLE = 1e-8  # of the largest multiplier of a squared residual
+NEGLIGIBLE = 1e-6  # of the largest multiplier of a squared residual
 PAIRS = 2**22  # entries of the hat matrix that are held at once
 
 
@@ -35,9 +35,10 @@ def with_errors(coef: Floats, weights: Floats, basis: Floats, residuals: Floats,
 
 
 def satterthwaite(multipliers: Floats, basis: Floats, freedom: Floats) -> Floats:
-    """The degrees of freedom of each variance `multipliers @ residuals**2`, if the noise were equal and normal.
+    """The degrees of freedom of each variance `multipliers @ residuals**2`, under equal normal noise.
 
-    With `a` a row of `multipliers` and `M = I - basis @ basis.T`, they are `(a @ diag(M))**2 / (a @ M**2 @ a)`.
+    For a row `a`, they are `(a @ freedom)**2 / (a @ M**2 @ a)`. `M = I - basis @ basis.T` is squared entry by
+    entry, and `freedom` is its diagonal.
     """
     a = multipliers / (multipliers @ freedom)[:, None]
     # M's diagonal alone gives too small a denominator. Each row of M**2 sums to its entry there, which

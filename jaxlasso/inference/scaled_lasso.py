@@ -1,5 +1,6 @@
 """The scaled lasso (Sun and Zhang 2012): a penalty that is a set multiple of its own residuals' size."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +28,8 @@ class Regressions(NamedTuple):
         members, coef = np.arange(len(y)), np.zeros(problems.unit.shape)
         coef[:, solved.columns] = solved.coef[members, at] / problems.unit[:, solved.columns]
         residuals = y - coef[:, solved.columns] @ Z[:, solved.columns].T
-        evidence = (field[members, at] for field in (solved.lambdas, solved.gap, solved.converged))
-        return cls(coef, residuals, *evidence)
+        own = members, at
+        return cls(coef, residuals, solved.lambdas[own], solved.gap[own], solved.converged[own])
 
 
 def noise_quantile(p: int, admitted: float) -> float:
@@ -43,10 +44,14 @@ def regress(problems: Problems, Z: Floats, y: Floats, lambdas: Floats, width: in
     return Regressions.of(problems, Z, y, solve(problems, lambdas[:, None], width), np.zeros(len(y), int))
 
 
-def scaled_lasso(problems: Problems, Z: Floats, y: Floats, admitted: float, width: int = 1) -> Regressions:
-    """Go down each path until `admitted` columns of noise would enter, or it has half as many columns as rows."""
-    n, p = Z.shape
-    top = noise_quantile(p, admitted) / np.sqrt(n) * problems.y_length[:, None]
+def scaled_lasso(
+    problems: Problems, Z: Floats, y: Floats, n: int, admitted: float, width: int = 1
+) -> Regressions:
+    """Go down each path until `admitted` columns of pure noise would enter, or n/2 columns are in use.
+
+    `n` counts the rows that are independent draws of the responses.
+    """
+    top = noise_quantile(Z.shape[1], admitted) / np.sqrt(n) * problems.y_length[:, None]
     first, searching, found = np.zeros(len(y)), np.ones(len(y), bool), None
     while found is None or searching.any():
         steps = first[:, None] + np.arange(STRETCH)
@@ -64,6 +69,9 @@ def scaled_lasso(problems: Problems, Z: Floats, y: Floats, admitted: float, widt
         for field, update in zip(found, latest, strict=True):
             field[searching] = update[searching]
         searching &= ~stop.any(axis=1)
+        likely = np.zeros(problems.unit.shape, bool)
+        likely[:, solved.columns] = solved.nonzero[:, -1]
+        problems = replace(problems, likely=likely)
         # Residuals only shrink along a path, so no share above their present size can end the search.
         reached = np.floor(-PER_DECADE * np.log10(np.maximum(sizes[:, -1], 10.0**-DECADES)))
         first = np.maximum(first + STRETCH, reached)

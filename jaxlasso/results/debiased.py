@@ -80,7 +80,7 @@ class Debiased(Summarised):
         return np.sort(np.argsort(-self.sizes, kind="stable")[:most])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the most significant coefficients with their intervals, and mark those that survive adjustment."""
+        """Draw the most significant coefficients and their intervals, and mark which survive adjustment."""
         from jaxlasso.plot.intervals import plot_intervals
 
         return plot_intervals(self, ax)
