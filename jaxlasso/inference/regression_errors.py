@@ -7,6 +7,8 @@ from jaxlasso.inference.effects import Effects
 from jaxlasso.slabs import slabs
 
 LEAST_FREEDOM = 1e-5  # of 1 - leverage; below it, a row's residual says nothing of its variance
+MANY_COLUMNS = 0.2  # of the rows; with more, HC2 alone is too small under unequal variances
+MOST_STRETCH = 3  # of h / (1 - h); more would mostly magnify the residuals' own noise
 ALWAYS_EXACT = 2000  # rows; with more, a bound on the degrees of freedom may stand in for them
 CLOSE = 1e-4  # in 1/df: how tight that bound must be, and about how far it then moves a 95% interval's ends
 NEGLIGIBLE = 1e-6  # of the largest multiplier of a squared residual
@@ -19,19 +21,25 @@ def with_errors(coef: Floats, weights: Floats, basis: Floats, residuals: Floats,
     `basis` (n, k) is orthonormal, and spans all columns of the regression. It must leave a degree of freedom.
     """
     n, k = basis.shape
-    if robust:
-        freedom = 1 - np.vecdot(basis, basis)
-        informative = freedom > LEAST_FREEDOM
-        own = informative / np.maximum(freedom, LEAST_FREEDOM)  # turns a squared residual into a variance
-        pooled = informative / freedom[informative].sum()  # the same for all rows together
-        variances = np.where(informative, own * residuals**2, pooled @ residuals**2)
-        squares = weights**2
-        multipliers = squares * own + np.outer(squares @ ~informative, pooled)
-        df = satterthwaite(multipliers, basis, freedom)
-    else:
-        variances, df = residuals @ residuals / (n - k), np.full(len(coef), float(n - k))
-    influence = weights * np.sqrt(variances)
-    return Effects(coef, np.linalg.norm(influence, axis=1), df, influence)
+    if not robust:
+        influence = weights * np.sqrt(residuals @ residuals / (n - k))
+        return Effects(coef, np.linalg.norm(influence, axis=1), np.full(len(coef), float(n - k)), influence)
+
+    freedom, squares = 1 - np.vecdot(basis, basis), weights**2
+    informative = freedom > LEAST_FREEDOM
+    own = informative / np.maximum(freedom, LEAST_FREEDOM)  # turns a squared residual into a variance
+    pooled = informative / freedom[informative].sum()  # the same for all rows together
+    average = pooled @ residuals**2
+    variances = np.where(informative, own * residuals**2, average)
+    influence, se = weights * np.sqrt(variances), np.sqrt(squares @ variances)
+    if k > MANY_COLUMNS * n:
+        # A residual of leverage h takes the share h of its variance from other rows, which pulls the rows'
+        # variances toward their average. Undo that, where it widens the interval.
+        stretch = np.minimum((1 - freedom) * own, MOST_STRETCH)
+        wider = np.sqrt(se**2 + np.maximum(squares @ (stretch * (variances - average)), 0))
+        influence, se = influence * (wider / np.where(se > 0, se, 1))[:, None], wider
+    multipliers = squares * own + np.outer(squares @ ~informative, pooled)
+    return Effects(coef, se, satterthwaite(multipliers, basis, freedom), influence)
 
 
 def satterthwaite(multipliers: Floats, basis: Floats, freedom: Floats) -> Floats:
