@@ -50,10 +50,10 @@ def near_copy_and_constant(rng: Generator) -> Sample:
     return Sample(np.c_[X, np.ones(1000)], np.r_[5, -5, np.zeros(9)], rng.normal(size=1000), range(10))
 
 
-def unequal_variances(n: int, p: int, rng: Generator) -> Sample:
+def unequal_variances(p: int, rng: Generator) -> Sample:
     """The noise is proportional to columns 0 and 1 alike, of which only the first has an effect."""
-    X = rng.normal(size=(n, p))
-    noise = np.vecdot(X[:, :2], rng.normal(size=(n, 2))) / np.sqrt(2)
+    X = rng.normal(size=(100, p))
+    noise = np.vecdot(X[:, :2], rng.normal(size=(100, 2))) / np.sqrt(2)
     return Sample(X, np.eye(p)[0], noise, [0, 1])
 
 
@@ -103,7 +103,8 @@ DESIGNS: dict[str, Design] = {
     "100 × 200, all correlations 0.8": common_factor,
     "1000 × 11, a near copy and a constant": near_copy_and_constant,
     "500 × 5, noise proportional to a column": proportional_noise,
-    "100 × 200, noise proportional to two columns": partial(unequal_variances, 100, 200),
+    "100 × 40, noise proportional to two columns": partial(unequal_variances, 40),
+    "100 × 200, noise proportional to two columns": partial(unequal_variances, 200),
     "100 × 40, columns and noise t(3)": partial(heavy_tails, 40),
     "100 × 200, columns and noise t(3)": partial(heavy_tails, 200),
     "100 × 40, dummies of 1 to 5 rows": partial(rare_dummies, 40),

@@ -12,7 +12,6 @@ from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.options import DataOptions, check_choice, check_count
 from jaxlasso.engine.targets import check_one_target
-from jaxlasso.inference.effects import Effects
 from jaxlasso.inference.identification import examine
 from jaxlasso.inference.multiplicity import Adjustment, t_tests
 from jaxlasso.inference.neighbours import find_neighbours
@@ -69,33 +68,25 @@ def debiased_lasso(
     if node_lam is not None:
         check_level(node_lam or 0.5, "node_lam", example=0.1)
     batch = Batch(model.with_settings(standardize=True), in_numpy=True)
-    chosen, whole = check_columns(context_of(batch, ""), columns), batch.whole
-    Z, response, units = whole.storage.Z[0], whole.storage.y[0], whole.unit[0]
-
+    chosen = check_columns(context_of(batch, ""), columns)
     ols, identified, dimension = examine(batch, chosen, lam, node_lam)
     if ols:
         fit, df, neighbours = ols.fit(), ols.residual_df, None
+        effects = ols.effects(chosen, robust)
+        gap, converged = np.zeros(len(chosen)), np.ones(len(chosen), bool)
     else:
         # A penalty that the user gave is in the units that the user's `standardize` says.
         model = batch.model if lam is None else model
         fit, df = first_fit(model, batch, lam)
-    standardised = fit.coef / units
-    residuals = response - Z @ standardised
-    if ols:
-        effects = ols.effects(chosen, standardised, residuals, robust)
-        gap, converged = np.zeros(len(chosen)), np.ones(len(chosen), bool)
-    else:
-        found = find_neighbours(batch.model, Z, dimension, fit, chosen, node_lam)
-        effects, gap, converged = refit(model, Z, response, fit, chosen, found, robust)
-        known = identified & np.isfinite(effects.se)
-        effects = Effects(*(field[known] for field in effects)).among(known, standardised[chosen])
+        found = find_neighbours(batch, dimension, fit, chosen, node_lam)
+        effects, gap, converged = refit(model, batch, fit, chosen, found, identified, robust)
         neighbours = tuple(tuple(each.columns.tolist()) for each in found)
-        gap = np.maximum(gap, [each.gap for each in found])
-        converged &= np.array([each.converged for each in found])
 
-    coef, se = effects.coef * units[chosen], effects.se * units[chosen]
     shared_df = df if ols and not robust else None
     tests = t_tests(effects, shared_df, level, simultaneous, adjust, n_resamples, seed)
+    whole, units = batch.whole, batch.whole.unit[0]
+    coef, se = effects.coef * units[chosen], effects.se * units[chosen]
+    residuals = whole.storage.y[0] - whole.storage.Z[0] @ (fit.coef / units)
     result = Debiased(
         fit=fit,
         coef=coef,
@@ -105,7 +96,7 @@ def debiased_lasso(
         p_value=tests.p_value,
         p_adjusted=tests.p_adjusted,
         level=float(level),
-        sigma=float(np.linalg.norm(residuals) * whole.y_length[0] * np.sqrt(len(Z) / df)),
+        sigma=float(np.linalg.norm(residuals) * whole.y_length[0] * np.sqrt(len(residuals) / df)),
         residual_df=int(df),
         robust=bool(robust),
         simultaneous=bool(simultaneous),
@@ -124,21 +115,19 @@ def debiased_lasso(
 def check_columns(context: Context, columns: Any) -> Ints:
     """Their positions in the order given. A frame's categorical column stands for all of its 0/1 columns."""
     if columns is not None and not isinstance(columns, slice):
-        columns, p = [columns] if np.ndim(columns) == 0 else list(columns), len(context.scale)
+        columns, p = np.atleast_1d(np.asarray(columns, object)).tolist(), len(context.scale)
+        if np.ndim(columns) > 1:
+            raise ValueError(
+                f"columns has shape {np.shape(columns)}. Give a flat list of names or positions."
+            )
         if np.asarray(columns).dtype == bool and len(columns) != p:
             raise ValueError(
                 f"columns has {len(columns)} booleans, but X has {p} columns. Give one for each, or give "
                 "names or positions."
             )
         if encoding := context.encoding:
-            categorical = encoding.levels.keys() - set(context.feature_names)
-            columns = [
-                each
-                for given in columns
-                for each in (
-                    encoding.features(given) if isinstance(given, str) and given in categorical else [given]
-                )
-            ]
+            dummies = {name: encoding.features(name) for name in encoding.levels}
+            columns = [each for given in columns for each in dummies.get(given, [given])]
     found = context.find(columns)
     if not len(found):
         raise ValueError("columns names no column. Give at least one, or leave it out for all.")

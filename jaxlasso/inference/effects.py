@@ -10,7 +10,7 @@ from jaxlasso.engine.inputs import Model
 
 
 class Effects(NamedTuple):
-    """m coefficients of columns of length one, in the response's units."""
+    """m coefficients for columns and a response of length one."""
 
     coef: Floats  # (m,), like the next two
     se: Floats  # inf where the data do not identify the coefficient
@@ -26,6 +26,9 @@ class Effects(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence["Effects"]) -> "Effects":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, chosen: Bools) -> "Effects":
+        return Effects(*(field[chosen] for field in self))
 
     def among(self, identified: Bools, coef: Floats) -> "Effects":
         """These effects at the places that are `identified`, and unknown ones with `coef` at the others."""

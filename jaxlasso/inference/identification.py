@@ -40,12 +40,11 @@ class LeastSquares(NamedTuple):
         fit = ridge_path(self.batch, self.smoother, np.zeros(1), None, "Least squares")[0]
         return Fit(**{name: getattr(fit, name) for name in Fit.__dataclass_fields__})
 
-    def effects(self, columns: Ints, coef: Floats, residuals: Floats, robust: bool) -> Effects:
-        """Of `columns`, given the fit's coefficients (p,) for columns of length one, and its residuals."""
-        left, right, known = self.smoother.left, self.smoother.right, self.identified[columns]
-        basis, chosen = with_intercept(self.batch.model, left), columns[known]
-        found = with_errors(coef[chosen], right[chosen] @ left.T, basis, residuals, robust)
-        return found.among(known, coef[columns])
+    def effects(self, columns: Ints, robust: bool) -> Effects:
+        (left, right, _, scores), known = self.smoother, self.identified[columns]
+        coef, residuals = right[columns] @ scores, self.batch.whole.storage.y[0] - left @ scores
+        weights, basis = right[columns[known]] @ left.T, with_intercept(self.batch.model, left)
+        return with_errors(coef[known], weights, basis, residuals, robust).among(known, coef)
 
 
 class Findings(NamedTuple):

@@ -31,14 +31,14 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(
-    model: Model, Z: Floats, dimension: int, fit: Fit, columns: Ints, node_lam: float | None
+    batch: Batch, dimension: int, fit: Fit, columns: Ints, node_lam: float | None
 ) -> list[Neighbours]:
-    """For each of `columns`, its own predictors, and those that it predicts a column of `fit` together with.
+    """For each of `columns`: its predictors, and each column of `fit` that it helps to predict, with theirs.
 
     If a treatment is the sum of ten causes, holding it fixed makes the causes depend on one another. That is
     plain in the treatment's regression, and too faint to see in a cause's.
     """
-    selected = np.flatnonzero(fit.coef)
+    model, Z, selected = batch.model, batch.whole.storage.Z[0], np.flatnonzero(fit.coef)
     closeness = np.abs(Z[:, columns].T @ Z[:, selected]) - (columns[:, None] == selected)
     consulted = selected[np.argsort(-closeness, axis=1, kind="stable")[:, :CONSULTED]]
     nodes = np.union1d(columns, consulted)

@@ -19,12 +19,19 @@ from jaxlasso.results import Fit
 
 
 def refit(
-    model: Model, Z: Floats, y: Floats, fit: Fit, columns: Ints, neighbours: list[Neighbours], robust: bool
+    model: Model,
+    batch: Batch,
+    fit: Fit,
+    columns: Ints,
+    neighbours: list[Neighbours],
+    identified: Bools,
+    robust: bool,
 ) -> tuple[Effects, Floats, Bools]:
-    """The effects of `columns` at the penalty of `fit`, with the gap of each refit and whether it converged.
+    """The effects of `columns` at the penalty of `fit`, and the worst certificate behind each.
 
-    Z and y are standardised, and the effects are in that y's units.
+    A coefficient that is not `identified` keeps its value in `fit`.
     """
+    Z, y = batch.whole.storage.Z[0], batch.whole.storage.y
 
     def work(problems: Problems, width: int, chunk: range) -> tuple[Effects, Floats, Bools]:
         own = padded(np.arange(len(columns)), chunk, problems)
@@ -40,8 +47,14 @@ def refit(
         return Effects.join(effects), found.gap[: len(chunk)], found.converged[: len(chunk)]
 
     members = Members(len(columns), lambda chunk: Draw(y=np.tile(model.y, (len(chunk), 1))))
-    effects, gap, converged = zip(*Batch(model, members).map_members(1, work), strict=True)
-    return Effects.join(effects), np.concatenate(gap), np.concatenate(converged)
+    parts, gaps, converged = zip(*Batch(model, members).map_members(1, work), strict=True)
+    effects = Effects.join(parts)
+    known = identified & np.isfinite(effects.se)
+    return (
+        effects.take(known).among(known, fit.coef[columns] / batch.whole.unit[0, columns]),
+        np.maximum(np.concatenate(gaps), [each.gap for each in neighbours]),
+        np.concatenate(converged) & np.array([each.converged for each in neighbours]),
+    )
 
 
 def effect(

@@ -97,7 +97,7 @@ class Debiased(Summarised):
         if self.fit.lam:
             confounders = "several" if self.neighbours is None else "many weak"
             notes.append(
-                f"They also assume that most coefficients are near zero, and can miss if a column has "
+                "They also assume that most coefficients are near zero, and can miss if a column has "
                 f"{confounders} confounders."
             )
         return notes
