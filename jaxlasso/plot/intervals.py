@@ -33,5 +33,7 @@ def title(result: Debiased, shown: int, surviving: int) -> str:
     heading = f"Debiased lasso, with {result.intervals}"
     if shown < len(result.coef):
         heading += f": the {shown} most significant of {len(result.coef)}"
+    if not (result.fit.converged and result.converged.all()):
+        heading += "\nSome fits did not converge"
     verdict = {0: "None survives", 1: "1 (filled) survives"}.get(surviving, f"{surviving} (filled) survive")
     return f"{heading}\n{verdict} {result.adjustment}, at {100 * (1 - result.level):.3g}%"
