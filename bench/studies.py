@@ -9,20 +9,11 @@ from typing import Any
 import numpy as np
 
 import jaxlasso as jl
+from bench.coverage import coverage, sparse_truth
 from bench.process import isolated, peak_mib, status_mib
 from bench.report import header, row
 from bench.workloads import FAMILIES, load
 
-
-def sparse_truth(p: int) -> np.ndarray:
-    return np.r_[1.5, 1, 0, 0, -1, 0, 0.5, 0, 0, 0.25, np.zeros(p - 10)]
-
-
-COVERAGE = {
-    "100 × 40, 0.5^d": {"n": 100, "coef": sparse_truth(40), "cov": 0.5},
-    "100 × 70, 0.8^d": {"n": 100, "coef": sparse_truth(70), "cov": 0.8},
-    "100 × 200, 0.5^d": {"n": 100, "coef": sparse_truth(200), "cov": 0.5},
-}
 ERRORS = {
     "example 1": {"example": 1, "lam": 0.3},
     "example 2": {"example": 2, "lam": 0.3},
@@ -51,13 +42,6 @@ def findings(study: Any, metric: str) -> list[str]:
         f.coefficients: f"{f.value:.3f} ± {f.mc_error:.3f}" for f in study.findings if f.metric == metric
     }
     return [found.get(name, "") for name in ("nonzero", "zero")]
-
-
-def coverage(replications: int, folder: Path | None) -> None:
-    print(header("Design", "Coverage, nonzero", "Coverage, zero"))
-    for name, design in COVERAGE.items():
-        study = jl.simulate(estimators="debiased", n_replications=replications, **design)
-        print(row([name, *findings(study, "coverage")]), flush=True)
 
 
 def errors(replications: int, folder: Path | None) -> None:

@@ -88,7 +88,7 @@ def test_only_fistas_steps_are_in_float32_and_none_is_rounded_further(accelerato
     products = {}
 
     def note(placement, program, *arrays, **static):
-        text = program.program_for(*arrays, **static).lower(*arrays).as_text()
+        text = program.lower(*arrays, **static).as_text()
         for line in re.findall("stablehlo.dot_general.*", text):
             assert "precision = [HIGHEST, HIGHEST]" in line
             products.setdefault(line.rpartition("x")[2], set()).add(program)

@@ -177,6 +177,8 @@ def test_the_bootstrap_equals_a_loop_and_has_its_summaries(options, rng):
     assert_allclose(boot.quantile(0.3, [2, 0]), np.quantile(samples, 0.3, axis=0)[:, [2, 0]], atol=1e-7)
     assert_allclose(boot.cov([0, 1])[-1], np.cov(samples[:, -1, :2].reshape(5, -1).T), atol=1e-7)
     responses = [path.predict(X[:3], scale="response") for path in loop]
+    if options["family"] == "cox":  # all are relative to one row
+        responses = np.exp((X[:3] - X.mean(axis=0)) @ samples.mT)
     assert_allclose(boot.predict_se(X[:3], scale="response"), np.std(responses, axis=0, ddof=1), atol=1e-6)
     assert boot.se_error.shape == boot.se.shape and np.isnan(boot.oob_error).all() == (
         options["family"] == "cox"

@@ -24,14 +24,17 @@ from tests.designs import X, correlated, y
         (jl.tune, "n_lambdas", 10**7),
         (jl.cross_validate, "repeats", 10**9),
         (jl.bootstrap, "n_resamples", 10**8),
+        (jl.compare, "n_resamples", 10**8),
         (jl.stability_selection, "n_pairs", 10**8),
         (jl.bayesian_lasso, "n_warmup", 10**12),
         (jl.bayesian_lasso, "n_chains", 10**6),
     ],
 )
 def test_absurd_counts_are_refused(function, name, value):
-    with pytest.raises(ValueError, match=f"{name} (is|has) .* but the limit is"):
-        function(X, y, **{name: value})
+    with pytest.raises(
+        (ValueError, MemoryError), match=f"{name} (is|has) .* but the limit is|needs at least"
+    ):
+        function(*jl.datasets.prostate(), **{name: value})
 
 
 def test_absurd_simulations_are_refused():
@@ -45,7 +48,7 @@ def test_absurd_simulations_are_refused():
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="counts Linux's memory maps")
 def test_old_programs_give_their_memory_maps_back(rng, monkeypatch):
-    monkeypatch.setattr(compilation, "_large_programs", lru_cache(1)(compilation.Program))
+    monkeypatch.setattr(compilation, "_large_programs", lru_cache(1)(compilation.new_program))
     maps = []
     for p in (37, 38, 39, 41):
         jl.lasso(*correlated(50, p, rng), 0.1)

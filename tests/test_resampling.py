@@ -244,7 +244,7 @@ def test_bad_requests(options, message, rng):
 
 def test_residuals_of_a_saturated_fit_are_refused(rng):
     with pytest.raises(ValueError, match="say nothing of the noise"):
-        jl.bootstrap(*correlated(6, 8, rng), lam=1e-6, method="residual")
+        jl.bootstrap(*correlated(6, 8, rng), lam=1e-6, method="residual", pilot=1e-6)
 
 
 @pytest.mark.parametrize("method", ["residual", "thresholded", "wild"])

@@ -10,14 +10,13 @@ import numpy as np
 from jaxlasso.arrays import Floats, check_finite, is_sparse
 from jaxlasso.engine.backend import engine_settings, host
 from jaxlasso.engine.bound_form import solve_at_bounds
-from jaxlasso.engine.capacity import place, require_room_for_results
+from jaxlasso.engine.capacity import check_size, place, require_room_for_results
 from jaxlasso.engine.chunks import plan_chunks
 from jaxlasso.engine.grid import automatic_grid
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.knots import find_knots
 from jaxlasso.engine.least_squares import LeastSquaresSize, least_sizes
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
-from jaxlasso.engine.options import check_count
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.schedule import each_chunk
@@ -88,7 +87,7 @@ class Batch:
         return batch
 
     def grid(self, n_lambdas: int, min_ratio: float | None, depth: float = 1.0) -> Targets:
-        check_count("n_lambdas", n_lambdas, least=1)
+        check_size(self.model, 0, n_lambdas)
         require_room_for_results(self.model, self.members.size, n_lambdas)
         with self._on_whole():
             return Targets("lam", automatic_grid(self.whole, n_lambdas, min_ratio, depth))

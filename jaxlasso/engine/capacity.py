@@ -10,6 +10,7 @@ import jax
 from jaxlasso.arrays import is_sparse
 from jaxlasso.engine.backend import Placement, default_devices, host
 from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.options import check_count
 
 TABLE_SHARE = 0.4  # of a device's free memory; the rest is for working sets
 
@@ -70,6 +71,14 @@ def own_devices(named: tuple[Any, ...]) -> list[Any]:
             "make this call only in the processes that are named."
         )
     return own
+
+
+def check_size(model: Model, n_resamples: int, n_lambdas: int) -> None:
+    """What memory cannot hold is a `MemoryError`, even if it is past a limit too."""
+    check_count("n_lambdas", n_lambdas, least=1, limited=False)
+    require_room_for_results(model, n_resamples, n_lambdas)
+    check_count("n_lambdas", n_lambdas, least=1)
+    check_count("n_resamples", n_resamples, least=0)
 
 
 def require_room_for_results(model: Model, members: int, n_lambdas: int) -> None:

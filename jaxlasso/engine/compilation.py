@@ -5,7 +5,6 @@ maps, and Linux ends a process at 65,530. So here each shape has a `jax.jit` of 
 machine code with it when it is dropped.
 """
 
-import weakref
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import Any
@@ -20,30 +19,28 @@ class bounded_jit:
     """Like `jax.jit(function, **options)`. Keyword arguments of a call are static."""
 
     def __init__(self, function: Callable[..., Any], large: bool = False, **options: Any) -> None:
-        self.function, self.options = function, options
-        self.programs = _large_programs if large else _small_programs
+        self.function, self.large, self.options = function, large, options
 
     def __call__(self, *arrays: Any, **static: Any) -> Any:
-        return self.program_for(*arrays, **static)(*arrays)
+        return self._jitted(*arrays, **static)(*arrays)
 
-    def program_for(self, *arrays: Any, **static: Any) -> Any:
+    def lower(self, *arrays: Any, **static: Any) -> Any:
+        return self._jitted(*arrays, **static).lower(*arrays)
+
+    def _jitted(self, *arrays: Any, **static: Any) -> Any:
         leaves, structure = jax.tree.flatten(arrays)
         shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
-        return self.programs(self, tuple(static.items()), structure, shapes).jitted
+        programs = _large_programs if self.large else _small_programs
+        return programs(self, tuple(static.items()), structure, shapes)
 
 
-class Program:
-    """One function, for one `signature` of its arguments."""
+def new_program(owner: bounded_jit, static: tuple[tuple[str, Any], ...], *signature: Any) -> Any:
+    @wraps(owner.function, updated=())
+    def fresh(*arrays: Any) -> Any:  # JAX files its programs under the function, so this must be a new one
+        return owner.function(*arrays, **dict(static))
 
-    def __init__(self, owner: bounded_jit, static: tuple[tuple[str, Any], ...], *signature: Any) -> None:
-        @wraps(owner.function, updated=())
-        def fresh(*arrays: Any) -> Any:  # JAX files programs under their function, so this must be a new one
-            return owner.function(*arrays, **dict(static))
-
-        self.jitted = jax.jit(fresh, **owner.options)
-        # Left to the garbage collector, its code could stay for long.
-        weakref.finalize(self, self.jitted.clear_cache).atexit = False
+    return jax.jit(fresh, **owner.options)
 
 
-_large_programs = lru_cache(MOST_LARGE)(Program)
-_small_programs = lru_cache(MOST_SMALL)(Program)
+_large_programs = lru_cache(MOST_LARGE)(new_program)
+_small_programs = lru_cache(MOST_SMALL)(new_program)

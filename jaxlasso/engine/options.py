@@ -170,10 +170,11 @@ def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
         raise ValueError(f"{name} is {value!r}. Choose from: {', '.join(map(repr, choices))}.")
 
 
-def check_count(name: str, value: object, least: int) -> None:
+def check_count(name: str, value: object, least: int, limited: bool = True) -> None:
+    """If it is not `limited` here, the caller checks the limit later."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} is {value!r}, but must be an integer of at least {least}.")
     if int(value) < least:
         raise ValueError(f"{name} is {value}, but must be at least {least}.")
-    if int(value) > MOST.get(name, np.inf):
+    if limited and int(value) > MOST.get(name, np.inf):
         raise ValueError(f"{name} is {value:,}, but the limit is {MOST[name]:,}. Ask for fewer.")

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, Ints, as_number
 from jaxlasso.engine.batch import Batch, solve_at
+from jaxlasso.engine.capacity import check_size
 from jaxlasso.engine.inputs import Model, check_labels, check_model
 from jaxlasso.engine.job import Job, renumber_stages
 from jaxlasso.engine.options import ModelOptions, check_choice, check_count
@@ -85,6 +86,7 @@ def bootstrap(
         check_labels(X, {"clusters": clusters, "strata": strata})
         units = check_units(model, clusters, strata, block_length)
         scheme = check_scheme(model, method, n_resamples, seed, units, subsample_size, replace, indices)
+        check_size(model, scheme.size, len(targets.values) if targets else n_lambdas)
         check_choice("retune", retune, [False, True, "min", "1se"])
         check_pilot(scheme, pilot, threshold)
         if scheme.keeps_design:
@@ -239,10 +241,8 @@ def collect(
         return ChunkMoments.of(*coef), Piece.of(*coef), solved.intercept, solved.lambdas, Evidence.of(solved)
 
     at: Any = 0 if isinstance(estimate, Fit) else slice(None)
-    moments, records = (
-        RunningMoments((estimate.coef[None] if isinstance(estimate, Fit) else estimate.coef).shape),
-        [],
-    )
+    coef = estimate.coef[None] if isinstance(estimate, Fit) else estimate.coef
+    moments, records = RunningMoments(coef.shape), []
     for chunk, *fields in batch.solve_members(targets, digest):
         moments.add(ChunkMoments(*chunk))
         records.append(fields)
@@ -251,10 +251,9 @@ def collect(
     pieces, intercept, lambdas, evidence = zip(*records, strict=True)
     total, intercepts = Evidence.join(evidence), np.concatenate(intercept)
     samples = Samples([Piece(*piece) for piece in pieces], (scheme.size, *sd.shape))
-    # A path has a factor for each penalty, with axes that let it multiply the standard errors.
-    axes, is_path = tuple(range(1, sd.ndim)), not isinstance(estimate, Fit)
-    n_nonzero = np.count_nonzero(estimate.coef, axis=axes if is_path else None, keepdims=is_path)
-    leverage = leverage_factor(batch.model, scheme, n_nonzero)
+    leverage = leverage_factor(batch.model, scheme, coef)
+    if np.ndim(leverage):  # with axes that let it multiply the standard errors
+        leverage = float(leverage[0]) if at == 0 else leverage.reshape(-1, *[1] * (sd.ndim - 1))
     boot = Bootstrap(
         estimate=estimate,
         method=scheme.method,

@@ -111,7 +111,7 @@ def check_scheme(
 ) -> Scheme:
     check_choice("method", method, get_args(Method))
     check_choice("replace", with_replacement, [None, True, False])
-    check_count("n_resamples", n_resamples, least=2)
+    check_count("n_resamples", n_resamples, least=2, limited=False)
     check_count("seed", seed, least=0)
     units = units or check_units(model)
     scheme = Scheme(method, units, int(n_resamples), int(seed), with_replacement=bool(with_replacement))

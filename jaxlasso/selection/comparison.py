@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.batch import Batch
+from jaxlasso.engine.capacity import check_size
 from jaxlasso.engine.inputs import Model, check_model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.options import DataOptions
@@ -52,6 +53,7 @@ def compare(
     model = check_model(X, y, options, DataOptions).require_least_squares("compare")
     nested = Nested.of(check_folds(model, folds, (X, y), seed=seed))
     resamples, whole = check_scheme(model, "pairs", n_resamples, seed), Batch(model, in_numpy=True)
+    check_size(model, n_resamples, 1)
     entries, skipped = {}, {}
 
     try:

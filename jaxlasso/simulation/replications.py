@@ -128,6 +128,6 @@ class Replications:
         samples = self.fit(
             members, self.tune(members) if method == "retuned" else settings.repeat(n_resamples)
         )
-        n_nonzero = np.count_nonzero(coef, axis=1, keepdims=True) * self.estimator.counts_df
-        rescaling = scheme.rescaling * leverage_factor(self.model, scheme, n_nonzero)
+        leverage = leverage_factor(self.model, scheme, coef) if self.estimator.counts_df else 1.0
+        rescaling = scheme.rescaling * np.reshape(leverage, (-1, 1))
         return rescaling * samples.reshape(len(settings), n_resamples, -1).std(axis=1, ddof=1)

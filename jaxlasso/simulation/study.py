@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, check_level
 from jaxlasso.engine.capacity import require_room
-from jaxlasso.engine.job import Job, renumber_stages
+from jaxlasso.engine.job import Job, renumber_stages, skip_stage
 from jaxlasso.engine.options import check_choice, check_count, check_devices
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.schedule import each_member
@@ -28,6 +28,7 @@ from jaxlasso.simulation.replications import Replications
 
 BOOTSTRAPS = (*get_args(Method), "retuned")
 USUAL_FOLDS = 5
+TINY = 64  # values in X; the intervals of such a data set are as quick to compute as to store
 HELD = 2**23  # values of X, or of resampled coefficients, at once
 
 Key = tuple[str, ...]
@@ -182,8 +183,14 @@ class Study:
             fit = debiased_lasso(X[r], y[r], self.level, progress=False)
             return np.array([fit.coef, fit.se, fit.upper - fit.coef])
 
+        if X[0].size <= TINY:
+            skip_stage()
+            found = [one(r) for r in range(len(X))]
+        else:
+            renumber_stages()
+            found = each_member(len(X), one, self.devices)
         keys = ("coef",), ("se", "formula"), ("reach", "formula")
-        return zip(keys, np.stack(each_member(len(X), one, self.devices), axis=1), strict=True)
+        return zip(keys, np.stack(found, axis=1), strict=True)
 
 
 def as_list(names: Sequence[str]) -> list[str]:
