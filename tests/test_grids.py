@@ -93,6 +93,19 @@ def test_a_penalty_that_never_reaches_zero(rng):
     assert_allclose(cv.fit_min.coef, np.linalg.lstsq(centred, y)[0], atol=0.1)
 
 
+def test_a_smooth_penalty_on_differences(rng):
+    difference = np.array([[1.0, -1], [-1, 1]])
+    smooth = jl.penalties.Custom(
+        lambda b, lam: lam[0] * (b[0] - b[1]) ** 2 / 2,
+        lambda z, lam, step: jnp.linalg.solve(jnp.eye(2) + step * lam[0] * difference, z),
+    )
+    X = rng.normal(size=(100, 2))
+    path = jl.lasso_path(X, X @ [3, 1], n_lambdas=3, penalty=smooth, standardize=False)
+    # Its prox keeps 1 / (1 + 2 lam) of the difference: from 1% to 99.9%.
+    assert_allclose(1 / (1 + 2 * path.lambdas[[0, -1]]), [0.01, 0.999], rtol=1e-3)
+    assert_allclose(path.coef[-1], [3, 1], atol=0.01)
+
+
 WIDE = draws.normal(size=(48, 100))
 risk = WIDE[:, :3].sum(axis=1)
 OUTCOMES = {
@@ -114,6 +127,14 @@ def test_automatic_grids_end_before_separation(family, penalty):
     cv, boot = jl.cross_validate(*data, folds=4, **options), jl.bootstrap(*data, n_resamples=3, **options)
     assert cv.converged.all() and boot.converged.all()
     assert len(cv.to_frame()) == sum(len(curve.grid) for curve in cv.curves or [cv])
+
+
+def test_halves_and_inner_folds_stop_at_separation():
+    data, options = (WIDE, OUTCOMES["binomial"]), {"family": "binomial", "penalty": "mcp"}
+    stable = jl.stability_selection(*data, n_pairs=2, **options)
+    assert np.isinf(stable.gap).any() and 0 < stable.frequency.sum() <= stable.q
+    boot = jl.bootstrap(*data, n_resamples=2, retune=True, folds=4, **options)
+    assert boot.retuning.missed == 0 and boot.converged.all()
 
 
 def test_a_cox_path_ends_where_it_saturates(real_data):

@@ -22,6 +22,7 @@ NOTHING = 1e-13  # a smaller correlation with the residual, on the scale of y, i
 MARGIN = 1e-10  # keeps an iterative solver's first fit empty, whatever its rounding
 ONSET = 1e-6  # of the largest correlation: a prox that moves them so far has begun to act
 FAR_PAST_ONSET = 1e15  # times the λ of that onset, a prox has done all that it ever will
+STALLED = 0.9  # if a thousand times the penalty leaves this share of a prox's result, that is its limit
 BEYOND_REACH = 1e200  # a search for λ that ends above this has found none
 
 
@@ -98,14 +99,16 @@ def _shrinking(penalties: Any, correlations: Array) -> Array:
         def size(values: Array) -> Array:
             return jnp.max(jnp.abs(values))
 
-        def shrinks_to(limit: Array, share: Array) -> Array:
-            enough = share * size(correlation - limit) + NOTHING * size(limit)
-            return least_lam(lambda lam: size(shrunk(lam) - limit) > enough)
-
         onset = least_lam(lambda lam: size(shrunk(lam) - correlation) <= ONSET * size(correlation))
-        vanishes = shrinks_to(0 * correlation, jnp.array(0.01)) < BEYOND_REACH
-        limit = jnp.where(vanishes, 0, shrunk(onset * FAR_PAST_ONSET))
-        found = jax.vmap(shrinks_to, (None, 0))(limit, jnp.array([0, 0.01, 0.999]))
+        far = onset * FAR_PAST_ONSET
+        stays = size(shrunk(far)) > STALLED * size(shrunk(far / 1000))
+        limit, most = jnp.where(stays, shrunk(far), 0), jnp.where(stays, far, jnp.inf)
+
+        def shrinks_to(share: Array) -> Array:
+            enough = share * size(correlation - limit) + NOTHING * size(limit)
+            return least_lam(lambda lam: (size(shrunk(lam) - limit) > enough) & (lam < most))
+
+        found = jax.vmap(shrinks_to)(jnp.array([0, 0.01, 0.999]))
         return jnp.where(onset < BEYOND_REACH, found, 0)
 
     return over_members(member, penalties, correlations)

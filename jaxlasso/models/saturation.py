@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Bools, Floats
 from jaxlasso.engine.inputs import Model
 from jaxlasso.results import Path
 from jaxlasso.slabs import times
@@ -10,6 +10,11 @@ from jaxlasso.slabs import times
 # A Cox model is saturated with this many coefficients for each event, and a linear predictor with this
 # standard deviation: two typical rows then differ in risk by a factor of about a hundred.
 CROWDED, WIDE_SPREAD = 0.5, 4.0
+
+
+def past_the_end(gap: Floats) -> Bools:
+    """The fits (..., L) without an optimum, on paths that start with one."""
+    return np.isinf(gap) & np.isfinite(gap[..., :1])
 
 
 def with_an_optimum(gap: Floats) -> int:

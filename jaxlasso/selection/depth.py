@@ -14,7 +14,7 @@ from jaxlasso.results.tuning import choose
 
 T = TypeVar("T")
 
-NEAR_THE_END = 1.5  # times the least penalty; curves are bumpy, so a best score within this is at the end
+NEAR_THE_END = 1.25  # times the least penalty; curves are bumpy, so a best score within this is at the end
 STRETCH = 3.0  # the ratio of penalties over which a curve's slope is measured
 WORTHWHILE = 1e-3  # the share of the error by which it must fall, for a factor e in the penalty
 MOST_ROUNDS = 10

@@ -11,6 +11,7 @@ from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.inference.units import uniforms
+from jaxlasso.models.saturation import past_the_end
 from jaxlasso.selection.folds import average_over_folds
 from jaxlasso.selection.scores import Tests
 
@@ -59,7 +60,11 @@ class InnerFolds(NamedTuple):
         def score(problems: Problems, width: int, chunk: range) -> tuple[Floats, Floats, int]:
             estimates, (draw, tested) = estimator(problems, width).head(len(chunk)), self.split(chunk)
             tests = Tests.counted(self.model, tested, draw, self.outer.table)
-            return *tests.errors(estimates), estimates.missed
+            errors, weights = tests.errors(estimates)
+            ended = past_the_end(
+                getattr(estimates, "gap", np.zeros(errors.shape))
+            )  # such a setting cannot be chosen
+            return np.where(ended, np.nan, errors), weights, estimates.missed - int(ended.sum())
 
         batch = Batch(self.model, self.members(), in_numpy)
         errors, weights, missed = zip(*batch.map_members(settings, score), strict=True)
@@ -67,4 +72,4 @@ class InnerFolds(NamedTuple):
             np.concatenate(errors).reshape(self.outer.size, self.K, -1),
             np.concatenate(weights).reshape(-1, self.K),
         )
-        return mean, se, sum(missed)
+        return np.where(np.isnan(mean), np.inf, mean), se, sum(missed)

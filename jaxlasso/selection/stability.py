@@ -17,6 +17,7 @@ from jaxlasso.engine.targets import Targets, check_targets
 from jaxlasso.files import File
 from jaxlasso.inference.units import Units, check_units, uniforms
 from jaxlasso.models.lasso import fit_path
+from jaxlasso.models.saturation import past_the_end
 from jaxlasso.penalties import Lr
 from jaxlasso.results import Stability
 from jaxlasso.results.convergence import warn_unless_converged
@@ -93,7 +94,13 @@ def stability_selection(
             f"In {overshot} of {2 * n_pairs} halves, more than q = {q} columns enter at once, so that "
             "none can be selected. Raise q, or give lambdas that start higher and lie closer together."
         )
-    warn_unless_converged(model.settings.tol, model.settings.solver, path, evidence)
+    # On our own grid, a half that runs into separation has selected what entered until then.
+    both: Any = path, evidence
+    judged = [
+        evidence._replace(gap=fits.gap, converged=fits.converged | (past_the_end(fits.gap) & (not given)))
+        for fits in both
+    ]
+    warn_unless_converged(model.settings.tol, model.settings.solver, *judged)
     return Stability(
         path=path,
         frequency=times / (2 * n_pairs),
