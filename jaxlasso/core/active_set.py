@@ -10,9 +10,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import solve_triangular
 
-from jaxlasso.core.linalg import dot
+from jaxlasso.core.linalg import dot, qr, solve_lower, solve_upper
 
 NOISE = 4  # epsilons; a product below this, relative to its factors, is rounding error
 
@@ -29,7 +28,7 @@ class Support(NamedTuple):
     def of(cls, Z: Array, coef: Array, member: Array) -> "Support":
         columns = lax.top_k(jnp.where(member, jnp.abs(coef), -1), min(Z.shape))[1]
         used = member[columns]
-        Q, R = jnp.linalg.qr(Z[:, columns] * used)
+        Q, R = qr(Z[:, columns] * used)
         return cls(columns, used, Q * used, R + jnp.diag(~used))
 
     def split(self, vector: Array) -> tuple[Array, Array]:
@@ -81,9 +80,9 @@ def correct(Z: Array, y: Array, tie_break: Array, at: Search) -> Search:
     # Least squares and the penalty's pull stay apart, so that the pull still decides where the first is
     # exact, however small the penalty.
     inside, rest = support.split(y)
-    pull = solve_triangular(support.R, (l1 * jnp.sign(at.coef))[support.columns], trans="T")
+    pull = solve_lower(support.R.T, (l1 * jnp.sign(at.coef))[support.columns])
     fitted = above(above(inside, NOISE * eps) - pull, NOISE * eps * jnp.abs(pull))
-    solved = support.spread(solve_triangular(support.R, fitted), at.coef)
+    solved = support.spread(solve_upper(support.R, fitted), at.coef)
     partway, flipped = first_zero(at.coef, solved - at.coef, jnp.ones((), y.dtype), l1)
 
     unexplained = above(jnp.linalg.norm(rest), NOISE * eps * (1 + jnp.linalg.norm(solved)))
@@ -97,7 +96,7 @@ def correct(Z: Array, y: Array, tie_break: Array, at: Search) -> Search:
 
     # The newcomer grows while the others keep their correlations. If it depends on them, it replaces one.
     inside, rest = support.split(Z[:, j])
-    mix = support.spread(solve_triangular(support.R, inside), at.coef)
+    mix = support.spread(solve_upper(support.R, inside), at.coef)
     distance = above(jnp.linalg.norm(rest), resolution(Z) * jnp.maximum(jnp.linalg.norm(mix), 1))
     drive = jnp.where(distance > 0, correlation[j], pulled[j])
     gain = jnp.abs(drive) - l1[j]

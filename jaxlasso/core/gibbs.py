@@ -11,9 +11,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.linalg import cho_solve, solve_triangular
 
-from jaxlasso.core.linalg import dot
+from jaxlasso.core.linalg import cholesky, dot, solve_factored, solve_lower
 
 STRIDES = (2.0, 0.6, 0.15)  # of the Metropolis steps in log λ, whose spread is not known beforehand
 
@@ -105,8 +104,8 @@ def signal_covariance(data: Regression, variances: Array) -> Array:
 
 def marginal(data: Regression, signal: Array, rate: Array) -> Marginal:
     covariance = jnp.eye(len(signal), dtype=signal.dtype) + signal / rate**2
-    root = jnp.linalg.cholesky(covariance, symmetrize_input=False)
-    squares = data.rss + jnp.sum(solve_triangular(root, data.y, lower=True) ** 2)
+    root = cholesky(covariance)
+    squares = data.rss + jnp.sum(solve_lower(root, data.y) ** 2)
     return Marginal(rate, root, squares, -jnp.log(jnp.diagonal(root)).sum() - data.df / 2 * jnp.log(squares))
 
 
@@ -141,7 +140,7 @@ def draw_coef(X: Array, y: Array, variances: Array, root: Array, normal: Array) 
     p = X.shape[1]
     coef, target = jnp.sqrt(variances) * normal[:p], y + normal[p:]
     for _ in range(2):
-        residual = cho_solve((root, True), target - dot(X, coef))
+        residual = solve_factored(root, target - dot(X, coef))
         coef, target = coef + variances * dot(residual, X), target - residual
     return coef
 

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import cho_solve
 from jax.typing import ArrayLike
 
 from jaxlasso.core.active_set import Support, above, finish, resolution
 from jaxlasso.core.certificate import ROUNDING
-from jaxlasso.core.linalg import dot
+from jaxlasso.core.linalg import dot, r_of_qr, solve_factored
 from jaxlasso.core.penalties import ElasticNet
 from jaxlasso.core.screening import screened_homotopy
 
@@ -66,7 +65,7 @@ def find_face(X: Array, y: Array, lam: Array, factor: Array) -> Face:
 
     rows = jnp.column_stack([Z, y])
     if n > 2 * p:
-        rows = jnp.linalg.qr(rows, mode="r")
+        rows = r_of_qr(rows)
     start = screened_homotopy(rows[:, :p], rows[:, p], lam, factor)
     found = finish(rows[:, :p], rows[:, p], lam * factor, eps**2 * factor, start)
     values = above(found.coef[found.support.columns], eps)
@@ -122,7 +121,7 @@ def lasso(X: ArrayLike, y: ArrayLike, lam: ArrayLike, penalty_factor: ArrayLike 
 
     def invert(jacobian: Callable[[Array], Array], change: Array) -> Array:
         return lax.custom_linear_solve(
-            jacobian, change, lambda _, b: cho_solve((support.R, False), b), symmetric=True
+            jacobian, change, lambda _, b: solve_factored(support.R.T, b), symmetric=True
         )
 
     return share * lax.custom_root(conditions, found, lambda _, values: values, invert)[slot] + 0.0

@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import cho_solve
 
-from jaxlasso.core.linalg import dot
+from jaxlasso.core.linalg import cholesky, dot, solve_factored
 from jaxlasso.core.penalties import ElasticNet
 from jaxlasso.core.proximal import STEPS_PER_CHECK, State, advance
 
@@ -109,7 +108,7 @@ def newton_direction(model: Quadratic, penalty: Any, coef: Array, concave: Array
         free[:, None] & free, model.hessian.matrix + curvature, jnp.eye(coef.size, dtype=coef.dtype)
     )
     side = jnp.where(free, (model.pull(coef) - slope).ravel(), 0)
-    return cho_solve((lax.linalg.cholesky(system, symmetrize_input=False), True), side).reshape(coef.shape)
+    return solve_factored(cholesky(system), side).reshape(coef.shape)
 
 
 def search(model: Quadratic, penalty: Any, coef: Array, direction: Array, established: Array) -> Array:

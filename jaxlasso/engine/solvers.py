@@ -91,9 +91,7 @@ class Solver(NamedTuple):
     needs_gram: bool = False  # or a Hessian; and its start must be a solution, not just any near point
     budget: int = np.iinfo(np.int32).max  # steps, after which the next solver is the cheaper one
     first: bool = True  # or else it takes what another could not certify
-    # The most values in a member's starts at which a CPU gains from vmapping it over members. It must be
-    # 0 for Newton: jaxlib's batched LAPACK waits for XLA's threads from within them, and can deadlock.
-    side_by_side: int = 0
+    side_by_side: int = 0  # the most values in a member's starts at which a CPU gains from vmap over members
 
     @property
     def exact(self) -> bool:

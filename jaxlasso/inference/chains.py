@@ -1,6 +1,5 @@
 """Run the Bayesian lasso's chains side by side, and find the rate of greatest marginal likelihood."""
 
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -13,7 +12,6 @@ from jaxlasso.core.gibbs import STRIDES, Draw, Hyperprior, Noise, Regression, St
 BLOCK, BLOCK_VALUES = 50, 2**18  # the most sweeps in a call, and the most coefficients in them
 GRID = np.linspace(-5, 5, 41)  # for the marginal likelihood, in posterior standard deviations of log λ
 GRID_THINNING = 5
-ALONE = threading.Lock()  # jaxlib's batched LAPACK can deadlock if several threads call it at once
 
 
 class Plan(NamedTuple):
@@ -54,8 +52,7 @@ class Chains:
         block = min(max(BLOCK_VALUES // p, 1), BLOCK)
         for start in range(0, plan.n_sweeps, block):
             noise = self.noise(prior, block)
-            with ALONE:
-                state, draws = jax.block_until_ready(_advance(self.data, prior, state, noise))
+            state, draws = _advance(self.data, prior, state, noise)
             past = np.arange(start, min(start + block, plan.n_sweeps)) + 1 - plan.n_warmup
             kept = np.flatnonzero((past > 0) & (past % plan.thin == 0))
             yield Draw(*(np.asarray(field)[:, kept] for field in draws))  # type: ignore[arg-type]
