@@ -5,6 +5,7 @@ penalty for every leaf, or a prefix of the parameters' tree with a penalty or No
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +15,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxlasso.core.proximal import next_t
+from jaxlasso.core.shapes import check_numbers, check_shape, shape_of
 
 __all__ = ["Constraint", "FistaState", "ProxState", "fista", "prox", "proximal_gradient"]
 
@@ -38,7 +40,7 @@ class ProxState(NamedTuple):
 
 class FistaState(NamedTuple):
     iterate: optax.Params  # the last output of the prox
-    t: Array  # Nesterov's sequence; 1 means no momentum
+    t: Array  # Nesterov's sequence; 0 before the first step, and 1 means no momentum
     inner: optax.OptState
 
 
@@ -48,13 +50,23 @@ def _required(params: optax.Params | None) -> optax.Params:
     return params
 
 
+def _check_update(path: Any, param: Array, update: Array) -> None:
+    name = f"The update of params{jax.tree_util.keystr(path)}"
+    check_shape(name, update, shape_of(param), "Pass the gradient with respect to these parameters.")
+
+
 def _shrink(penalty: Any, tree: optax.Params, step: ArrayLike) -> optax.Params:
+    def shrink(penalty: Any, z: Array) -> Array:
+        found = penalty.prox(z, step)
+        check_shape("What the penalty's prox returns", found, z.shape, "It must keep each parameter's shape.")
+        return found.astype(z.dtype)
+
     def branch(penalty: Any, leaves: optax.Params) -> optax.Params:
         if penalty is None:
             return leaves
         if not hasattr(penalty, "prox"):
             raise TypeError(f"A penalty needs a prox method, but got {penalty!r}. Use core.ElasticNet(lam).")
-        return jax.tree.map(lambda z: penalty.prox(z, step).astype(z.dtype), leaves)
+        return jax.tree.map(partial(shrink, penalty), leaves)
 
     return jax.tree.map(branch, penalty, tree, is_leaf=lambda node: node is None or hasattr(node, "prox"))
 
@@ -80,7 +92,9 @@ def prox(learning_rate: optax.ScalarOrSchedule, penalty: Any) -> optax.GradientT
         updates: optax.Updates, state: ProxState, params: optax.Params | None = None
     ) -> tuple[optax.Updates, ProxState]:
         step = learning_rate(state.n_iter) if callable(learning_rate) else learning_rate
-        target = _shrink(penalty, optax.apply_updates(_required(params), updates), step)
+        check_numbers(learning_rate=step)
+        jax.tree.map_with_path(_check_update, _required(params), updates)
+        target = _shrink(penalty, optax.apply_updates(params, updates), step)
         return optax.tree.sub(target, params), ProxState(optax.safe_increment(state.n_iter))
 
     return optax.GradientTransformation(init, update)
@@ -118,7 +132,7 @@ def fista(
     plain = proximal_gradient(learning_rate, penalty)
 
     def init(params: optax.Params) -> FistaState:
-        return FistaState(jax.tree.map(jnp.array, params), jnp.ones((), float), plain.init(params))
+        return FistaState(jax.tree.map(jnp.array, params), jnp.zeros((), float), plain.init(params))
 
     def update(
         updates: optax.Updates, state: FistaState, params: optax.Params | None = None

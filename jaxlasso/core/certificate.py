@@ -1,4 +1,4 @@
-"""The evidence that comes with every answer, and the one rule for convergence."""
+"""The evidence that comes with every answer, and the one rule for when to stop."""
 
 from collections.abc import Callable
 from functools import partial
@@ -62,8 +62,8 @@ class Null(NamedTuple):
         return cls(value, jnp.where(gradient > 0, gradient, 1))
 
 
-def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
-    """Judge `coef`, given its image under `fit`."""
+def provisional(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
+    """Judge `coef`, given its image under `fit`. A gap as small as rounding error passes, whatever `tol`."""
     evaluated = fit.value(coef, image), fit.correlation(image), partial(fit.dual_gap, coef, image)
     return judge(Null.of(fit), penalty, coef, *evaluated, tol)
 
@@ -90,15 +90,3 @@ def judge(
     allowed = jnp.where(no_dual, tol, jnp.maximum(tol * objective, ROUNDING * eps * null.value))
     converged = gap <= allowed
     return Certificate(gap, converged, converged & (residual <= jnp.maximum(small, ROUNDING * eps)))
-
-
-@jax.jit
-def duality_gap(fit: DataFit, penalty: Penalty, coef: Array) -> Array:
-    """An upper bound on `objective(coef) - objective(optimum)`; see `Certificate`.
-
-    >>> from jaxlasso.core import ElasticNet, Gram
-    >>> fit = Gram(xx=jnp.eye(2), xy=jnp.array([3.0, 0.5]), yy=jnp.array(10.0))
-    >>> float(duality_gap(fit, ElasticNet(1.0), jnp.array([2.0, 0.0])))
-    0.0
-    """
-    return certify(fit, penalty, coef, fit.image(coef), 0.0).gap

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxlasso.core.linalg import dot
-from jaxlasso.core.losses import Loss, curvature_of
+from jaxlasso.core.losses import Loss, curvature_of, diagonal_of
+from jaxlasso.core.shapes import check_axes, check_part, check_shape, shape_of
 
 CACHED = (
     2**17
@@ -43,11 +44,26 @@ def output_shape(loss: Loss) -> tuple[int, ...]:
     return jnp.shape(getattr(loss, "y", 0))[:-1]
 
 
+def check_loss(loss: Loss, n_rows: int) -> None:
+    """That it has a value for each row, for one output or for each of several."""
+    y = getattr(loss, "y", None)
+    several = len(shape_of(y)) == 2 and shape_of(y)[1] == n_rows
+    check_part(loss, shape_of(y) if several else (n_rows,))
+
+
+def check_matrix(X: Array) -> None:
+    check_axes("X", X, (2,), "Give a matrix with a row per sample. For several problems, use jax.vmap.")
+
+
 class Dense(NamedTuple):
     """`loss(X @ coef)`."""
 
     X: Array
     loss: Loss
+
+    def check(self) -> None:
+        check_matrix(self.X)
+        check_loss(self.loss, len(self.X))
 
     def zeros(self) -> Array:
         return jnp.zeros((*output_shape(self.loss), self.X.shape[1]), jnp.result_type(self.X, float))
@@ -78,6 +94,10 @@ class Dense(NamedTuple):
     def squares(self, weights: Array) -> Array:
         """Each column's weighted sum of squares."""
         return dot(weights, self.X**2)
+
+    def diagonal(self, image: Array) -> Array:
+        """Of the Hessian, or a bound on it."""
+        return self.squares(diagonal_of(self.loss, image))
 
     def hessian(self, image: Array) -> Array:
         """In the flattened coefficients."""
@@ -111,8 +131,17 @@ class Gram(NamedTuple):
     @classmethod
     def of(cls, X: Array, y: Array) -> "Gram":
         """The moments of `||y - X @ coef||² / (2 n)`."""
+        check_matrix(X)
+        check_shape("y", y, X.shape[:1], "Give a value for each row of X: y.ravel() for a column.")
         n = len(y)
         return cls(dot(X.T, X) / n, dot(y, X) / n, dot(y, y) / n)
+
+    def check(self) -> None:
+        check_axes("Gram's xy", self.xy, (1, 2), "Give a value for each column, in a row for each response.")
+        check_shape(
+            "Gram's xx", self.xx, self.xy.shape[-1:] * 2, "Its order is the length of xy's last axis."
+        )
+        check_shape("Gram's yy", self.yy, (), "Give one number: the sum over all responses.")
 
     def zeros(self) -> Array:
         return jnp.zeros_like(self.xy)
@@ -131,6 +160,9 @@ class Gram(NamedTuple):
 
     def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
         return (1 - scale) ** 2 * self.value(coef, image)
+
+    def diagonal(self, image: Array) -> Array:
+        return jnp.diag(self.xx)
 
     def hessian(self, image: Array) -> Array:
         return self.xx if image.ndim == 1 else jnp.kron(jnp.eye(len(image), dtype=image.dtype), self.xx)

@@ -9,6 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxlasso.core.penalties import charge
+from jaxlasso.core.shapes import Shape, check_broadcasts, check_shape, shape_of
 
 PROBE = 2.0**-10  # a step so short that the prox shows the nearest subgradient
 
@@ -32,6 +33,9 @@ class Elementwise:
         """Only a rule that says when a single coefficient leaves zero is known to treat each alone."""
         return getattr(self.rule, "entry", None) is not None
 
+    def check(self, shape: Shape) -> None:
+        check_broadcasts("Elementwise", shape, "coefficient", lam=self.lam, l2=self.l2)
+
     def times(self, lam: ArrayLike) -> "Elementwise":
         return replace(self, lam=jnp.multiply(lam, self.lam), l2=jnp.multiply(lam, self.l2))
 
@@ -39,11 +43,15 @@ class Elementwise:
         return jnp.all(jnp.equal(self.lam, 0)) | (not (self.convex and hasattr(self.rule, "conjugate")))
 
     def value(self, coef: Array) -> Array:
+        self.check(shape_of(coef))
         return jnp.sum(self.rule.value(*self._seen(coef, self.lam))) + jnp.sum(self.l2 * coef**2) / 2
 
     def prox(self, z: Array, step: ArrayLike) -> Array:
+        self.check(shape_of(z))
         z, step = z / (1 + step * self.l2), step / (1 + step * self.l2) if self.separable else step
-        found = self.rule.prox(*self._seen(z, self.lam, step))
+        seen = self._seen(z, self.lam, step)
+        found = self.rule.prox(*seen)
+        check_shape("What the penalty's prox returns", found, seen[0].shape, "Keep the shape of z.")
         return jnp.concatenate([found, z[..., -1:]], axis=-1) if self.spare_last else found
 
     def violation(self, coef: Array, correlation: Array) -> Array:

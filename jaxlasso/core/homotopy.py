@@ -19,10 +19,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxlasso.core.certificate import Solution, certify
+from jaxlasso.core.certificate import Solution, provisional
 from jaxlasso.core.designs import Gram
+from jaxlasso.core.entry import check_lambdas, check_problem
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.penalties import ElasticNet
+from jaxlasso.core.proof import confirm_path
+from jaxlasso.core.shapes import check_axes, check_numbers
 
 Log = TypeVar("Log")
 
@@ -236,6 +239,18 @@ def warm_start(problem: Problem, start: Array, start_lam: Array) -> Problem:
     return problem._replace(level=problem.level - problem.end_lam * slope, slope=slope)
 
 
+def check_least_squares(fit: Gram, penalty: ElasticNet, start: Array | None) -> Array:
+    if not (isinstance(fit, Gram) and isinstance(penalty, ElasticNet)):
+        raise TypeError(
+            f"The homotopy needs a Gram and an ElasticNet, not {type(fit).__name__} and "
+            f"{type(penalty).__name__}. Use Gram.of(X, y), or else newton."
+        )
+    check_axes(
+        "Gram's xy", fit.xy, (1,), "Give a value for each column. For several responses, use jax.vmap."
+    )
+    return check_problem(fit, penalty, start)
+
+
 @jax.jit
 def homotopy(
     fit: Gram,
@@ -259,13 +274,31 @@ def homotopy(
     >>> homotopy(fit, ElasticNet(), jnp.array([4.0, 1.0, 0.25])).coef.tolist()
     [[0.0, 0.0], [2.0, 0.0], [2.75, 0.25]]
     """
+    start = check_least_squares(fit, penalty, start)
+    lambdas = check_lambdas(lambdas).astype(fit.xy.dtype)
+    check_numbers(start_lam=start_lam, tol=tol, max_iter=max_iter)
+    found = exact_path(fit, penalty, lambdas, start, start_lam, tol=tol, max_iter=max_iter)
+    return confirm_path(fit, penalty, lambdas, found, tol)
+
+
+def exact_path(
+    fit: Gram,
+    penalty: ElasticNet,
+    lambdas: Array,
+    start: Array,
+    start_lam: ArrayLike,
+    *,
+    tol: ArrayLike,
+    max_iter: ArrayLike,
+) -> Solution:
+    """`homotopy`, with provisional certificates."""
     zeros = fit.zeros()
     lambdas, start_lam = lambdas.astype(zeros.dtype), jnp.asarray(start_lam, zeros.dtype)
     problem, length = on_unit_columns(fit, penalty, jnp.maximum(jnp.min(lambdas), 0), max_iter)
     if len(lambdas) == 1:  # leave room for the start's error to fade
         least = jnp.finfo(zeros.dtype).eps
         start_lam = jnp.maximum(start_lam, jnp.where(lambdas[0] > 0, 1.1 * lambdas[0], least))
-    start = zeros if start is None else start * length
+    start = start * length
     piece = jnp.sign(start) * (1 + ((start >= problem.upper) | (start <= problem.lower)).astype(start.dtype))
 
     def read_off(log: tuple[Array, Array], stretches: Stretch, reached: Array) -> tuple[Array, Array]:
@@ -280,7 +313,7 @@ def homotopy(
         penalty.upper,
         jnp.where(scaled <= problem.lower, penalty.lower, scaled / length),
     )
-    proof = jax.vmap(lambda lam, b: certify(fit, penalty.times(lam), b, fit.image(b), tol))(lambdas, coef)
+    proof = jax.vmap(lambda lam, b: provisional(fit, penalty.times(lam), b, fit.image(b), tol))(lambdas, coef)
     return Solution(coef, proof.gap, proof.converged, n_iter)
 
 
@@ -292,7 +325,7 @@ def knots(fit: Gram, penalty: ElasticNet) -> Array:
     >>> knots(fit, ElasticNet())[:3].round(2).tolist()
     [3.0, 0.5, 0.0]
     """
-    zeros = fit.zeros()
+    zeros = check_least_squares(fit, penalty, None)
     most, none = most_knots(len(zeros)), jnp.zeros((), zeros.dtype)
     problem, _ = on_unit_columns(fit, penalty, none, most)
 

@@ -9,6 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxlasso.core.shapes import Shape, check_axes, check_broadcasts, check_shape, shape_of
+
+ONE_FOR_EACH_ROW = (
+    "Give a value for each row of X: y.ravel() for a column, and y.T if y has a column for each response."
+)
+
 
 class Loss(Protocol):
     """A smooth convex function of the linear predictor that is never negative."""
@@ -31,10 +37,16 @@ class Squared(NamedTuple):
     y: Array
     weights: Array | float = 1.0
 
+    def check(self, shape: Shape) -> None:
+        check_shape("Squared's y", self.y, shape, ONE_FOR_EACH_ROW)
+        check_broadcasts("Squared", shape, "row", weights=self.weights)
+
     def value(self, eta: Array) -> Array:
+        self.check(shape_of(eta))
         return self.excess(eta, self.y - eta)
 
     def residual(self, eta: Array) -> Array:
+        self.check(shape_of(eta))
         return self.weights * (self.y - eta)
 
     def excess(self, eta: Array, change: Array) -> Array:
@@ -88,9 +100,18 @@ class RowLoss(Convex):
     def size(self) -> Array | float:
         return jnp.sum(self.weights * self.y) if self.terms in (poisson, unit_poisson) else 0.0
 
+    def check(self, shape: Shape) -> None:
+        check_shape("RowLoss's y", self.y, shape, ONE_FOR_EACH_ROW)
+        check_broadcasts("RowLoss", shape, "row", weights=self.weights, offset=self.offset)
+
     def value(self, eta: Array) -> Array:
+        self.check(shape_of(eta))
         eta = jnp.where(jnp.greater(self.weights, 0), eta + self.offset, 0)  # a left-out row may overflow
-        return jnp.sum(self.weights * self.terms(self.y, eta))
+        terms = self.terms(self.y, eta)
+        if shape_of(terms) != eta.shape:
+            check_shape("What RowLoss's terms returns", terms, eta.shape[-1:], "Give each row its own loss.")
+            check_broadcasts("RowLoss", terms.shape, "row", weights=self.weights)
+        return jnp.sum(self.weights * terms)
 
     def diagonal(self, eta: Array) -> Array:
         """Of the Hessian."""
@@ -115,6 +136,11 @@ def curvature_of(loss: Any, eta: Array, dtype: Any = None) -> Callable[[Array], 
         return partial(jnp.multiply, loss.diagonal(eta).astype(dtype or eta.dtype))
     times = jax.linearize(lambda at: -loss.residual(at), eta)[1]
     return lambda change: times(change.astype(eta.dtype)).astype(dtype or eta.dtype)
+
+
+def diagonal_of(loss: Any, eta: Array) -> Array:
+    """Of the loss's Hessian. A user's own loss is taken to be a sum over rows."""
+    return loss.diagonal(eta) if hasattr(loss, "diagonal") else curvature_of(loss, eta)(jnp.ones_like(eta))
 
 
 def is_diagonal(loss: Any, eta: Array) -> bool:
@@ -146,4 +172,5 @@ def unit_poisson(y: Array, eta: Array) -> Array:
 
 def multinomial(y: Array, eta: Array) -> Array:
     """Half the multinomial deviance of the indicators y (classes, n)."""
+    check_axes("multinomial's y", y, (2,), "Give a row of indicators for each class: one_hot(labels, C).T.")
     return -jnp.sum(y * jax.nn.log_softmax(eta, axis=0), axis=0)

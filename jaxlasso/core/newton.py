@@ -9,10 +9,14 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxlasso.core.certificate import Null, Solution
+from jaxlasso.core.designs import Dense
+from jaxlasso.core.entry import check_lambdas, check_problem, numbered
 from jaxlasso.core.extrapolation import Trend, lagrange_weights, on_face
-from jaxlasso.core.penalties import Penalty
-from jaxlasso.core.points import Point, gain_of, is_likelihood, prepared
+from jaxlasso.core.penalties import ElasticNet, Penalty
+from jaxlasso.core.points import Point, gain_of, is_likelihood, moves_far, prepared
+from jaxlasso.core.proof import confirm_path, until_proven
 from jaxlasso.core.quadratic import Hessian, Quadratic, minimise
+from jaxlasso.core.shapes import check_numbers
 from jaxlasso.core.slots import Slots
 from jaxlasso.core.survival import Cox
 
@@ -21,7 +25,6 @@ LEAST_DAMPING = 2**14  # epsilons of the Hessian's diagonal, for dependent colum
 PATIENCE = 3  # steps without progress, or of drifting although the certificate holds
 COSTLY, COSTLY_STEPS = 2**20, 6  # multiplications for a Hessian; steps at one λ before it is made anew
 OVERFLOW = 500  # the range of the linear predictor
-DRIFT = 0.1  # of the linear predictor
 
 
 class Effort(NamedTuple):
@@ -77,14 +80,9 @@ def drifts(fit: Any, before: Point, after: Point, possible: Array) -> Array:
     """Where classes are separated, the gradient vanishes but Newton's steps keep their length."""
     if not is_likelihood(fit):
         return jnp.bool(False)
-
-    def far() -> Array:
-        etas = after.image - before.image, after.image
-        moves = (eta - eta.mean(axis=0) * (eta.ndim > 1) for eta in etas)
-        change, size = (jnp.max(jnp.abs(eta) * (fit.loss.weights > 0)) for eta in moves)
-        return change > jnp.maximum(DRIFT, 1e-6 * size)
-
-    return lax.cond(possible, far, lambda: jnp.bool(False))
+    return lax.cond(
+        possible, lambda: moves_far(fit, after.image - before.image, after.image), lambda: jnp.bool(False)
+    )
 
 
 def overflows(fit: Any, point: Point) -> Array:
@@ -104,7 +102,6 @@ def filled_in(found: Solution, end: Array) -> Solution:
     )
 
 
-@partial(jax.jit, static_argnames="slots")
 def newton(
     fit: Any,
     penalty: Penalty,
@@ -115,7 +112,7 @@ def newton(
     max_iter: ArrayLike = MOST_STEPS,
     slots: int | None = None,
 ) -> Solution:
-    """Minimise `fit + penalty.times(λ)` for each of the falling `lambdas`, each from those before.
+    """Minimise `fit + penalty.times(λ)` for each of `lambdas`, each from the larger ones.
 
     `fit` needs a `hessian`. Every step minimises a damped quadratic model plus the penalty, and the
     damping grows until the objective falls. The gap is inf from the λ on at which no minimiser exists.
@@ -128,7 +125,51 @@ def newton(
     >>> round(float(jnp.exp(newton(fit, ElasticNet(), jnp.array([0.1])).coef[0, 0])), 2)
     9.0
     """
-    fit, coef = prepared(fit), fit.zeros() if start is None else start
+    return proven_path(fit, numbered(penalty), lambdas, start, tol, max_iter, slots)
+
+
+@partial(jax.jit, static_argnames="slots")
+def proven_path(
+    fit: Any,
+    penalty: Penalty,
+    lambdas: Array,
+    start: Array | None,
+    tol: ArrayLike,
+    max_iter: ArrayLike,
+    slots: int | None,
+) -> Solution:
+    coef, lambdas = check_problem(fit, penalty, start), check_lambdas(lambdas)
+    check_numbers(tol=tol, max_iter=max_iter)
+    if slots is not None and not (
+        isinstance(fit, Dense) and isinstance(penalty, ElasticNet) and 0 < slots <= coef.size
+    ):
+        raise ValueError(f"slots needs a Dense fit, an ElasticNet, and a number from 1 to {coef.size}.")
+    order = jnp.argsort(-lambdas)
+    falling = lambdas[order].astype(coef.dtype)
+
+    def solve(last: Solution, again: Array) -> Solution:
+        return newton_path(
+            fit, penalty, falling, coef, tol=tol, max_iter=max_iter, slots=slots, tireless=again
+        )
+
+    check = partial(confirm_path, fit, penalty, falling, tol=tol)
+    found = until_proven(solve, check, Solution.blank(len(falling), coef))
+    return jax.tree.map(lambda field: field.at[order].set(field), found)
+
+
+def newton_path(
+    fit: Any,
+    penalty: Penalty,
+    lambdas: Array,
+    coef: Array,
+    *,
+    tol: ArrayLike,
+    max_iter: ArrayLike,
+    slots: int | None = None,
+    tireless: Array | bool = False,
+) -> Solution:
+    """From `coef` down the falling `lambdas`. If `tireless`, steps go on for as long as they gain."""
+    fit = prepared(fit)
     null, L, eps = Null.of(fit), len(lambdas), jnp.finfo(coef.dtype).eps
     zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
     fresh, least = Effort(zero, zero, zero, inf, no), jnp.array(LEAST_DAMPING * eps, coef.dtype)
@@ -169,7 +210,7 @@ def newton(
         stalled, spent = effort.stalled >= PATIENCE, effort.steps >= jnp.minimum(max_iter, MOST_STEPS)
         endless = (effort.drifting >= PATIENCE) | (stalled & drifting)
         endless |= spent & here.vanishes() & overflows(fit, point)
-        done = (settled & ~drifting) | endless | spent | stalled
+        done = (settled & ~(drifting | tireless)) | endless | spent | stalled
         gap = jnp.where(endless, inf, jnp.minimum(effort.gap, jnp.finfo(coef.dtype).max))
         answer = Solution(point.coef, gap, effort.converged & ~endless & ~(spent & drifting), effort.steps)
         following = jnp.maximum(jnp.sum(lambdas >= lam), state.row + 1)

@@ -1,11 +1,12 @@
 """Penalties and their proximal operators."""
 
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxlasso.core.shapes import Shape, check_broadcasts, shape_of
 from jaxlasso.core.shrinkage import shrink_proportionally, soft_threshold
 
 
@@ -32,6 +33,10 @@ class Penalty(Protocol):
         """
 
 
+def box(penalty: Any) -> tuple[Any, Any]:
+    return getattr(penalty, "lower", -jnp.inf), getattr(penalty, "upper", jnp.inf)
+
+
 def scalable(threshold: ArrayLike, unit: Array) -> Array:
     """No scaling of the residual makes a column feasible whose threshold is lost in rounding."""
     return jnp.greater(threshold, jnp.sqrt(jnp.finfo(unit.dtype).eps) * unit)
@@ -53,6 +58,9 @@ class ElasticNet(NamedTuple):
     lower: Array | float = -jnp.inf
     upper: Array | float = jnp.inf
 
+    def check(self, shape: Shape) -> None:
+        check_broadcasts("ElasticNet", shape, "coefficient", **self._asdict())
+
     def times(self, lam: ArrayLike) -> "ElasticNet":
         return self._replace(l1=jnp.multiply(lam, self.l1), l2=jnp.multiply(lam, self.l2))
 
@@ -60,9 +68,11 @@ class ElasticNet(NamedTuple):
         return jnp.all(jnp.add(self.l1, self.l2) == 0)
 
     def value(self, coef: Array) -> Array:
+        self.check(shape_of(coef))
         return jnp.sum(self.l1 * jnp.abs(coef) + self.l2 * coef**2 / 2)
 
     def prox(self, z: Array, step: ArrayLike) -> Array:
+        self.check(shape_of(z))
         scaled = self.times(step)
         return jnp.clip(
             shrink_proportionally(soft_threshold(z, scaled.l1), scaled.l2), self.lower, self.upper
@@ -88,5 +98,6 @@ class ElasticNet(NamedTuple):
 
     def _pull(self, coef: Array, correlation: Array) -> tuple[Array, Array]:
         """The negative gradient of all smooth terms, and whether it presses against a bound."""
+        self.check(shape_of(coef))
         pull = correlation - self.l2 * coef
         return pull, jnp.where(pull > 0, coef >= self.upper, coef <= self.lower)

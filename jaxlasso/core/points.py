@@ -10,9 +10,18 @@ from jaxlasso.core.certificate import ROUNDING, Certificate, Null, judge
 from jaxlasso.core.losses import Convex
 from jaxlasso.core.penalties import Penalty
 
+DRIFT = 0.1  # of the linear predictor
+
 
 def is_likelihood(fit: Any) -> bool:
     return isinstance(getattr(fit, "loss", None), Convex)
+
+
+def moves_far(fit: Any, change: Array, image: Array) -> Array:
+    """Whether a likelihood's linear predictor changes by more than a step near an optimum would."""
+    moves = (eta - eta.mean(axis=0) * (eta.ndim > 1) for eta in (change, image))
+    change, size = (jnp.max(jnp.abs(eta) * (fit.loss.weights > 0)) for eta in moves)
+    return change > jnp.maximum(DRIFT, 1e-6 * size)
 
 
 def prepared(fit: Any) -> Any:

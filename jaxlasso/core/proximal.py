@@ -9,14 +9,18 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxlasso.core.certificate import Certificate, Solution, certify
+from jaxlasso.core.certificate import Certificate, Solution, provisional
 from jaxlasso.core.designs import DataFit
+from jaxlasso.core.entry import check_problem, numbered
 from jaxlasso.core.linalg import in_float32
 from jaxlasso.core.penalties import Penalty
+from jaxlasso.core.proof import confirm, until_proven
+from jaxlasso.core.shapes import check_numbers
 
 STEPS_PER_CHECK = 10  # a fixed run of steps, so that a GPU waits for the host once per run
 STEP_GROWTH = 1.05  # sparse moves meet less curvature than the worst case, so try longer steps
 MOST_SHRINKAGE = 256  # of a refused step; a curvature that overflows would make it zero
+EXTRA_STEPS = 100  # for an answer that is not yet proven, besides as many again as it has had
 LARGE_DESIGN = 2**16  # values; from here on the product is most of a step
 
 
@@ -39,10 +43,11 @@ class History(NamedTuple):
     coef: Array  # the last iterate
 
 
-def at_rest(fit: DataFit, start: Array | None, step: ArrayLike) -> State:
-    coef = fit.zeros() if start is None else start
+def at_rest(fit: DataFit, coef: Array, step: ArrayLike, momentum: bool, adaptive: bool) -> State:
+    """Beck and Teboulle's t is 1 after the first step, so their second has no momentum either."""
     image, one = fit.image(coef), jnp.ones((), coef.dtype)
-    return State(coef, image, 0 * coef, 0 * image, one, one * step, jnp.int32(0))
+    t = 0 * one if momentum and not adaptive else one
+    return State(coef, image, 0 * coef, 0 * image, t, one * step, jnp.int32(0))
 
 
 def next_t(t: Array) -> Array:
@@ -100,10 +105,40 @@ def cheap_image(fit: DataFit) -> Callable[[Array], Array]:
 def checked(fit: DataFit, penalty: Penalty, tol: ArrayLike, state: State) -> tuple[State, Certificate]:
     """The state with an exact image, and its certificate."""
     image = fit.image(state.coef)
-    return state._replace(image=image), certify(fit, penalty, state.coef, image, tol)
+    return state._replace(image=image), provisional(fit, penalty, state.coef, image, tol)
 
 
 def descend(
+    fit: DataFit,
+    penalty: Penalty,
+    start: Array,
+    *,
+    tol: ArrayLike,
+    max_iter: ArrayLike,
+    step: ArrayLike = 1.0,
+    momentum: bool = True,
+    adaptive: bool = True,
+    tireless: Array | bool = False,
+) -> Solution:
+    """Run steps until the provisional certificate holds; if `tireless`, all `max_iter` of them."""
+
+    def unfinished(loop: tuple[State, Certificate]) -> Array:
+        state, proof = loop
+        return (~proof.settled | tireless) & ~jnp.isnan(proof.gap) & (state.n_iter < max_iter)
+
+    try_step = partial(advance, fit, penalty, cheap_image(fit), max_iter, momentum, adaptive)
+
+    def run(loop: tuple[State, Certificate]) -> tuple[State, Certificate]:
+        state = lax.fori_loop(0, STEPS_PER_CHECK, lambda _, state: try_step(state), loop[0])
+        return checked(fit, penalty, tol, state)
+
+    state, no = at_rest(fit, start, step, momentum, adaptive), jnp.bool(False)
+    state, proof = lax.while_loop(unfinished, run, (state, Certificate(jnp.ones_like(state.t), no, no)))
+    return Solution(state.coef, proof.gap, proof.converged, state.n_iter)
+
+
+@partial(jax.jit, static_argnames=("momentum", "adaptive"))
+def proven_descent(
     fit: DataFit,
     penalty: Penalty,
     start: Array | None,
@@ -113,23 +148,20 @@ def descend(
     momentum: bool,
     adaptive: bool,
 ) -> Solution:
-    """Run steps until the certificate holds."""
+    coef = check_problem(fit, penalty, start)
+    check_numbers(tol=tol, max_iter=max_iter, step=step)
+    run = partial(descend, fit, penalty, tol=tol, step=step, momentum=momentum, adaptive=adaptive)
 
-    def unfinished(loop: tuple[State, Certificate]) -> Array:
-        state, proof = loop
-        return ~proof.settled & ~jnp.isnan(proof.gap) & (state.n_iter < max_iter)
+    def solve(last: Solution, again: Array) -> Solution:
+        most = jnp.where(again, jnp.minimum(max_iter - last.n_iter, last.n_iter + EXTRA_STEPS), max_iter)
+        found = run(last.coef, max_iter=most, tireless=again)
+        return found._replace(n_iter=last.n_iter + found.n_iter)
 
-    try_step = partial(advance, fit, penalty, cheap_image(fit), max_iter, momentum, adaptive)
-
-    def run(loop: tuple[State, Certificate]) -> tuple[State, Certificate]:
-        state = lax.fori_loop(0, STEPS_PER_CHECK, lambda _, state: try_step(state), loop[0])
-        return checked(fit, penalty, tol, state)
-
-    state, no = at_rest(fit, start, step), jnp.bool(False)
-    state, proof = lax.while_loop(unfinished, run, (state, Certificate(jnp.ones_like(state.t), no, no)))
-    return Solution(state.coef, proof.gap, proof.converged, state.n_iter)
+    first = Solution(coef, jnp.array(jnp.inf, coef.dtype), jnp.bool(False), jnp.int32(0))
+    return until_proven(solve, partial(confirm, fit, penalty, tol=tol), first)
 
 
+@partial(jax.jit, static_argnames=("n_steps", "momentum", "adaptive"))
 def record(
     fit: DataFit,
     penalty: Penalty,
@@ -140,6 +172,8 @@ def record(
     adaptive: bool,
 ) -> History:
     """Run `n_steps` steps, with a check before each and after the last."""
+    coef = check_problem(fit, penalty, start)
+    check_numbers(step=step)
     try_step = partial(advance, fit, penalty, cheap_image(fit), n_steps, momentum, adaptive)
 
     def note(state: State, _: None) -> tuple[State, tuple[Array, Array, Array]]:
@@ -147,11 +181,10 @@ def record(
         objective = fit.value(state.coef, state.image) + penalty.value(state.coef)
         return try_step(state), (objective, proof.gap, jnp.count_nonzero(state.coef))
 
-    state, notes = lax.scan(note, at_rest(fit, start, step), length=n_steps + 1)
+    state, notes = lax.scan(note, at_rest(fit, coef, step, momentum, adaptive), length=n_steps + 1)
     return History(*notes, state.coef)
 
 
-@jax.jit
 def ista(
     fit: DataFit,
     penalty: Penalty,
@@ -166,10 +199,9 @@ def ista(
     `step` is a first guess, which backtracking shortens until it is safe. With `step = 1 / L`, the
     objective after k steps is within `L ||start - optimum||² / (2 k)` of its minimum.
     """
-    return descend(fit, penalty, start, tol, max_iter, step, momentum=False, adaptive=False)
+    return proven_descent(fit, numbered(penalty), start, tol, max_iter, step, momentum=False, adaptive=False)
 
 
-@partial(jax.jit, static_argnames="restart")
 def fista(
     fit: DataFit,
     penalty: Penalty,
@@ -192,10 +224,9 @@ def fista(
     >>> jax.vmap(lambda lam: fista(fit, ElasticNet(lam)).coef)(jnp.array([1.0, 0.25])).tolist()
     [[2.0, 0.0], [2.75, 0.25]]
     """
-    return descend(fit, penalty, start, tol, max_iter, step, momentum=True, adaptive=restart)
+    return proven_descent(fit, numbered(penalty), start, tol, max_iter, step, momentum=True, adaptive=restart)
 
 
-@partial(jax.jit, static_argnames="n_steps")
 def ista_history(
     fit: DataFit, penalty: Penalty, start: Array | None = None, *, n_steps: int, step: ArrayLike = 1.0
 ) -> History:
@@ -206,10 +237,9 @@ def ista_history(
     >>> ista_history(fit, ElasticNet(1.0), n_steps=2, step=0.5).objective.tolist()
     [5.0, 3.5, 3.125]
     """
-    return record(fit, penalty, start, n_steps, step, momentum=False, adaptive=False)
+    return record(fit, numbered(penalty), start, n_steps, step, momentum=False, adaptive=False)
 
 
-@partial(jax.jit, static_argnames=("n_steps", "restart"))
 def fista_history(
     fit: DataFit,
     penalty: Penalty,
@@ -220,4 +250,4 @@ def fista_history(
     restart: bool = True,
 ) -> History:
     """The first `n_steps` steps of `fista`, whether or not it would have stopped."""
-    return record(fit, penalty, start, n_steps, step, momentum=True, adaptive=restart)
+    return record(fit, numbered(penalty), start, n_steps, step, momentum=True, adaptive=restart)

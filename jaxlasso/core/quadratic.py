@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxlasso.core.linalg import cholesky, dot, solve_factored
-from jaxlasso.core.penalties import ElasticNet
+from jaxlasso.core.penalties import ElasticNet, box
 from jaxlasso.core.proximal import STEPS_PER_CHECK, State, advance
 
 REDUCTION = 1e-3  # of the largest violation, after which the quadratic is better made anew
@@ -78,10 +78,6 @@ class Face(NamedTuple):
     concave: Array  # the penalty bent the last Newton system out of shape
     done: Array
     steps: Array
-
-
-def box(penalty: Any) -> tuple[Any, Any]:
-    return getattr(penalty, "lower", -jnp.inf), getattr(penalty, "upper", jnp.inf)
 
 
 def jump(model: Quadratic, penalty: Any, coef: Array) -> Array:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxlasso.core.designs import Gram
-from jaxlasso.core.homotopy import homotopy
+from jaxlasso.core.homotopy import exact_path
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.penalties import ElasticNet
 
@@ -32,7 +32,8 @@ def screened_homotopy(Z: Array, y: Array, lam: Array, factor: Array) -> Array:
     def solve(Z: Array, factor: Array, lam: Array) -> Array:
         # Always from zero: once the support has n columns, a warm start takes more knots than it saves.
         fit = Gram(dot(Z.T, Z), dot(y, Z), dot(y, y))
-        return homotopy(fit, ElasticNet(factor), lam[None], max_iter=MOST_KNOTS * size).coef[0]
+        start, most = fit.zeros(), MOST_KNOTS * size
+        return exact_path(fit, ElasticNet(factor), lam[None], start, jnp.inf, tol=0.0, max_iter=most).coef[0]
 
     if size == p:
         return solve(Z, factor, lam)

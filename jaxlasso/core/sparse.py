@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxlasso.core.designs import output_shape
+from jaxlasso.core.designs import check_loss, output_shape
 from jaxlasso.core.linalg import dot
-from jaxlasso.core.losses import curvature_of, is_diagonal
+from jaxlasso.core.losses import curvature_of, diagonal_of, is_diagonal
+from jaxlasso.core.shapes import check_axes, check_broadcasts, check_shape
 
 
 class Sparse(NamedTuple):
@@ -24,6 +25,18 @@ class Sparse(NamedTuple):
     shift: Array
     factor: Array
     loss: Any
+
+    def check(self) -> None:
+        check_axes("Sparse's values", self.values, (1,), "Give a vector of one or more entries.")
+        for name in ("rows", "columns"):
+            check_shape(
+                f"Sparse's {name}", getattr(self, name), self.values.shape, "Give one for each entry."
+            )
+        check_shape("Sparse's longest", self.longest, (), "Give the most entries in one row.")
+        check_axes("Sparse's shift", self.shift, (1,), "Give a value for each column.")
+        check_broadcasts("Sparse", self.shift.shape, "column", factor=self.factor)
+        check_axes("The loss's weights", self.loss.weights, (1,), "A sparse design needs one for each row.")
+        check_loss(self.loss, len(self.loss.weights))
 
     def zeros(self) -> Array:
         return jnp.zeros(output_shape(self.loss) + self.shift.shape, self.values.dtype)
@@ -45,6 +58,11 @@ class Sparse(NamedTuple):
 
     def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
         return self.loss.dual_gap(image, scale)
+
+    def diagonal(self, image: Array) -> Array:
+        weights = diagonal_of(self.loss, image)
+        centred = self._replace(values=self.values * (self.values - 2 * self.shift[self.columns]))
+        return (centred._sums(weights) + weights.sum(axis=-1, keepdims=True) * self.shift**2) * self.factor**2
 
     def hessian(self, image: Array) -> Array:
         curve, zeros = curvature_of(self.loss, image), self.zeros()

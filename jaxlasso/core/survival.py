@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxlasso.core.losses import Convex
+from jaxlasso.core.shapes import Shape, check_axes, check_broadcasts, check_shape, shape_of
 
 
 @jax.tree_util.register_dataclass
@@ -27,6 +28,15 @@ class Cox(Convex):
     fraction: Array | None  # None for Breslow's rule
     saturated: Array  # the least possible value, which is subtracted
 
+    def check(self, shape: Shape) -> None:
+        for name in ("weights", "status", "order", "last_tied"):
+            check_shape(f"Cox's {name}", getattr(self, name), shape[-1:], "Give a value for each row of X.")
+        check_broadcasts("Cox", shape, "row", offset=self.offset)
+        check_axes("Cox's place", self.place, (1,), "Give a value for each term.")
+        check_broadcasts("Cox", self.place.shape, "term", fraction=self.fraction)
+        check_shape("Cox's mass", self.mass, self.place.shape, "Give a value for each term.")
+        check_shape("Cox's saturated", self.saturated, (), "Give one number.")
+
     @property
     def size(self) -> Array:
         return jnp.sum(self.mass)
@@ -36,6 +46,7 @@ class Cox(Convex):
         return self.weights * self.status - self.residual(eta)
 
     def value(self, eta: Array) -> Array:
+        self.check(shape_of(eta))
         eta, present = eta + self.offset, self.weights > 0
         ends = jnp.max(eta, where=present, initial=-jnp.inf), jnp.min(eta, where=present, initial=jnp.inf)
         eta = jnp.where(present, eta - lax.stop_gradient(ends[0] + ends[1]) / 2, 0)

@@ -43,8 +43,8 @@ def find_copies(storage: Storage, penalty: Any) -> Copies | None:
     if isinstance(penalty, Elementwise):  # sharing would cost something, or happens anyway
         return None
     if isinstance(penalty, Groups):  # the same goes for a column in a larger group
-        labels = np.asarray(penalty.labels[0])
-        room = np.where(np.bincount(labels)[labels] == 1, np.inf, 0) + np.zeros_like(penalty.l2)
+        alone = np.array([np.bincount(labels)[labels] == 1 for labels in np.asarray(penalty.labels)])
+        room = np.where(alone, np.inf, 0) + np.zeros_like(penalty.l2)
         penalty = ElasticNet(np.add(penalty.weight, penalty.l1), penalty.l2, -room, room)  # type: ignore[arg-type]
     usable, xy = (
         np.less(penalty.lower, penalty.upper),

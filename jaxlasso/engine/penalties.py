@@ -5,8 +5,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats
+from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import Elementwise, Groups
+from jaxlasso.core.groups import NumberedGroups
 from jaxlasso.engine.backend import put
 from jaxlasso.engine.problems import Problems
 from jaxlasso.penalties import Lr
@@ -17,19 +18,24 @@ def penalty_of(problems: Problems, l1_ratio: float) -> Any:
     if not model.settings.natural_units:
         return problems.penalty(l1_ratio)
     # Like the lasso, these spare a constant column that stands in for the intercept.
-    factor = problems.with_intercept(
-        model.penalty_factor * problems.adaptation * ((problems.scale > 0) | problems.empty), 0
-    )
+    spared = (problems.scale == 0) & ~problems.empty
+    factor = problems.with_intercept(model.penalty_factor * problems.adaptation * ~spared, 0)
     lam, l2 = l1_ratio * factor, (1 - l1_ratio) * factor
     if model.groups is None:
         return Elementwise(model.settings.penalty, lam, l2, spare_last=model.settings.family != "gaussian")
     labels, weights, share = model.groups
     rows = np.zeros((len(factor), 1), int)
-    labels, weights = (
-        problems.with_intercept(labels + rows, labels.max() + 1),
-        problems.with_intercept(weights + rows, 0),
-    )
-    return Groups(labels, (1 - share) * weights * lam, share * lam, l2)
+    labels, weights = set_apart(labels + rows, spared), problems.with_intercept(weights + rows, 0)
+    labels = problems.with_intercept(labels, labels.max() + 1)
+    return NumberedGroups(labels, (1 - share) * weights * lam, share * lam, l2)
+
+
+def set_apart(labels: Ints, spared: Bools) -> Ints:
+    """Labels (B, p) with each `spared` column in a group of its own, since it is no part of any norm."""
+    if not spared.any():
+        return labels
+    own = np.where(spared, -1 - np.arange(labels.shape[1]), labels)
+    return np.array([np.unique(member, return_inverse=True)[1] for member in own])
 
 
 def never_zero(penalty: Any) -> bool:

@@ -8,9 +8,11 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxlasso import core
 from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
 from jaxlasso.core.conjugate import conjugate_gradients
+from jaxlasso.core.homotopy import exact_path
+from jaxlasso.core.newton import newton_path
+from jaxlasso.core.proximal import descend
 from jaxlasso.engine.backend import on_host
 
 LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
@@ -26,24 +28,24 @@ class Block(NamedTuple):
 
 
 def whole_path(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:
-    return core.homotopy(fit, penalty, block.lambdas, block.start[0], block.start_lam[0], **limits)
+    return exact_path(fit, penalty, block.lambdas, block.start[0], block.start_lam[0], **limits)
 
 
 def each_exactly(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:
     def one(lam: Array, start: Array, start_lam: Array) -> Solution:
-        solution = core.homotopy(fit, penalty, lam[None], start, start_lam, **limits)
+        solution = exact_path(fit, penalty, lam[None], start, start_lam, **limits)
         return jax.tree.map(lambda field: field[0], solution)
 
     return jax.vmap(one)(*block)
 
 
-def by_newton(fit: DataFit, penalty: Any, block: Block, **limits: Array) -> Solution:
-    return core.newton(fit, penalty, block.lambdas, block.start[0], **limits)
+def by_newton(fit: DataFit, penalty: Any, block: Block, **limits: Any) -> Solution:
+    return newton_path(fit, penalty, block.lambdas, block.start[0], **limits)
 
 
 def by_newton_in_slots(fit: DataFit, penalty: Any, block: Block, **limits: Array) -> Solution:
     """For several classes, with room for as many nonzero coefficients as there are columns."""
-    return core.newton(fit, penalty, block.lambdas, block.start[0], slots=block.start.shape[-1], **limits)
+    return newton_path(fit, penalty, block.lambdas, block.start[0], slots=block.start.shape[-1], **limits)
 
 
 def by_conjugate_gradients(fit: DataFit, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:
@@ -111,5 +113,10 @@ PATH = Solver("homotopy", whole_path, path_block, follows_path=True, needs_gram=
 EXACT = Solver("homotopy", each_exactly, exact_block, needs_gram=True, side_by_side=128)
 NEWTON = Solver("newton", by_newton, newton_block, follows_path=True, needs_gram=True)
 CONJUGATE = Solver("conjugate", by_conjugate_gradients, conjugate_block, follows_path=True)
-FISTA = Solver("fista", partial(each_by_steps, core.fista), steps_block, side_by_side=512)
-ISTA = Solver("ista", partial(each_by_steps, core.ista), steps_block, side_by_side=512)
+FISTA = Solver("fista", partial(each_by_steps, descend), steps_block, side_by_side=512)
+ISTA = Solver(
+    "ista",
+    partial(each_by_steps, partial(descend, momentum=False, adaptive=False)),
+    steps_block,
+    side_by_side=512,
+)
