@@ -4,7 +4,7 @@ NOTEBOOK_FLAGS ?= --inplace
 BIN := $(VENV)/bin
 # The two workers may share a GPU, so neither takes its memory in advance.
 PYTEST := XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/python -m pytest -q -n 2 --dist worksteal
-CORE_TESTS := core history implicit jax_behaviour optax
+CORE_TESTS := batches core history implicit jax_behaviour optax proof shapes
 
 .PHONY: demo test test-core lint notebooks api bench
 

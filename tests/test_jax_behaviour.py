@@ -56,7 +56,7 @@ def test_a_few_more_rows_and_resamples_reuse_the_solvers(p, options, rng, monkey
 
 @pytest.mark.parametrize("devices", [1, 4])
 @pytest.mark.parametrize("options", [{"family": "binomial"}, {"penalty": "mcp"}], ids=str)
-def test_a_cpu_never_factorises_a_batch_which_could_deadlock(options, devices, monkeypatch):
+def test_a_cpu_takes_the_members_of_newtons_method_in_turn(options, devices, monkeypatch):
     widths, compiled = set(), programs.compiled
 
     def noting(*key):

@@ -12,6 +12,8 @@ from jaxlasso.core.penalties import charge
 from jaxlasso.core.shapes import Shape, check_broadcasts, check_shape, shape_of
 
 PROBE = 2.0**-10  # a step so short that the prox shows the nearest subgradient
+# At zero no digits cancel, so the step can be too short for a jump over the hump of a concave penalty.
+PROBE_AT_ZERO = 2.0**-50
 
 
 @jax.tree_util.register_dataclass
@@ -55,7 +57,10 @@ class Elementwise:
         return jnp.concatenate([found, z[..., -1:]], axis=-1) if self.spare_last else found
 
     def violation(self, coef: Array, correlation: Array) -> Array:
-        by_prox = (self.prox(coef + PROBE * correlation, PROBE) - coef) / PROBE
+        step: Any = PROBE
+        if self.separable and not self.convex:
+            step = jnp.where(coef == 0, PROBE_AT_ZERO, PROBE).astype(coef.dtype)
+        by_prox = (self.prox(coef + step * correlation, step) - coef) / step
         if not self.separable:
             return by_prox
         by_slope = correlation - jax.grad(self.value)(coef)
@@ -67,7 +72,7 @@ class Elementwise:
             return one, 0 * one
         fenchel = self.rule.value(coef, self.lam) + self.rule.conjugate(pull, self.lam) - pull * coef
         return one, jnp.sum(
-            jnp.where(jnp.greater(self.lam, 0), jnp.maximum(fenchel, 0), charge(pull, coef, unit))
+            jnp.where(jnp.greater(self.lam, 0), jnp.maximum(fenchel, 0), charge(pull, coef, unit, self.l2))
         )
 
     def _seen(self, *arrays: Any) -> tuple[Any, ...]:

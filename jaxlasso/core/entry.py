@@ -26,7 +26,8 @@ def check_problem(fit: DataFit, penalty: Any, coef: Array | None, name: str = "s
     return zeros + coef
 
 
-def check_lambdas(lambdas: Any) -> Array:
-    lambdas = jnp.asarray(lambdas, jnp.result_type(jnp.asarray(lambdas), float))
+def check_lambdas(lambdas: Any, coef: Array) -> Array:
+    """As a vector of the coefficients' dtype."""
+    lambdas = jnp.asarray(lambdas, coef.dtype)
     check_axes("lambdas", lambdas, (1,), "Give a vector of one or more, such as jnp.array([lam]).")
     return lambdas

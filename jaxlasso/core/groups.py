@@ -70,9 +70,8 @@ class Groups(NamedTuple):
         return jnp.all(jnp.add(self.weight, self.l1) + self.l2 == 0)
 
     def value(self, coef: Array) -> Array:
-        return jnp.sum(
-            (self.weight * self.inverse_norm(coef) + self.l2 / 2) * coef**2 + self.l1 * jnp.abs(coef)
-        )
+        inverse = self.inverse_norm(coef)
+        return jnp.sum((self.weight * inverse + self.l2 / 2) * coef**2 + self.l1 * jnp.abs(coef))
 
     def prox(self, z: Array, step: ArrayLike) -> Array:
         self.check(shape_of(z))
@@ -93,7 +92,7 @@ class Groups(NamedTuple):
         scale = 1 / jnp.max(jnp.where(large, beyond / self.weight, 1), initial=1)
         kinks = self.weight * self.inverse_norm(coef) * coef**2 + self.l1 * jnp.abs(coef)
         slack = jnp.where(
-            large, kinks - scale * pull * coef, charge(self.violation(coef, correlation), coef, unit)
+            large, kinks - scale * pull * coef, charge(self.violation(coef, correlation), coef, unit, self.l2)
         )
         return scale, jnp.maximum(jnp.sum(slack + (1 - scale) ** 2 * self.l2 * coef**2 / 2), 0)
 

@@ -275,7 +275,7 @@ def homotopy(
     [[0.0, 0.0], [2.0, 0.0], [2.75, 0.25]]
     """
     start = check_least_squares(fit, penalty, start)
-    lambdas = check_lambdas(lambdas).astype(fit.xy.dtype)
+    lambdas = check_lambdas(lambdas, start)
     check_numbers(start_lam=start_lam, tol=tol, max_iter=max_iter)
     found = exact_path(fit, penalty, lambdas, start, start_lam, tol=tol, max_iter=max_iter)
     return confirm_path(fit, penalty, lambdas, found, tol)

@@ -112,7 +112,7 @@ def newton(
     max_iter: ArrayLike = MOST_STEPS,
     slots: int | None = None,
 ) -> Solution:
-    """Minimise `fit + penalty.times(λ)` for each of `lambdas`, each from the larger ones.
+    """Minimise `fit + penalty.times(λ)` for each of `lambdas`, each from those before. Let them fall.
 
     `fit` needs a `hessian`. Every step minimises a damped quadratic model plus the penalty, and the
     damping grows until the objective falls. The gap is inf from the λ on at which no minimiser exists.
@@ -138,23 +138,16 @@ def proven_path(
     max_iter: ArrayLike,
     slots: int | None,
 ) -> Solution:
-    coef, lambdas = check_problem(fit, penalty, start), check_lambdas(lambdas)
+    coef = check_problem(fit, penalty, start)
+    lambdas = check_lambdas(lambdas, coef)
     check_numbers(tol=tol, max_iter=max_iter)
     if slots is not None and not (
         isinstance(fit, Dense) and isinstance(penalty, ElasticNet) and 0 < slots <= coef.size
     ):
         raise ValueError(f"slots needs a Dense fit, an ElasticNet, and a number from 1 to {coef.size}.")
-    order = jnp.argsort(-lambdas)
-    falling = lambdas[order].astype(coef.dtype)
-
-    def solve(last: Solution, again: Array) -> Solution:
-        return newton_path(
-            fit, penalty, falling, coef, tol=tol, max_iter=max_iter, slots=slots, tireless=again
-        )
-
-    check = partial(confirm_path, fit, penalty, falling, tol=tol)
-    found = until_proven(solve, check, Solution.blank(len(falling), coef))
-    return jax.tree.map(lambda field: field.at[order].set(field), found)
+    path = partial(newton_path, fit, penalty, lambdas, coef, tol=tol, max_iter=max_iter, slots=slots)
+    check = partial(confirm_path, fit, penalty, lambdas, tol=tol)
+    return until_proven(lambda last, again: path(tireless=again), check, Solution.blank(len(lambdas), coef))
 
 
 def newton_path(
@@ -174,6 +167,7 @@ def newton_path(
     zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
     fresh, least = Effort(zero, zero, zero, inf, no), jnp.array(LEAST_DAMPING * eps, coef.dtype)
     convex = getattr(penalty, "convex", True)
+    rows = jnp.arange(L)
     trends = lagrange_weights(lambdas).astype(coef.dtype) * convex
 
     # A cheap Hessian is made anew at each λ that one step does not settle. A costly one is updated until
@@ -213,7 +207,7 @@ def newton_path(
         done = (settled & ~(drifting | tireless)) | endless | spent | stalled
         gap = jnp.where(endless, inf, jnp.minimum(effort.gap, jnp.finfo(coef.dtype).max))
         answer = Solution(point.coef, gap, effort.converged & ~endless & ~(spent & drifting), effort.steps)
-        following = jnp.maximum(jnp.sum(lambdas >= lam), state.row + 1)
+        following = jnp.min(rows, where=(rows > state.row) & (lambdas != lam), initial=L)
         due = effort.steps != 2 if cheap else effort.steps >= COSTLY_STEPS
         return State(
             row=jnp.where(done, jnp.where(endless, L, following), state.row).astype(jnp.int32),

@@ -20,7 +20,7 @@ def is_likelihood(fit: Any) -> bool:
 def moves_far(fit: Any, change: Array, image: Array) -> Array:
     """Whether a likelihood's linear predictor changes by more than a step near an optimum would."""
     moves = (eta - eta.mean(axis=0) * (eta.ndim > 1) for eta in (change, image))
-    change, size = (jnp.max(jnp.abs(eta) * (fit.loss.weights > 0)) for eta in moves)
+    change, size = (jnp.max(jnp.abs(eta) * (getattr(fit.loss, "weights", 1) > 0)) for eta in moves)
     return change > jnp.maximum(DRIFT, 1e-6 * size)
 
 

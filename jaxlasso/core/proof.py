@@ -17,6 +17,7 @@ from jax.typing import ArrayLike
 from jaxlasso.core.certificate import ROUNDING, Certificate, Null, Solution, provisional
 from jaxlasso.core.designs import DataFit
 from jaxlasso.core.entry import check_problem, numbered
+from jaxlasso.core.losses import diagonal_of
 from jaxlasso.core.penalties import Penalty, box
 from jaxlasso.core.points import Point, is_likelihood, moves_far
 from jaxlasso.core.shapes import check_numbers, check_shape
@@ -109,6 +110,16 @@ def hessian_diagonal(fit: Any, point: Point) -> Array:
     return jnp.where(diagonal > 0, diagonal, 1).astype(point.coef.dtype)
 
 
+def runs_off(fit: Any, point: Point, move: Array, perfect: Array) -> Array:
+    """Where classes are separated, the objective vanishes but Newton's step stays long.
+
+    In a `perfect` fit, each row must be at an optimum of its own.
+    """
+    by_row = fit.loss.residual(point.image) / diagonal_of(fit.loss, point.image)
+    change = jnp.where(perfect, jnp.where(jnp.isfinite(by_row), by_row, 1), fit.image(move))
+    return moves_far(fit, change, point.image)
+
+
 def confirm(fit: DataFit, penalty: Any, found: Solution, tol: ArrayLike) -> Solution:
     """The same answer, which stays `converged` only if it is within `tol` of the least objective."""
     coef, eps = found.coef, jnp.finfo(found.coef.dtype).eps
@@ -128,8 +139,8 @@ def confirm(fit: DataFit, penalty: Any, found: Solution, tol: ArrayLike) -> Solu
 
     perfect = objective <= PERFECT * eps * null.value
     proven = found.converged & (tol >= eps) & jnp.where(perfect, charged == 0, most <= allowed)
-    if is_likelihood(fit):  # where classes are separated, the objective vanishes but the step stays long
-        proven &= ~moves_far(fit, fit.image(newton.move), point.image)
+    if is_likelihood(fit):
+        proven &= ~runs_off(fit, point, newton.move, perfect)
 
     at_most = jnp.where(no_dual | perfect, found.gap, jnp.maximum(clear * found.gap, most + eps * objective))
     at_least = jnp.fmin(newton.gained, objective) / jnp.where(no_dual & (objective > 0), objective, 1)

@@ -191,7 +191,9 @@ def minimise(model: Quadratic, penalty: Any, noise: Array) -> Array:
         pull = model.pull(coef)
         stuck = (coef == at.coef).all() & ~at.shrinking & (failed == at.concave)
         stopped = ((coef == 0) | (coef == lower) | (coef == upper)) & (coef != start)
-        return Face(coef, pull, stopped.any(), failed, finished(coef, pull) | stuck, at.steps + 1)
+        # What has just left must stay out until a step succeeds, or it would come and go for ever.
+        shrinking = stopped.any() | (at.shrinking & failed & ~at.concave)
+        return Face(coef, pull, shrinking, failed, finished(coef, pull) | stuck, at.steps + 1)
 
     first = Face(model.anchor, model.slope, no, no, no, jnp.int32(0))
     if model.hessian.single is not None:
