@@ -34,8 +34,7 @@ def assert_stationary(path, X, y, family, penalty=None, fit_intercept=True):
     scale = np.where(varies, X.std(axis=0)[:, None], 1)
     for lam, coef, intercept in zip(path.lambdas, path.coef, path.intercept, strict=True):
         coef = coef.reshape(len(scale), -1)
-        eta = X @ coef + intercept
-        residual = y[:, None] - eta if family == "gaussian" else half_deviance(family, eta, y)[1]
+        residual = half_deviance(family, X @ coef + intercept, y)[1]
         b, pull = coef * scale * varies, X.T @ residual / len(X) / scale
         smooth, threshold = slopes(penalty, b, lam)
         pull, threshold = pull - smooth, threshold * varies
@@ -103,3 +102,21 @@ def test_awkward_designs(family, penalty):
         if family != "cox":
             options["fit_intercept"] = bool(seed % 2)
         assert_stationary(jl.lasso_path(X, y, n_lambdas=16, **options), X, y, **options)
+
+
+def test_a_ridge_path_on_wide_data_with_huge_counts(rng):
+    X, y = rng.normal(size=(6, 14)), 1.0 * rng.poisson(np.geomspace(1e6, 1e7, 6))
+    path = jl.lasso_path(X, y, np.geomspace(1e4, 0.1, 16), family="poisson", l1_ratio=0, standardize=False)
+    pull = (y - np.exp(path.coef @ X.T + path.intercept[:, None])) @ X / 6
+    assert path.converged.all()
+    assert_allclose(pull / path.lambdas[:, None], path.coef, atol=1e-6)
+
+
+def test_a_drift_that_the_penalty_will_end_is_not_taken_for_separation():
+    X, rows = np.zeros((120, 8)), np.arange(120)
+    X[:, 0], X[:, 1] = 1, rows > 2
+    y = 1e9 * X[:, 1]
+    options = {"family": "poisson", "penalty": MCP(8), "fit_intercept": False, "standardize": False}
+    path = jl.lasso_path(X, y, n_lambdas=16, **options)
+    assert path.converged.all()
+    assert_allclose(np.exp(path.coef[1:].sum(axis=1)), 1e9 - path.lambdas[1:] * 120 / 117, rtol=1e-5)

@@ -53,7 +53,8 @@ def test_a_perfect_fit_is_not_yet_the_lasso_at_a_tiny_penalty(kernel, dtype, rng
         found = solve(kernel, dtype, X, y, lam, tol=1e-6)
         assert not found.converged or value(X, y, found.coef, lam) <= (1 + 2e-6) * lam * least_norm
     found = solve(kernel, dtype, X, y, 0.0)
-    assert found.converged and value(X, y, found.coef, 0) < 1e-6 * np.mean(y**2)
+    assert value(X, y, found.coef, 0) < 1e-12 * np.mean(y**2)
+    assert found.converged == ((kernel, dtype) != ("homotopy", "f4"))  # such moments cannot show it
 
 
 @kernels
@@ -64,6 +65,15 @@ def test_a_small_gradient_is_not_yet_least_squares(kernel, dtype, rng):
     least = np.mean((y - np.polynomial.Polynomial.fit(x, y, 4)(x)) ** 2) / 2
     found = solve(kernel, dtype, X, y, 0.0, tol=1e-4)
     assert value(X, y, found.coef, 0) > 1.001 * least and not found.converged
+
+
+@kernels
+def test_a_large_mean_does_not_make_a_fit_perfect(kernel, dtype, rng):
+    X = rng.normal(size=(N, P))
+    X[:, 0] = 1
+    y = (3e3 + X[:, 1] + rng.normal(size=N)).astype(dtype).astype(float)
+    found = solve(kernel, dtype, X, y, 0.0, tol=1e-3)
+    assert not found.converged or value(X, y, found.coef, 0) < 1e-4
 
 
 @kernels

@@ -49,6 +49,7 @@ class Null(NamedTuple):
 
     value: Array
     gradient: Array
+    unit: Array  # about how far the linear predictor has to go; for counts, on the scale of their logarithm
 
     @classmethod
     def of(cls, fit: DataFit) -> "Null":
@@ -59,7 +60,7 @@ class Null(NamedTuple):
         gradient = jnp.maximum(
             jnp.max(jnp.abs(fit.correlation(image))), root * jnp.maximum(jnp.sqrt(2 * value), size)
         )
-        return cls(value, jnp.where(gradient > 0, gradient, 1))
+        return cls(value, jnp.where(gradient > 0, gradient, 1), jnp.sqrt(2 * value / jnp.maximum(size, 1)))
 
 
 def provisional(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
@@ -78,7 +79,7 @@ def judge(
     tol: ArrayLike,
 ) -> Certificate:
     """The same, given the fit's value, its correlations, and its share of the gap at any scale."""
-    eps, null_gradient, unit = jnp.finfo(coef.dtype).eps, null.gradient, jnp.sqrt(2 * null.value)
+    eps, null_gradient, unit = jnp.finfo(coef.dtype).eps, null.gradient, null.unit
     residual = jnp.max(jnp.abs(penalty.violation(coef, correlation))) / null_gradient
     small = tol * jnp.clip(1000 * jnp.max(jnp.abs(correlation)) / null_gradient, 1 / 1000, 1)
     scale, gap = penalty.dual_gap(coef, correlation, unit)

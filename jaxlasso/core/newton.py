@@ -24,6 +24,7 @@ MOST_STEPS = 100  # for one λ
 LEAST_DAMPING = 2**14  # epsilons of the Hessian's diagonal, for dependent columns
 PATIENCE = 3  # steps without progress, or of drifting although the certificate holds
 COSTLY, COSTLY_STEPS = 2**20, 6  # multiplications for a Hessian; steps at one λ before it is made anew
+FAIR_PART = 0.01  # of a step's largest change in a coefficient
 OVERFLOW = 500  # the range of the linear predictor
 
 
@@ -83,6 +84,12 @@ def drifts(fit: Any, before: Point, after: Point, possible: Array) -> Array:
     return lax.cond(
         possible, lambda: moves_far(fit, after.image - before.image, after.image), lambda: jnp.bool(False)
     )
+
+
+def moves_freely(penalty: Any, before: Point, after: Point) -> Array:
+    """Whether a fair part of a step lies where the penalty is flat. Elsewhere a drift must end."""
+    move, flat = jnp.abs(after.coef - before.coef), jax.grad(penalty.value)(after.coef) == 0
+    return jnp.max(move * flat) > FAIR_PART * jnp.max(move)
 
 
 def overflows(fit: Any, point: Point) -> Array:
@@ -191,7 +198,9 @@ def newton_path(
         taken = (gain >= -noise) & jnp.isfinite(gain) & ~jnp.isnan(proof.gap)
         slow = taken & (gain <= noise) & (proof.gap > effort.gap / 2)
         # A convex penalty that holds the coefficients at one λ holds them at every positive one.
-        drifting = drifts(fit, old, new, (state.row == 0) | (lam == 0) | (not convex))
+        drifting = drifts(
+            fit, old, new, (state.row == 0) | (lam == 0) if convex else moves_freely(here, old, new)
+        )
         settled, point = taken & proof.settled, jax.tree.map(partial(jnp.where, taken), new, old)
         effort = Effort(
             steps=effort.steps + 1,

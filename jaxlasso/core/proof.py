@@ -17,13 +17,14 @@ from jax.typing import ArrayLike
 from jaxlasso.core.certificate import ROUNDING, Certificate, Null, Solution, provisional
 from jaxlasso.core.designs import DataFit
 from jaxlasso.core.entry import check_problem, numbered
-from jaxlasso.core.losses import diagonal_of
+from jaxlasso.core.losses import Squared, diagonal_of
 from jaxlasso.core.penalties import Penalty, box
 from jaxlasso.core.points import Point, is_likelihood, moves_far
 from jaxlasso.core.shapes import check_numbers, check_shape
 
 MOST_STEPS = 1000  # of conjugate gradients
-PERFECT = 8  # epsilons of the null model's objective; a smaller objective cannot be told from zero
+LOST = 8  # epsilons of the null model's objective; a smaller objective cannot be told from zero
+PERFECT = 1e-12  # of that objective; what is lost must also be known to be this small for a perfect fit
 
 
 class Model(NamedTuple):
@@ -100,7 +101,7 @@ def descend_model(model: Model, violation: Array, allowed: Array) -> tuple[Desce
 
 def unheld(penalty: Penalty, coef: Array, null: Null) -> Array:
     """Where the threshold is zero or lost in rounding, so that the duality gap is only a guess."""
-    slight = jnp.sqrt(jnp.finfo(coef.dtype).eps * 2 * null.value) + jnp.zeros_like(coef)
+    slight = jnp.sqrt(jnp.finfo(coef.dtype).eps) * null.unit + jnp.zeros_like(coef)
     return (penalty.violation(0 * coef, slight) != 0) | (penalty.violation(0 * coef, -slight) != 0)
 
 
@@ -110,13 +111,13 @@ def hessian_diagonal(fit: Any, point: Point) -> Array:
     return jnp.where(diagonal > 0, diagonal, 1).astype(point.coef.dtype)
 
 
-def runs_off(fit: Any, point: Point, move: Array, perfect: Array) -> Array:
+def runs_off(fit: Any, point: Point, move: Array, lost: Array) -> Array:
     """Where classes are separated, the objective vanishes but Newton's step stays long.
 
-    In a `perfect` fit, each row must be at an optimum of its own.
+    Once the objective is `lost` in rounding, each row must be at an optimum of its own.
     """
     by_row = fit.loss.residual(point.image) / diagonal_of(fit.loss, point.image)
-    change = jnp.where(perfect, jnp.where(jnp.isfinite(by_row), by_row, 1), fit.image(move))
+    change = jnp.where(lost, jnp.where(jnp.isfinite(by_row), by_row, 1), fit.image(move))
     return moves_far(fit, change, point.image)
 
 
@@ -125,22 +126,26 @@ def confirm(fit: DataFit, penalty: Any, found: Solution, tol: ArrayLike) -> Solu
     coef, eps = found.coef, jnp.finfo(found.coef.dtype).eps
     null, point, no_dual = Null.of(fit), Point.at(fit, coef), penalty.vanishes()
     violation, charged = penalty.violation(coef, point.correlation), penalty.value(coef)
-    objective, (lower, upper) = point.value + charged, box(penalty)
+    objective, least = point.value + charged, LOST * eps * null.value
+    lost = objective <= least
+    if not isinstance(getattr(fit, "loss", None), Squared):  # only a sum of squares keeps its digits there
+        objective = jnp.maximum(objective, least)
     allowed, rounding = (tol - eps) * objective, ROUNDING * eps * null.value
 
     # Where a gap is clear of rounding error, it speaks for all coefficients that a threshold holds.
     # Without a dual, violations do, if they are slight beside the objective.
     slight = jnp.sum(jnp.abs(violation * coef)) + rounding <= jnp.sqrt(tol) * objective
     clear = jnp.where(no_dual, slight, found.gap + rounding <= allowed)
-    open_ = unheld(penalty, coef, null) | ~clear
+    in_doubt, (lower, upper) = unheld(penalty, coef, null) | ~clear, box(penalty)
     free = ((coef != 0) & (lower < coef) & (coef < upper)) | (violation != 0)
-    model = Model(fit, penalty, point, open_ & free, open_ & ~free, hessian_diagonal(fit, point))
-    newton, most = descend_model(model, violation, jnp.where(found.converged, allowed, 0))
+    model = Model(fit, penalty, point, in_doubt & free, in_doubt & ~free, hessian_diagonal(fit, point))
+    perfect = lost & (objective <= PERFECT * null.value)
+    newton, most = descend_model(model, violation, jnp.where(found.converged & ~perfect, allowed, 0))
 
-    perfect = objective <= PERFECT * eps * null.value
-    proven = found.converged & (tol >= eps) & jnp.where(perfect, charged == 0, most <= allowed)
+    resolved = (tol >= eps) & jnp.where(lost, charged == 0, charged >= 0)
+    proven = found.converged & resolved & (perfect | (most <= allowed))
     if is_likelihood(fit):
-        proven &= ~runs_off(fit, point, newton.move, perfect)
+        proven &= ~runs_off(fit, point, newton.move, lost)
 
     at_most = jnp.where(no_dual | perfect, found.gap, jnp.maximum(clear * found.gap, most + eps * objective))
     at_least = jnp.fmin(newton.gained, objective) / jnp.where(no_dual & (objective > 0), objective, 1)
