@@ -72,7 +72,7 @@ class Elementwise:
             return one, 0 * one
         fenchel = self.rule.value(coef, self.lam) + self.rule.conjugate(pull, self.lam) - pull * coef
         return one, jnp.sum(
-            jnp.where(jnp.greater(self.lam, 0), jnp.maximum(fenchel, 0), charge(pull, coef, unit, self.l2))
+            jnp.where(jnp.greater(self.lam, 0), jnp.maximum(fenchel, 0), charge(pull, coef, unit))
         )
 
     def _seen(self, *arrays: Any) -> tuple[Any, ...]:

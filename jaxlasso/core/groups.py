@@ -92,7 +92,7 @@ class Groups(NamedTuple):
         scale = 1 / jnp.max(jnp.where(large, beyond / self.weight, 1), initial=1)
         kinks = self.weight * self.inverse_norm(coef) * coef**2 + self.l1 * jnp.abs(coef)
         slack = jnp.where(
-            large, kinks - scale * pull * coef, charge(self.violation(coef, correlation), coef, unit, self.l2)
+            large, kinks - scale * pull * coef, charge(self.violation(coef, correlation), coef, unit)
         )
         return scale, jnp.maximum(jnp.sum(slack + (1 - scale) ** 2 * self.l2 * coef**2 / 2), 0)
 

@@ -119,7 +119,7 @@ def newton(
     max_iter: ArrayLike = MOST_STEPS,
     slots: int | None = None,
 ) -> Solution:
-    """Minimise `fit + penalty.times(λ)` for each of `lambdas`, each from those before. Let them fall.
+    """Minimise `fit + penalty.times(λ)` for each of `lambdas`, each from those before; best if they fall.
 
     `fit` needs a `hessian`. Every step minimises a damped quadratic model plus the penalty, and the
     damping grows until the objective falls. The gap is inf from the λ on at which no minimiser exists.

@@ -42,14 +42,9 @@ def scalable(threshold: ArrayLike, unit: Array) -> Array:
     return jnp.greater(threshold, jnp.sqrt(jnp.finfo(unit.dtype).eps) * unit)
 
 
-def charge(violation: Array, coef: Array, unit: Array, l2: Array | float) -> Array:
-    """Such a column's share of the gap: its violation times the distance that it might still have to go.
-
-    A ridge term limits that distance to `violation / l2`. This counts only near rounding error, since a gap
-    of second order would leave the coefficients loose.
-    """
-    limit = jnp.abs(violation) / (l2 * jnp.sqrt(jnp.finfo(coef.dtype).eps))
-    return jnp.abs(violation) * (jnp.abs(coef) + jnp.fmin(unit, limit))
+def charge(violation: Array, coef: Array, unit: Array) -> Array:
+    """Such a column's share of the gap: its violation times the distance that it might still have to go."""
+    return jnp.abs(violation) * (jnp.abs(coef) + unit)
 
 
 class ElasticNet(NamedTuple):
@@ -97,7 +92,7 @@ class ElasticNet(NamedTuple):
         slack = jnp.where(
             large,
             jnp.maximum(self.l1 * jnp.abs(coef) - scale * pull * coef, 0),
-            charge(self.violation(coef, correlation), coef, unit, self.l2),
+            charge(self.violation(coef, correlation), coef, unit),
         )
         return scale, jnp.sum(slack + (1 - scale) ** 2 * self.l2 * coef**2 / 2)
 
