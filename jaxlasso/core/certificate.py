@@ -1,4 +1,4 @@
-"""The evidence that comes with every answer, and the one rule for convergence."""
+"""The evidence that comes with every answer, and the one rule for when to stop."""
 
 from collections.abc import Callable
 from functools import partial
@@ -49,6 +49,7 @@ class Null(NamedTuple):
 
     value: Array
     gradient: Array
+    unit: Array  # about how far the linear predictor has to go; for counts, on the scale of their logarithm
 
     @classmethod
     def of(cls, fit: DataFit) -> "Null":
@@ -59,11 +60,11 @@ class Null(NamedTuple):
         gradient = jnp.maximum(
             jnp.max(jnp.abs(fit.correlation(image))), root * jnp.maximum(jnp.sqrt(2 * value), size)
         )
-        return cls(value, jnp.where(gradient > 0, gradient, 1))
+        return cls(value, jnp.where(gradient > 0, gradient, 1), jnp.sqrt(2 * value / jnp.maximum(size, 1)))
 
 
-def certify(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
-    """Judge `coef`, given its image under `fit`."""
+def provisional(fit: DataFit, penalty: Penalty, coef: Array, image: Array, tol: ArrayLike) -> Certificate:
+    """Judge `coef`, given its image under `fit`. A gap as small as rounding error passes, whatever `tol`."""
     evaluated = fit.value(coef, image), fit.correlation(image), partial(fit.dual_gap, coef, image)
     return judge(Null.of(fit), penalty, coef, *evaluated, tol)
 
@@ -78,7 +79,7 @@ def judge(
     tol: ArrayLike,
 ) -> Certificate:
     """The same, given the fit's value, its correlations, and its share of the gap at any scale."""
-    eps, null_gradient, unit = jnp.finfo(coef.dtype).eps, null.gradient, jnp.sqrt(2 * null.value)
+    eps, null_gradient, unit = jnp.finfo(coef.dtype).eps, null.gradient, null.unit
     residual = jnp.max(jnp.abs(penalty.violation(coef, correlation))) / null_gradient
     small = tol * jnp.clip(1000 * jnp.max(jnp.abs(correlation)) / null_gradient, 1 / 1000, 1)
     scale, gap = penalty.dual_gap(coef, correlation, unit)
@@ -90,15 +91,3 @@ def judge(
     allowed = jnp.where(no_dual, tol, jnp.maximum(tol * objective, ROUNDING * eps * null.value))
     converged = gap <= allowed
     return Certificate(gap, converged, converged & (residual <= jnp.maximum(small, ROUNDING * eps)))
-
-
-@jax.jit
-def duality_gap(fit: DataFit, penalty: Penalty, coef: Array) -> Array:
-    """An upper bound on `objective(coef) - objective(optimum)`; see `Certificate`.
-
-    >>> from jaxlasso.core import ElasticNet, Gram
-    >>> fit = Gram(xx=jnp.eye(2), xy=jnp.array([3.0, 0.5]), yy=jnp.array(10.0))
-    >>> float(duality_gap(fit, ElasticNet(1.0), jnp.array([2.0, 0.0])))
-    0.0
-    """
-    return certify(fit, penalty, coef, fit.image(coef), 0.0).gap

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import cho_solve
 
-from jaxlasso.core.linalg import dot
-from jaxlasso.core.penalties import ElasticNet
+from jaxlasso.core.linalg import cholesky, dot, solve_factored
+from jaxlasso.core.penalties import ElasticNet, box
 from jaxlasso.core.proximal import STEPS_PER_CHECK, State, advance
 
 REDUCTION = 1e-3  # of the largest violation, after which the quadratic is better made anew
@@ -81,10 +80,6 @@ class Face(NamedTuple):
     steps: Array
 
 
-def box(penalty: Any) -> tuple[Any, Any]:
-    return getattr(penalty, "lower", -jnp.inf), getattr(penalty, "upper", jnp.inf)
-
-
 def jump(model: Quadratic, penalty: Any, coef: Array) -> Array:
     """With a penalty that is not convex, the best move of one coefficient to or from zero."""
     if getattr(penalty, "convex", True):
@@ -109,7 +104,7 @@ def newton_direction(model: Quadratic, penalty: Any, coef: Array, concave: Array
         free[:, None] & free, model.hessian.matrix + curvature, jnp.eye(coef.size, dtype=coef.dtype)
     )
     side = jnp.where(free, (model.pull(coef) - slope).ravel(), 0)
-    return cho_solve((lax.linalg.cholesky(system, symmetrize_input=False), True), side).reshape(coef.shape)
+    return solve_factored(cholesky(system), side).reshape(coef.shape)
 
 
 def search(model: Quadratic, penalty: Any, coef: Array, direction: Array, established: Array) -> Array:
@@ -196,7 +191,9 @@ def minimise(model: Quadratic, penalty: Any, noise: Array) -> Array:
         pull = model.pull(coef)
         stuck = (coef == at.coef).all() & ~at.shrinking & (failed == at.concave)
         stopped = ((coef == 0) | (coef == lower) | (coef == upper)) & (coef != start)
-        return Face(coef, pull, stopped.any(), failed, finished(coef, pull) | stuck, at.steps + 1)
+        # What has just left must stay out until a step succeeds, or it would come and go for ever.
+        shrinking = stopped.any() | (at.shrinking & failed & ~at.concave)
+        return Face(coef, pull, shrinking, failed, finished(coef, pull) | stuck, at.steps + 1)
 
     first = Face(model.anchor, model.slope, no, no, no, jnp.int32(0))
     if model.hessian.single is not None:
