@@ -32,6 +32,12 @@ def test_the_elastic_net_in_large_units(dollars):
     assert cv.mean.min() < 1.1 * dollars**2 * NOISE
 
 
+def test_groups_with_a_ridge_term_in_large_units():
+    response, options = 1e6 * (small_effects + noise), {"penalty": jl.penalties.Group(np.arange(10) // 2)}
+    cv = jl.cross_validate(X, response, l1_ratio=0.5, **options)
+    assert cv.path.df[0] == 0 < cv.path.df[1] and cv.mean.min() < 1.1e12 * NOISE
+
+
 def test_a_column_in_small_units_gets_its_turn():
     cv = jl.cross_validate(X * np.r_[1e9, np.ones(9)], small_effects + noise, standardize=False)
     assert cv.mean.min() < 1.1 * NOISE

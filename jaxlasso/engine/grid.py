@@ -11,7 +11,8 @@ from jax import Array, lax
 from jaxlasso.arrays import Floats, as_number
 from jaxlasso.engine.backend import by_member, portable
 from jaxlasso.engine.compilation import bounded_jit
-from jaxlasso.engine.penalties import penalty_of, unpenalised
+from jaxlasso.engine.job import renumber_stages
+from jaxlasso.engine.penalties import never_zero, penalty_of, unpenalised
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.screening import Screen
 from jaxlasso.engine.storage import Storage, over_members
@@ -54,8 +55,14 @@ def landmarks(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
     if not problems.model.settings.natural_units:
         top = Screen.of(penalty).pressure(np, correlation).max(axis=(1, 2))
         return np.array([top, top]) * (1 if problems.model.settings.piecewise_linear else 1 + MARGIN)
-    vanishing, small, whole = np.asarray(_shrinking(penalty, correlation[:, 0])).T * correlation.any()
-    return np.where(vanishing <= 10 * small, vanishing * (1 + MARGIN), [small, whole])
+    vanishing, small, whole, stays = np.asarray(_shrinking(penalty, correlation[:, 0])).T * correlation.any()
+    has_kink = vanishing <= 10 * small
+    hidden_kink = (
+        ~has_kink & (not never_zero(penalty)) & (LEAST_L1_RATIO < l1_ratio < 1)
+    )  # by a ridge term that acts far sooner
+    if stays.any() or hidden_kink.any():
+        renumber_stages()
+    return np.where(has_kink | hidden_kink, vanishing * (1 + MARGIN), [small, whole])
 
 
 def lambda_max(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
@@ -87,9 +94,10 @@ def _correlation(xp: Any, storage: Storage, columns: Any, coef: Any) -> Any:
 
 @bounded_jit
 def _shrinking(penalties: Any, correlations: Array) -> Array:
-    """(B, 3): the least λ at which a prox leaves nothing, 1% and 99.9% of what it can take away.
+    """(B, 4): the least λ at which a prox leaves nothing, 1% and 99.9% of what it can take away.
 
     Most penalties can take all of the correlations. One on differences, say, leaves their mean at any λ.
+    The last value is 1 for such a penalty.
     """
 
     def member(penalty: Any, correlation: Array) -> Array:
@@ -109,7 +117,7 @@ def _shrinking(penalties: Any, correlations: Array) -> Array:
             return least_lam(lambda lam: (size(shrunk(lam) - limit) > enough) & (lam < most))
 
         found = jax.vmap(shrinks_to)(jnp.array([0, 0.01, 0.999]))
-        return jnp.where(onset < BEYOND_REACH, found, 0)
+        return jnp.where(onset < BEYOND_REACH, jnp.append(found, stays), 0)
 
     return over_members(member, penalties, correlations)
 

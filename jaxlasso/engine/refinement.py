@@ -15,7 +15,8 @@ from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import ElasticNet, Solution
 from jaxlasso.core.certificate import ROUNDING
 from jaxlasso.core.losses import curvature_of
-from jaxlasso.core.newton import DRIFT, MOST_STEPS, PATIENCE
+from jaxlasso.core.newton import MOST_STEPS, PATIENCE
+from jaxlasso.core.points import DRIFT
 from jaxlasso.engine.backend import engine_settings, on_host
 from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.factors import LARGEST_ROOT, RESOLUTION, WELL_CURVED, exceeds

@@ -159,6 +159,11 @@ class CrossValidation(Curve):
         if self.curves:
             best = "; ".join(f"{curve.mean[curve.index_min]:.4g} at {curve.label}" for curve in self.curves)
             notes.append(f"The best of each curve: {best}.")
+        can_separate = not self.path.context.convex and self.path.context.family != "gaussian"
+        if self.automatic and self.index_min == len(self.grid) - 1 and can_separate:
+            notes.append(
+                "The least error is at the last fit. With l1_ratio below 1, the path can go further."
+            )
         if unscored := int(np.isnan(self.fold_errors[:, 0]).sum()):
             notes.append(f"Folds with no pair of test rows to order, which do not count: {unscored}.")
         title = f"{self.measure_name} in {len(self.fold_errors)} folds: "

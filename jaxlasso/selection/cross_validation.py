@@ -108,10 +108,8 @@ def validate(batch: Batch, folds: Folds, grid: Grid, measure: Measure = "devianc
         return validate_at(batch, folds, grid.targets(batch), measure)
 
     def attempt(depth: float) -> tuple[list[CrossValidation], list[Scores]]:
-        curves = [
-            replace(curve._head(meaningful(batch, curve)), automatic=True)
-            for curve in validate_at(batch, folds, grid.targets(batch, depth), measure)
-        ]
+        whole = validate_at(batch, folds, grid.targets(batch, depth), measure)
+        curves = [replace(curve._head(meaningful(batch, curve)), automatic=True) for curve in whole]
         return curves, [
             scores_of(batch, curve.path, curve.errors, len(curve.grid) == grid.size and curve.converged.all())
             for curve in curves

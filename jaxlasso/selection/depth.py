@@ -62,6 +62,8 @@ def scores_of(batch: Batch, path: Path, errors: Floats, can_go_on: Any = True) -
     weights, df, last = weights[(weights > 0) & (weights < np.inf)], path.df, len(path) - 1
     is_idle = last > 0 and df[last] == df[scores.stretch_before(last)]
     if is_idle and len(weights) and df[last] < min((~batch.empty).sum(), len(batch.model.y) / 2):
+        if df[last] == df[0] and not path.context.convex:  # λ_max was only a guess, and nothing has entered
+            return scores._replace(waits_for=float(path.lambdas[last] / path.lambdas[0]))
         # The most heavily penalised column has its turn where the others' ratio is made up.
         turn = weights.min() / weights.max() * path.lambdas[0]
         if turn < 10 * path.lambdas[last]:
@@ -77,10 +79,12 @@ def deep_enough(attempt: Callable[[float], tuple[T, Sequence[Scores]]], model: M
         if (further := min(curve.further(model) for curve in curves)) == 1:
             break
         renumber_stages()
-        deeper, deeper_curves = attempt(depth := depth * further)
-        if not least_error(deeper_curves) < least_error(curves):
+        least = least_error(curves)
+        deeper, curves = attempt(depth := depth * further)
+        if least_error(curves) < least:
+            result = deeper
+        elif not np.isclose(least_error(curves), least, rtol=1e-9, atol=0):
             break
-        result, curves = deeper, deeper_curves
     return result
 
 
