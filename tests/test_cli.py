@@ -208,8 +208,8 @@ def test_markers_of_missing_values_hold_for_every_spelling_and_for_predict(run, 
     refused(r"missing values: column 'age' \(row 5\)", "predict", "model", "data.csv")
 
 
-def summary_row(statistic, name="no"):
-    return pd.DataFrame([FRAME.drop(columns="svi").agg(statistic).round(2)]).assign(svi=name)
+def summary_row(statistic, name="no", rows=FRAME):
+    return pd.DataFrame([rows.drop(columns="svi").agg(statistic).round(2)]).assign(svi=name)
 
 
 @pytest.mark.parametrize(
@@ -221,6 +221,7 @@ def summary_row(statistic, name="no"):
         ([FRAME, summary_row("sum").assign(age=FRAME.age.mean(), gleason=0)], 98),
         ([summary_row("sum"), FRAME], 1),
         ([FRAME[:40], FRAME[:1].assign(svi="Total")], 41),
+        ([FRAME, summary_row("sum", "Paris total", FRAME[70:])], 98),
     ],
 )
 def test_a_row_of_totals_is_refused(run, refused, parts, row):

@@ -214,6 +214,7 @@ def test_a_sparse_encoding_changes_no_result_and_no_fingerprint(monkeypatch):
     design = np.c_[np.ones(8), ENCODED]
     assert_allclose(jl.ols(frame, y).predict(frame), design @ np.linalg.lstsq(design, y)[0])
     assert_allclose(jl.lasso(frame, y, 0.1).coef, jl.lasso(ENCODED, y, 0.1).coef, atol=1e-10)
+    assert_allclose(jl.tune(frame, y, "bic").values, jl.tune(ENCODED, y, "bic").values)
 
 
 def test_sizes_past_the_limits():

@@ -18,7 +18,14 @@ NOISE = np.mean(noise**2)
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"over": "t"}, {"l1_ratio": [1, 0.5]}, {"penalty": "relaxed"}], ids=str
+    "options",
+    [
+        {},
+        {"over": "t"},
+        {"l1_ratio": [1, 0.5]},
+        *({"penalty": name} for name in ("relaxed", "mcp", "adaptive")),
+    ],
+    ids=str,
 )
 def test_cross_validation_goes_on_to_the_noise(options):
     cv = jl.cross_validate(X, y, **options)
@@ -36,6 +43,20 @@ def test_groups_with_a_ridge_term_in_large_units():
     response, options = 1e6 * (small_effects + noise), {"penalty": jl.penalties.Group(np.arange(10) // 2)}
     cv = jl.cross_validate(X, response, l1_ratio=0.5, **options)
     assert cv.path.df[0] == 0 < cv.path.df[1] and cv.mean.min() < 1.1e12 * NOISE
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_the_difference_of_nearly_equal_columns_is_found(family):
+    close = np.c_[X[:, 0], X[:, 0] + 1e-3 * X[:, 1], X[:, 2:]]
+    response = X[:, 0] + 2 * X[:, 1] + 10 * noise
+    response = response if family == "gaussian" else response > 0
+    found, apart = (jl.cross_validate(each, response, folds=4, family=family) for each in (close, X))
+    assert found.mean.min() < 1.05 * apart.mean.min()
+
+
+def test_an_idle_path_on_wide_data_goes_on():
+    response = 1000 * WIDE[:, 0] + WIDE[:, 1:3].sum(axis=1) + noise[:48]
+    assert jl.cross_validate(WIDE, response, folds=4, penalty="mcp").mean.min() < 3 * NOISE
 
 
 def test_a_column_in_small_units_gets_its_turn():
@@ -132,6 +153,9 @@ def test_automatic_grids_end_before_separation(family, penalty):
     assert_allclose(path.coef, whole.coef[: len(path)])
     cv, boot = jl.cross_validate(*data, folds=4, **options), jl.bootstrap(*data, n_resamples=3, **options)
     assert cv.converged.all() and boot.converged.all()
+    assert "The path ends early" in repr(boot)
+    with pytest.raises(ValueError, match="but the last penalty is"):
+        boot.summary(lam=whole.lambdas[-1])
     assert len(cv.to_frame()) == sum(len(curve.grid) for curve in cv.curves or [cv])
 
 

@@ -51,6 +51,11 @@ def test_powers_of_a_year_reach_least_squares(options):
     assert_allclose(fit.predict(POWERS), least_squares(TAME, y), atol=1e-4)
 
 
+def test_an_intercept_among_the_powers():
+    X = np.c_[np.ones(300), POWERS]
+    assert_allclose(jl.lasso(X, y, 0.0, fit_intercept=False).predict(X), least_squares(TAME, y), atol=1e-3)
+
+
 def test_sparse_weighted_and_dependent_columns(either_path):
     weights, X = np.arange(300) % 3, np.c_[POWERS, year - 2000, np.ones(300)]
     for design in (X, sparse.csr_array(X)):

@@ -81,3 +81,9 @@ def test_scikit_learns_door_refuses_jaxs_sparse_matrices():
     for call in (partial(fitted.fit, y=y), fitted.predict, partial(jaxlasso.sklearn.lasso_path, y=y)):
         with pytest.raises(TypeError, match="X is a BCOO"):
             call(foreign)
+
+
+def test_scikit_learns_door_names_its_own_counts():
+    for name, estimator in (("Cs", jaxlasso.sklearn.LogisticLassoCV), ("alphas", jaxlasso.sklearn.LassoCV)):
+        with pytest.raises(ValueError, match=f"{name} asks for 100,000,000 values"):
+            estimator(**{name: 10**8}, cv=2).fit(X, y > 7)

@@ -29,6 +29,15 @@ def find_totals(numbers: Any, last_label: str) -> Iterator[tuple[int, str]]:
         yield 0, "its numbers are the sums or the means of the rows below it"
     if LABEL.fullmatch(last_label):
         yield n - 1, f"it starts with {last_label!r}"
+    elif n > 2 and any(map(LABEL.fullmatch, last_label.split())) and sums_up_a_group(values[-1], values[:-1]):
+        yield n - 1, f"it starts with {last_label!r}, and sums up the rows just above it"
+
+
+def sums_up_a_group(row: Floats, above: Floats) -> bool:
+    """Whether `row` sums up some number of the last rows `above` it, as a subtotal does."""
+    sums = np.nancumsum(above[::-1], axis=0)
+    misses = np.nansum(np.abs(sums - row) / (np.abs(sums) + np.abs(row) + 1e-300), axis=1)
+    return sums_up(row, above[-1 - misses.argmin() :])
 
 
 def sums_up(row: Floats, others: Floats) -> bool:

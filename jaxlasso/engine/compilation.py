@@ -6,10 +6,13 @@ machine code with it when it is dropped.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, wraps
+from itertools import count
 from typing import Any
 
 import jax
+from jax._src.interpreters import partial_eval
 
 MOST_LARGE = 64  # programs of solvers and samplers, with up to about 500 maps each
 MOST_SMALL = 256  # the others, with up to about 40
@@ -39,8 +42,20 @@ def new_program(owner: bounded_jit, static: tuple[tuple[str, Any], ...], *signat
     def fresh(*arrays: Any) -> Any:  # JAX files its programs under the function, so this must be a new one
         return owner.function(*arrays, **dict(static))
 
+    if owner.large and next(_large_so_far) % MOST_LARGE == 0:
+        forget_traces()
     return jax.jit(fresh, **owner.options)
 
 
+def forget_traces() -> None:
+    """JAX also keeps a trace of each `jax.numpy` function for every shape, about 0.5 MiB for a solver.
+
+    The public `jax.clear_caches` would drop the caller's compiled programs too.
+    """
+    with suppress(AttributeError):  # a later JAX may keep them elsewhere
+        partial_eval.trace_to_jaxpr.cache_clear()
+
+
+_large_so_far = count(1)
 _large_programs = lru_cache(MOST_LARGE)(new_program)
 _small_programs = lru_cache(MOST_SMALL)(new_program)

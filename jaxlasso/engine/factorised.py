@@ -19,6 +19,15 @@ from jaxlasso.engine.stepwise import minimise
 from jaxlasso.engine.storage import take_members
 
 EPS = np.finfo(float).eps
+SAFETY, FINEST = 100, 1e-12  # the margin over rounding error, and the least resolution
+
+
+def resolution_of(problems: Problems, member: int) -> float:
+    """The least singular value that is no rounding error of X's values. That grows with their means."""
+    far = np.abs(problems.x_mean[member] / problems.x_length[member]).max(
+        where=~problems.empty[member], initial=1
+    )
+    return float(np.clip(SAFETY * EPS * far, FINEST, RESOLUTION))
 
 
 class Quadratic(NamedTuple):
@@ -30,10 +39,11 @@ class Quadratic(NamedTuple):
 
 class LeastSquares(NamedTuple):
     root: Triangle
+    resolution: float
 
     @classmethod
     def of(cls, problems: Problems, member: int, chosen: Ints) -> "LeastSquares":
-        return cls(Rows.of(problems, member).factorise(chosen))
+        return cls(Rows.of(problems, member).factorise(chosen), resolution_of(problems, member))
 
     def value(self, coef: Floats) -> float:
         R, z, unexplained = self.root
@@ -54,6 +64,7 @@ class Likelihood(NamedTuple):
     basis: Floats  # (n, r): orthonormal under the weights, and zero in rows that have none
     R: Floats
     shape: tuple[int, ...]  # of the coefficients
+    resolution: float
 
     @classmethod
     def of(cls, problems: Problems, member: int, chosen: Ints) -> "Likelihood":
@@ -66,11 +77,13 @@ class Likelihood(NamedTuple):
         length = np.linalg.norm(Z * root, axis=0)
         length[length == 0] = 1
         U, d, Vt = np.linalg.svd(Z * root / length, full_matrices=False)
-        kept = d > RESOLUTION
+        kept = d > (resolution := resolution_of(problems, member))
         basis = np.divide(U[:, kept], root, out=np.zeros((len(Z), kept.sum())), where=root > 0)
         loss = take_members(problems.storage.loss, slice(member, member + 1))
         loss = jax.tree.map(lambda field: np.asarray(field)[0], loss)
-        return cls(loss, basis, d[kept, None] * Vt[kept] * length, (*problems.storage.xy.shape[1:-1], -1))
+        return cls(
+            loss, basis, d[kept, None] * Vt[kept] * length, (*problems.storage.xy.shape[1:-1], -1), resolution
+        )
 
     def predictor(self, coef: Floats) -> Floats:
         return coef.reshape(self.shape) @ self.R.T @ self.basis.T
@@ -118,7 +131,7 @@ def newton(fit: Any, penalty: Any, starts: list[Floats], tol: float) -> Answer:
     coef, drifting = min([*starts, np.clip(0, penalty.lower, penalty.upper)], key=objective), 0
     for _ in range(MOST_STEPS):
         (R, z), now = fit.model(coef), objective(coef)
-        proposal, reached = minimise(R, z, penalty, coef)
+        proposal, reached = minimise(R, z, penalty, coef, fit.resolution)
         move = R @ (proposal - coef)
         gain = max(float((z - R @ coef) @ move - move @ move / 2 + cost(coef) - cost(proposal)), 0)
         if gain <= max(tol * now, ROUNDING * EPS * null):

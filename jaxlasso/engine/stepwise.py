@@ -14,8 +14,13 @@ from jaxlasso.engine.factors import RESOLUTION
 NOISE = 1e-14  # a smaller product of a column of length one with the residual, over the response's length
 
 
-def minimise(R: Floats, z: Floats, penalty: Any, start: Floats) -> tuple[Floats, bool]:
-    """The minimiser of `||z - R @ coef||² / 2` plus an `ElasticNet`, and whether it was reached."""
+def minimise(
+    R: Floats, z: Floats, penalty: Any, start: Floats, resolution: float = RESOLUTION
+) -> tuple[Floats, bool]:
+    """The minimiser of `||z - R @ coef||² / 2` plus an `ElasticNet`, and whether it was reached.
+
+    Columns of length one count as dependent if they have a singular value below the `resolution`.
+    """
     l1, l2, lower, upper = penalty
     if l2.any():  # the ridge term is more rows
         R, z = np.r_[R, np.diag(np.sqrt(l2))[l2 > 0]], np.r_[z, l2[l2 > 0] * 0]
@@ -27,7 +32,7 @@ def minimise(R: Floats, z: Floats, penalty: Any, start: Floats) -> tuple[Floats,
     refused = np.zeros(len(coef), bool)  # entered, and could not move
 
     for _ in range(10 * len(coef) + 100):
-        step, residual = descend(R, z, coef, moving, l1 * sign)
+        step, residual = descend(R, z, coef, moving, l1 * sign, resolution)
         # A penalised coefficient keeps to its side of zero.
         floor, ceiling = np.where(l1 * sign > 0, 0, lower), np.where(l1 * sign < 0, 0, upper)
         wall = np.where(step > 0, ceiling, floor)
@@ -54,13 +59,15 @@ def minimise(R: Floats, z: Floats, penalty: Any, start: Floats) -> tuple[Floats,
     return coef / length, False
 
 
-def descend(R: Floats, z: Floats, coef: Floats, moving: Bools, slope: Floats) -> tuple[Floats, Floats | None]:
+def descend(
+    R: Floats, z: Floats, coef: Floats, moving: Bools, slope: Floats, resolution: float
+) -> tuple[Floats, Floats | None]:
     """The step of the `moving` coefficients under a penalty with this `slope`, and the residual after it.
 
     If dependent columns can lower the penalty and leave the fit alone, it is that direction, and None.
     """
     U, d, Vt = np.linalg.svd(R[:, moving], full_matrices=False)
-    U, d, Vt = U[:, d > RESOLUTION], d[d > RESOLUTION], Vt[d > RESOLUTION]
+    U, d, Vt = U[:, d > resolution], d[d > resolution], Vt[d > resolution]
     step, slope = np.zeros(len(coef)), slope[moving]
     idle = slope - Vt @ slope @ Vt
     if np.linalg.norm(idle) > np.sqrt(RESOLUTION) * np.linalg.norm(slope):

@@ -157,7 +157,7 @@ def resample_automatic_path(batch: Batch, n_lambdas: int, scheme: Scheme, pilot:
         boot = collect(batch, Targets("lam", path.lambdas), scheme, path)[0]
         if (size := with_an_optimum(boot.gap)) == len(path):
             return replace(boot, pilot=pilot)
-        path = path._part(slice(size))
+        path = path._ended_at(size)
 
 
 def collect(

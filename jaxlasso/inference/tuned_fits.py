@@ -53,7 +53,7 @@ def tuned_pilot(batch: Batch, scheme: Scheme, grid: Grid, K: int | None, cv: Cro
     model = batch.model
     if cv and not cv.automatic:
         order = np.argsort(-cv.lambdas)
-        if Scores(cv.lambdas[order], cv.errors[order]).still_improve(model):
+        if Scores(cv.lambdas[order], cv.errors[order]).still_improve():
             cv = None
     if cv is None:
         if not (grid.is_automatic and grid.size > 1):

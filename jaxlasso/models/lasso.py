@@ -95,7 +95,7 @@ def lasso_knots(X: ArrayLike, y: ArrayLike, **options: Unpack[SolverOptions]) ->
 def automatic_path(batch: Batch, n_lambdas: int, min_ratio: float | None) -> Path:
     """Unless the caller has said where it ends, it stops short of saturation."""
     path = fit_path(batch, batch.grid(n_lambdas, min_ratio))
-    return path._part(slice(unsaturated(batch.model, path))) if min_ratio is None else path
+    return path._ended_at(unsaturated(batch.model, path)) if min_ratio is None else path
 
 
 def fit_path(batch: Batch, targets: Targets) -> Path:

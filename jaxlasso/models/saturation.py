@@ -10,7 +10,6 @@ from jaxlasso.slabs import times
 # A Cox model is saturated with this many coefficients for each event, and a linear predictor with this
 # standard deviation: two typical rows then differ in risk by a factor of about a hundred.
 CROWDED, WIDE_SPREAD = 0.5, 4.0
-SHORTEST = 3  # fits in a path that ends early
 
 
 def past_the_end(gap: Floats) -> Bools:
@@ -21,11 +20,10 @@ def past_the_end(gap: Floats) -> Bools:
 def with_an_optimum(gap: Floats) -> int:
     """How many of the first penalties have an optimum for all members, given their gaps (..., L).
 
-    If too few have one to make a path, it is all of them, and the call warns.
+    If the first has none, no grid would help, so it is all of them, and the call warns.
     """
     L = gap.shape[-1]
-    size = int(np.isinf(gap).reshape(-1, L).any(axis=0).argmax())
-    return size if size >= SHORTEST else L
+    return int(np.isinf(gap).reshape(-1, L).any(axis=0).argmax()) or L
 
 
 def unsaturated(model: Model, path: Path) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Bools, Floats, Ints, as_offset, check_level
+from jaxlasso.results.context import ENDS_EARLY
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
 from jaxlasso.results.prediction import Scale, linear_predictor, on_scale
@@ -238,6 +239,10 @@ class Bootstrap(Summarised):
         context, lambdas = self.estimate.context, self.lambdas
         at = spread_over(len(lambdas), 6)[len(lambdas) > 5 :]  # at λ_max there is nothing to see
         if lam is not None:
+            if context.ends_early and lam < lambdas.min() * (1 - 1e-9):
+                raise ValueError(
+                    f"lam is {lam:.4g}, but the last penalty is {lambdas.min():.4g}. {ENDS_EARLY}"
+                )
             at = np.abs(lambdas - lam).argmin(axis=0, keepdims=True)
         pairs = (
             (self.intercept, self.coef),

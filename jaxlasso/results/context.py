@@ -12,6 +12,10 @@ from jaxlasso.results.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.table import count, listing
 
 LOST_OUTCOME = {"poisson": "every positive count", "cox": "every event"}
+ENDS_EARLY = (
+    "The path ends early: at smaller penalties the model separates the outcomes, in the data or in a fold or "
+    "resample. A ridge term, by l1_ratio below 1, holds it back."
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Context:
     convex: bool = True
     mean_row: Floats | None = None  # of the training rows, for Cox; like the next
     mean_offset: float = 0.0
+    ends_early: bool = False  # the automatic grid was cut short
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -87,6 +92,8 @@ class Context:
             notes.append(
                 f"The coefficients are for the log-odds of {self.classes[1]} against {self.classes[0]}."
             )
+        if self.ends_early:
+            notes.append(ENDS_EARLY)
         if self.copies:
             names = self.feature_names
             groups = [" = ".join(names[j] for j in group) for group in self.copies]

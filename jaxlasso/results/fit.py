@@ -1,7 +1,7 @@
 """The fit at one penalty, and the path over many."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -140,6 +140,12 @@ class Path(Estimate):
     def _part(self, fits: slice) -> "Path":
         fields = {name: value[fits] for name, value in vars(self).items() if name != "context"}
         return Path(**fields, context=self.context)
+
+    def _ended_at(self, size: int) -> "Path":
+        """Its first fits, where the others mean nothing."""
+        if size == len(self):
+            return self
+        return replace(self._part(slice(size)), context=replace(self.context, ends_early=True))
 
     def plot(self, ax: "Axes | None" = None, against: str = "lam") -> "Axes":
         """Draw the coefficients against "lam", the bound "t" or the fraction "s"."""

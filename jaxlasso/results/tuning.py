@@ -150,7 +150,7 @@ class CrossValidation(Curve):
     def _head(self, size: int) -> "CrossValidation":
         by_penalty = ("grid", "mean", "se", "fold_errors", "gap", "converged")
         fields = {name: getattr(self, name)[..., :size] for name in by_penalty}
-        return replace(self, path=self.path._part(slice(size)), **fields)
+        return replace(self, path=self.path._ended_at(size), **fields)
 
     def _table(self, max_rows: int | None) -> Table:
         notes = self.path.context.lost_notes(self.lost, "Folds", self.lost_outcome) + rank_notes(
@@ -159,11 +159,6 @@ class CrossValidation(Curve):
         if self.curves:
             best = "; ".join(f"{curve.mean[curve.index_min]:.4g} at {curve.label}" for curve in self.curves)
             notes.append(f"The best of each curve: {best}.")
-        can_separate = not self.path.context.convex and self.path.context.family != "gaussian"
-        if self.automatic and self.index_min == len(self.grid) - 1 and can_separate:
-            notes.append(
-                "The least error is at the last fit. With l1_ratio below 1, the path can go further."
-            )
         if unscored := int(np.isnan(self.fold_errors[:, 0]).sum()):
             notes.append(f"Folds with no pair of test rows to order, which do not count: {unscored}.")
         title = f"{self.measure_name} in {len(self.fold_errors)} folds: "

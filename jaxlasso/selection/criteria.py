@@ -52,7 +52,7 @@ def tune(
     check_choice("criterion", criterion, list(NAMES))
     check_choice("form", form, get_args(Form))
     model, given = check_model(X, y, options), check_targets(lambdas=lambdas, t=t, s=s)
-    model.require_least_squares("tune")
+    model = model.require_least_squares("tune")
     if sigma2 is not None and not 0 < as_number("sigma2", sigma2) < np.inf:
         raise ValueError(f"sigma2 is {sigma2}, but a variance must be positive and finite.")
     noise = np.nan if criterion == "gcv" else float(sigma2 or least_squares_variance(model))

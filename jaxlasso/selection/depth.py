@@ -11,13 +11,16 @@ from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.job import renumber_stages
 from jaxlasso.results import Path
 from jaxlasso.results.tuning import choose
+from jaxlasso.selection.headroom import unpenalised_fit_is_better
 
 T = TypeVar("T")
 
 NEAR_THE_END = 1.25  # times the least penalty; curves are bumpy, so a best score within this is at the end
 STRETCH = 3.0  # the ratio of penalties over which a curve's slope is measured
 WORTHWHILE = 1e-3  # the share of the error by which it must fall, for a factor e in the penalty
-MOST_ROUNDS = 10
+LEVEL = 1.1  # times the least error; an end of the curve below this has not begun to overfit
+STEP, WIDE_STEP = 1e-2, 1e-1  # for each round; on wide data, small penalties cost much and seldom help
+MOST_ROUNDS = 8
 # Of the empty model's error. Less is rounding error; or for classes, a sign that they are separated.
 NEGLIGIBLE, NEGLIGIBLE_FOR_CLASSES = 1e-14, 1e-3
 
@@ -28,18 +31,15 @@ class Scores(NamedTuple):
     lambdas: Floats
     errors: Floats
     can_go_on: bool = True  # all fits converged, and the path was not cut short
-    waits_for: float = 1.0  # the path is idle, and a column may enter at this share of its least penalty
+    has_more_to_find: Callable[[], bool] = lambda: False  # even if the errors have levelled off
 
     def stretch_before(self, i: int) -> int:
         return max(min(int(np.sum(self.lambdas >= STRETCH * self.lambdas[i])), i) - 1, 0)
 
-    def still_improve(self, model: Model) -> bool:
+    def still_improve(self) -> bool:
         """Whether the best error is at the end, and falls there either steeply or ever faster."""
         lambdas, errors = self.lambdas, self.errors
         best = int(choose(errors, lambdas))
-        has_classes = model.settings.family in ("binomial", "multinomial")
-        if errors[best] <= errors[0] * (NEGLIGIBLE_FOR_CLASSES if has_classes else NEGLIGIBLE):
-            return False
         if not 0 < lambdas[best] <= NEAR_THE_END * lambdas[-1] or lambdas[best] >= lambdas[0]:
             return False
         starts = [self.stretch_before(best), 0]
@@ -49,42 +49,42 @@ class Scores(NamedTuple):
     def further(self, model: Model) -> float:
         """The share of the least penalty to go on to; 1 to stop."""
         n, p = model.X.shape
-        step = 1e-1 if p > n else 1e-2  # on wide data, small penalties cost much and seldom help
-        return min(step if self.still_improve(model) else 1.0, self.waits_for) if self.can_go_on else 1.0
+        has_classes = model.settings.family in ("binomial", "multinomial")
+        negligible = self.errors[0] * (NEGLIGIBLE_FOR_CLASSES if has_classes else NEGLIGIBLE)
+        if not self.can_go_on or len(self.errors) < 2 or self.errors.min() <= negligible:
+            return 1.0
+        if self.still_improve():
+            return WIDE_STEP if p > n else STEP
+        return STEP if self.has_more_to_find() else 1.0
 
 
 def scores_of(batch: Batch, path: Path, errors: Floats, can_go_on: Any = True) -> Scores:
-    """Columns in very different units, or with very different factors, enter far apart on the path."""
     scores = Scores(path.lambdas, errors, bool(can_go_on and path.converged.all()))
-    if not scores.can_go_on:
-        return scores
-    weights = (batch.model.penalty_factor * batch.scale / batch.whole.x_length[0])[~batch.empty]
-    weights, df, last = weights[(weights > 0) & (weights < np.inf)], path.df, len(path) - 1
-    is_idle = last > 0 and df[last] == df[scores.stretch_before(last)]
-    if is_idle and len(weights) and df[last] < min((~batch.empty).sum(), len(batch.model.y) / 2):
-        if df[last] == df[0] and not path.context.convex:  # λ_max was only a guess, and nothing has entered
-            return scores._replace(waits_for=float(path.lambdas[last] / path.lambdas[0]))
-        # The most heavily penalised column has its turn where the others' ratio is made up.
-        turn = weights.min() / weights.max() * path.lambdas[0]
-        if turn < 10 * path.lambdas[last]:
-            return scores._replace(waits_for=float(turn / path.lambdas[last] / 100))
-    return scores
+
+    def has_more_to_find() -> bool:
+        last, df = len(path) - 1, path.df
+        if (known := unpenalised_fit_is_better(batch, path[last])) is not None:
+            return known
+        # Below the level of the noise, columns keep entering. So a path that is idle has not reached it.
+        is_idle = df[last] == df[scores.stretch_before(last)] and batch.model.bounds is None
+        has_room = df[last] < min((~batch.empty).sum(), len(batch.model.y) / 2)
+        return bool(is_idle and has_room and errors[last] <= LEVEL * errors.min())
+
+    return scores._replace(has_more_to_find=has_more_to_find)
 
 
 def deep_enough(attempt: Callable[[float], tuple[T, Sequence[Scores]]], model: Model) -> T:
     """The best of `attempt(depth)`, which tunes on a grid that ends at `depth` times its usual end."""
     depth = 1.0
     result, curves = attempt(depth)
+    least = least_error(curves)
     for _ in range(MOST_ROUNDS):
         if (further := min(curve.further(model) for curve in curves)) == 1:
             break
         renumber_stages()
-        least = least_error(curves)
         deeper, curves = attempt(depth := depth * further)
         if least_error(curves) < least:
-            result = deeper
-        elif not np.isclose(least_error(curves), least, rtol=1e-9, atol=0):
-            break
+            result, least = deeper, least_error(curves)
     return result
 
 

@@ -8,6 +8,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from jaxlasso.arrays import Floats, refuse_other_sparse_formats
+from jaxlasso.engine.options import MOST
 from jaxlasso.sklearn.iterations import Limits
 from jaxlasso.slabs import times
 
@@ -27,10 +28,18 @@ def check_sample_weight(given: Any, X: Any) -> Floats:
     return _check_sample_weight(given, X, dtype=np.float64, ensure_non_negative=True)
 
 
+def check_grid_size(name: str, size: int) -> None:
+    if size > MOST["n_lambdas"]:
+        raise ValueError(
+            f"{name} asks for {size:,} values, but the limit is {MOST['n_lambdas']:,}. Ask for fewer."
+        )
+
+
 def check_numbers(name: str, given: Any, **interval: Any) -> Floats:
     """A list of at least one number, each within the `interval` of scikit-learn's `check_scalar`."""
     if np.ndim(given) != 1 or not len(given):
         raise ValueError(f"{name} has shape {np.shape(given)}. Give a flat list of at least one number.")
+    check_grid_size(name, len(given))
     values, low, high = np.asarray(given), interval.get("min_val", -np.inf), interval.get("max_val", np.inf)
     plainly_within = (
         (low < values) & (values < high) if values.dtype.kind == "f" else np.zeros(len(given), bool)

@@ -22,6 +22,7 @@ from jaxlasso.selection.cross_validation import cross_validate
 from jaxlasso.sklearn.arguments import (
     SHARE,
     check_data,
+    check_grid_size,
     check_numbers,
     check_sample_weight,
     linear_scores,
@@ -183,7 +184,10 @@ class LogisticLassoCV(Logistic):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Choose the penalty, and fit all rows with it. `params` are routed to the splitter."""
         X, y, options = self._translate(X, y, sample_weight)
-        given = np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, int | np.integer) else self.Cs
+        given = self.Cs
+        if isinstance(given, int | np.integer):
+            check_grid_size("Cs", int(given))
+            given = np.logspace(-4, 4, given)
         Cs = check_numbers("Cs", given)
         if not (Cs > 0).all():
             raise ValueError(f"Cs is {self.Cs!r}, but each must be positive. A small C is a strong penalty.")

@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.grid import LEAST_L1_RATIO
 from jaxlasso.models.lasso import lasso_path
-from jaxlasso.sklearn.arguments import check_numbers
+from jaxlasso.sklearn.arguments import check_grid_size, check_numbers
 
 DEFAULT_SIZE = 100
 
@@ -34,6 +34,7 @@ class Grid(NamedTuple):
         size = sizes[name] if name else DEFAULT_SIZE
         if not isinstance(size, Integral) or int(size) < 1:
             raise ValueError(f"{name} is {size!r}. Give a list of penalties, or their number as an integer.")
+        check_grid_size(str(name), int(size))
         check_scalar(eps, "eps", Real, min_val=0.0, max_val=np.inf, include_boundaries="neither")
         return cls(None, int(size), eps)
 
