@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import Solution
+from jaxlasso.core.newton import ran_off
 from jaxlasso.engine.backend import on_host, to_device, to_host
 from jaxlasso.engine.front import close_round, open_round, set_out, start_from
 from jaxlasso.engine.options import Settings
@@ -121,7 +122,23 @@ def walk(
         report(passed)
         if solver.name == "conjugate" and not solution.converged.all():  # it has given up
             break
+        if solver.name == "newton" and on_host() and passed < L and have_run_off(rounds, L):
+            return with_last_fits(gather(rounds, (B, L, *shape), False), front.passed)
     return gather(to_host(rounds), (B, L, *shape), not solver.needs_gram)
+
+
+def have_run_off(rounds: list[Round], L: int) -> bool:
+    """Whether every member has just passed a fit without an optimum, and so has none further on."""
+    last, before = rounds[-1], rounds[-2].passed if len(rounds) > 1 else 0
+    kept = np.arange(last.solution.gap.shape[1]) < (last.passed - before)[:, None]
+    return bool(((ran_off(last.solution) & kept).any(axis=1) | (last.passed >= L)).all())
+
+
+def with_last_fits(solution: Any, passed: Ints) -> Solution:
+    """The penalties that a member has not `passed` repeat its last coefficients, as in a single block."""
+    for coef, end in zip(solution.coef, passed, strict=True):
+        coef[end:] = coef[end - 1]
+    return solution
 
 
 def refuse_if_chosen(solver: Solver, settings: Settings, lam: float) -> None:
