@@ -62,12 +62,13 @@ def scores_of(batch: Batch, path: Path, errors: Floats, can_go_on: Any = True) -
     scores = Scores(path.lambdas, errors, bool(can_go_on and path.converged.all()))
 
     def has_more_to_find() -> bool:
-        last, df = len(path) - 1, path.df
+        last = len(path) - 1
         if (known := unpenalised_fit_is_better(batch, path[last])) is not None:
             return known
         # Below the level of the noise, columns keep entering. So a path that is idle has not reached it.
-        is_idle = df[last] == df[scores.stretch_before(last)] and batch.model.bounds is None
-        has_room = df[last] < min((~batch.empty).sum(), len(batch.model.y) / 2)
+        entered = (path.coef[last] != 0) & (path.coef[scores.stretch_before(last)] == 0)
+        is_idle = not entered.any() and batch.model.bounds is None
+        has_room = path[last].df < min((~batch.empty).sum(), len(batch.model.y) / 2)
         return bool(is_idle and has_room and errors[last] <= LEVEL * errors.min())
 
     return scores._replace(has_more_to_find=has_more_to_find)

@@ -14,6 +14,7 @@ from jaxlasso.engine.factors import exceeds, triangles
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.refinement import curve_enough
 from jaxlasso.engine.storage import Moments
+from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.results import Fit
 
 QUICK_WORK = 2**32  # n p², for which the columns are factorised to find out
@@ -29,7 +30,7 @@ def unpenalised_fit_is_better(batch: Batch, fit: Fit) -> bool | None:
     if model.bounds is not None or not 0 < usable < n - SPARE:
         return None
     steps = fit.coef.T / whole.unit[0]  # the standardised coefficients
-    with engine_settings(batch.device):
+    with engine_settings(batch.device), one_blas_thread:
         gaussian = model.settings.family == "gaussian"
         found = least_squares_gain(whole, steps) if gaussian else likelihood_gain(whole, steps, fit)
     if found is None:
