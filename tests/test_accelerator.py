@@ -69,7 +69,10 @@ def test_x_is_sent_once_and_the_host_reads_three_numbers_a_round(solver, acceler
     read = array._value.fget
     monkeypatch.setattr(array, "_value", property(lambda self: events.append(self.shape) or read(self)))
     spy(
-        monkeypatch, jax, "device_put", lambda field, *_: events.append("X") if field.size >= X.size else None
+        monkeypatch,
+        jax,
+        "device_put",
+        lambda field, *_: events.append("X") if field.shape == X.shape else None,
     )
     spy(monkeypatch, working_set, "run", lambda *_: events.append("round"))
     spy(monkeypatch, jax, "device_get", lambda *_: events.append("end"))
@@ -78,7 +81,8 @@ def test_x_is_sent_once_and_the_host_reads_three_numbers_a_round(solver, acceler
     assert boot.converged.all() and events.count("X") == 1
     assert events.index("round") <= 6  # X, and its columns' means, variances and products with y
     for _ in ("the data themselves", "the resamples"):
-        first, end = events.index("round"), events.index("end")
+        first = events.index("round")
+        end = events.index("end", first)
         rounds = events[first:end].count("round")
         assert events[first:end] == ["round", (3,)] * rounds and 3 <= rounds <= 12
         events = events[end + 1 :]
@@ -119,4 +123,5 @@ def test_chunks_follow_the_devices_free_memory(accelerator, rng, monkeypatch):
         monkeypatch.setattr(chunks, "free_bytes", lambda device, free=free: free)
         plans.append(plan := chunks.plan_chunks(model, 100, 10_000))
         assert plan.width * plan.in_flight * chunks.member_bytes(model, 100) <= free
-    assert plans[0].width == 1 and plans[2].width == 4 * plans[1].width > 16
+        assert 10_000 % plan.width == 0  # a shorter last chunk would need programs of its own
+    assert plans[0].width == 1 and plans[2].width > 2 * plans[1].width > 16

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
@@ -143,3 +144,31 @@ def test_long_work_on_a_terminal_shows_the_bar_unasked(progress, shown, capsys, 
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     jl.bootstrap(*jl.datasets.prostate(), n_resamples=150, n_lambdas=8, progress=progress)
     assert ("/150" in capsys.readouterr().err) == shown
+
+
+@pytest.mark.parametrize("options", [{"n_lambdas": 6}, {"lam": 0.1, "method": "subsample"}])
+def test_without_its_samples_a_bootstrap_keeps_its_summaries(options, either_path, tmp_path):
+    X, y = jl.datasets.prostate()
+    options = options | {"n_resamples": 40}
+    full = jl.bootstrap(X, y, **options)
+    for _ in ("solved", "resumed"):
+        jl.bootstrap(X, y, keep_samples=False, checkpoint=tmp_path / "study", **options).save(
+            tmp_path / "boot"
+        )
+    lean = jl.load(tmp_path / "boot")
+    for name in "se", "mean", "bias", "selection_frequency", "intercept_se", "n_resamples":
+        assert_allclose(getattr(lean, name), getattr(full, name), rtol=1e-12)
+    assert str(lean) == str(full) and lean.samples.nbytes == 0
+    assert "normal 95% bands" in " ".join(text.get_text() for text in lean.plot().figure.findobj(Text))
+    for read in (
+        lean.band,
+        lean.cov,
+        lambda: lean.oob_error,
+        lambda: lean.se_error,
+        lambda: lean.predict_se(X),
+        lambda: np.asarray(lean.samples),
+    ):
+        with pytest.raises(ValueError, match="without keep_samples=False"):
+            read()
+    with pytest.raises(ValueError, match="keep_samples"):
+        jl.bootstrap(X, y, checkpoint=tmp_path / "study", **options)

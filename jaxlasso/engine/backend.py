@@ -58,17 +58,44 @@ _placement: ContextVar[Placement | None] = ContextVar("placement", default=None)
 
 
 def host() -> Placement:
-    return Placement((jax.local_devices(backend="cpu")[0],), on_host=True)
+    """For work in NumPy. If JAX has no CPU backend, its default device runs the compiled solvers."""
+    return Placement(((cpu_devices() or jax.local_devices())[0],), on_host=True)
+
+
+def cpu_devices() -> list[Any]:
+    with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
+        return jax.local_devices(backend="cpu")
+    return []
+
+
+@cache
+def has_float64(device: Any) -> bool:
+    """Some accelerators refuse it, and others imitate it with the range of float32."""
+    if device.platform in ("cpu", "gpu"):
+        return True
+    value = np.array([1e300, 1 + 2**-52])
+    with suppress(jax.errors.JaxRuntimeError), jax.enable_x64(True):
+        return np.array_equal(jax.device_put(value, device), value)
+    return False
 
 
 def default_devices(values: int, members: int) -> list[Any]:
-    """The device that the caller has made JAX's default; or else all, but the CPU for a small job."""
+    """The device that the caller has made JAX's default; or else all, but the CPU for a small job.
+
+    A device without float64 is passed over.
+    """
     if (named := jax.default_device.value) is not None:
-        return jax.local_devices(backend=named)[:1] if isinstance(named, str) else [named]
-    if values * max(members / 16, 1) < SMALL_JOB:
-        with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
-            return jax.local_devices(backend="cpu")
-    return jax.local_devices()
+        devices = jax.local_devices(backend=named)[:1] if isinstance(named, str) else [named]
+    elif values * max(members / 16, 1) < SMALL_JOB:
+        devices = cpu_devices() or jax.local_devices()
+    else:
+        devices = jax.local_devices()
+    if usable := list(filter(has_float64, devices)) or cpu_devices():
+        return usable
+    raise RuntimeError(
+        f"jaxlasso computes in float64, which {devices[0].device_kind} lacks, and JAX has no CPU backend. "
+        "Add cpu to JAX_PLATFORMS."
+    )
 
 
 def current_placement() -> Placement:
@@ -154,6 +181,17 @@ class portable:
 
     def __call__(self, *arrays: Any, **static: Any) -> Any:
         return self.bound()(*arrays, **static)
+
+
+class where_stored(portable):
+    """The same, but in NumPy whenever the first argument is on the host."""
+
+    def __call__(self, *arrays: Any, **static: Any) -> Any:
+        return (self.bound() if is_on_device(arrays[0]) else self.host)(*arrays, **static)
+
+
+def is_on_device(array: Any) -> bool:
+    return isinstance(array, jax.Array)
 
 
 def put(array: Any, index: Any, values: Any) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, check_finite, is_sparse
-from jaxlasso.engine.backend import engine_settings, host
+from jaxlasso.arrays import Floats, is_sparse
+from jaxlasso.engine.backend import engine_settings, host, is_on_device
 from jaxlasso.engine.bound_form import solve_at_bounds
 from jaxlasso.engine.capacity import check_size, place, require_room_for_results
 from jaxlasso.engine.chunks import plan_chunks
@@ -19,7 +19,8 @@ from jaxlasso.engine.least_squares import LeastSquaresSize, least_sizes
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.progress import progress_bar
-from jaxlasso.engine.schedule import each_chunk
+from jaxlasso.engine.resident import Resident
+from jaxlasso.engine.schedule import each_chunk, explaining_memory
 from jaxlasso.engine.solve import Solved, solve
 from jaxlasso.engine.sparse import SparseTable
 from jaxlasso.engine.standardize import of_least_squares, standardize, with_responses
@@ -43,8 +44,10 @@ class Batch:
     """
 
     def __init__(self, model: Model, members: Members = NO_MEMBERS, in_numpy: bool = False) -> None:
-        self.model, self.members, self.in_numpy = model, members, in_numpy
         self.device, stays_on_host = place(model, members.size, in_numpy)
+        if stays_on_host or self.device.split != "members":
+            model = model.in_host_memory()
+        self.model, self.members, self.in_numpy = model, members, in_numpy
         with self._on_whole():
             self.table = self._table(stays_on_host)
             self.whole = adapt(self._standardize_whole())
@@ -55,11 +58,17 @@ class Batch:
     def keeps_rows(self) -> bool:
         return self.in_numpy and not (self.members.size and self.model.holds_moments)
 
+    @property
+    def X(self) -> Any:
+        """For reading rows: the device's copy if each device has all of it, and otherwise the model's."""
+        resident = not is_sparse(self.model.X) and is_on_device(self.table.padded)
+        return self.table.padded if resident and self.device.split == "members" else self.model.X
+
     @contextmanager
     def _on_whole(self) -> Iterator[None]:
         """After brief work, BLAS's threads would spin on the cores that the members then need."""
         brief = self.members.size and self.model.X.size <= BRIEF
-        with engine_settings(self.device), one_blas_thread if brief else nullcontext():
+        with engine_settings(self.device), explaining_memory(), one_blas_thread if brief else nullcontext():
             yield
 
     def _table(self, stays_on_host: bool) -> Any:
@@ -70,9 +79,7 @@ class Batch:
             return Table.of(np.asarray(X, order="C" if model.holds_moments else "F"), host())
         if stays_on_host:
             return Table.of(X if model.holds_moments else np.asarray(X), host())
-        if model.unchecked and self.device.split != "members":
-            check_finite("X", X, model.names)
-        return Table.of(np.asarray(X), self.device)
+        return Table.of(X.array if isinstance(X, Resident) else np.asarray(X), self.device)
 
     def _standardize_whole(self) -> Problems:
         sums = self.members.fold_sums if self.device.on_host and not self.keeps_rows else None
@@ -128,11 +135,15 @@ class Batch:
             )
 
     def solve_members(self, targets: Targets, digest: Callable[[Solved, range], T]) -> Iterator[T]:
-        """Solve the members, each standardised afresh, and yield a digest of each chunk in order."""
-        return self.map_members(
-            targets.n_fits,
-            lambda problems, width, chunk: digest(solve_at(problems, targets, width).head(len(chunk)), chunk),
-        )
+        """Solve the members, each standardised afresh, and yield a digest of each chunk in order.
+
+        On an accelerator, `digest` may find the coefficients still on the device.
+        """
+
+        def work(problems: Problems, width: int, chunk: range) -> T:
+            return digest(solve_at(problems, targets, width, fetch=False).head(len(chunk)), chunk)
+
+        return self.map_members(targets.n_fits, work)
 
     def map_members(self, settings: int, work: Callable[[Problems, int, range], T]) -> Iterator[T]:
         """Yield `work(problems, width, chunk)` in order, from several threads.
@@ -149,10 +160,13 @@ class Batch:
         def prepare(chunk: range, width: int) -> Problems:
             if sums and (found := sums.training(chunk)):
                 return of_least_squares(model, *found)
-            if on_host and members.left_out and (problems := leave_out(self.whole, *members.left_out(chunk))):
-                return problems
-            draw = members.draw(chunk)
-            draw = draw if on_host else draw.take(np.minimum(np.arange(width), len(chunk) - 1))
+            is_short = len(chunk) < width and not on_host
+            padded = np.minimum(np.arange(width), len(chunk) - 1) if is_short else slice(None)
+            if members.left_out:
+                rows, weights = members.left_out(chunk)
+                if problems := leave_out(self.whole, self.X, rows[padded], weights[padded]):
+                    return problems
+            draw = members.draw(chunk).take(padded)
             if draw.y is not None and draw.counts is None and draw.rows is None and not is_sparse(model.X):
                 return with_responses(self.whole, table, draw.y)
             return standardize(model, table, draw, self.keeps_rows)
@@ -169,10 +183,14 @@ class Batch:
 
 
 def solve_at(
-    problems: Problems, targets: Targets, width: int, report: Callable[[float], None] = lambda share: None
+    problems: Problems,
+    targets: Targets,
+    width: int,
+    report: Callable[[float], None] = lambda share: None,
+    fetch: bool = True,
 ) -> Solved:
     if targets.kind == "lam":
-        return solve(problems, targets.values, width, report)
+        return solve(problems, targets.values, width, report, fetch)
     members = len(problems.unit)
     sizes, lost_rank = (
         least_sizes(problems, width) if targets.kind == "s" else (np.ones(members), np.zeros(members, bool))

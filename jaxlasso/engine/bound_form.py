@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, is_sparse
-from jaxlasso.engine.choice import usual_solvers
+from jaxlasso.engine.choice import has_many_knots, usual_solvers
 from jaxlasso.engine.grid import lambda_max
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.solve import Solved, solve
@@ -67,8 +67,9 @@ def probe(problems: Problems, lambdas: Floats, width: int) -> Solved:
     """Solve exactly where the path is linear, and at λ = 0, where steps may stop at a fit of any norm."""
     settings = problems.model.settings
     if settings.solver == "auto" and settings.piecewise_linear:
-        exact = usual_solvers(settings, *problems.model.X.shape)[0].exact
-        if (is_sparse(problems.model.X) and exact) or not (exact or lambdas.all()):
+        (n, p), sparse = problems.model.X.shape, is_sparse(problems.model.X)
+        exact = usual_solvers(settings, n, p)[0].exact
+        if (exact and (sparse or has_many_knots(n, p, sparse))) or not (exact or lambdas.all()):
             problems = replace(problems, model=problems.model.with_settings(solver="homotopy"))
     return solve(problems, lambdas, width)
 

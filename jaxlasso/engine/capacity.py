@@ -3,16 +3,19 @@
 import math
 import os
 from functools import cache
+from itertools import filterfalse
 from typing import Any
 
 import jax
 
 from jaxlasso.arrays import is_sparse
-from jaxlasso.engine.backend import Placement, default_devices, host
+from jaxlasso.engine.backend import Placement, current_placement, default_devices, has_float64, host
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.options import check_count
+from jaxlasso.engine.resident import Resident
 
 TABLE_SHARE = 0.4  # of a device's free memory; the rest is for working sets
+SLAB_SHARE = 1 / 16  # of all of its memory
 
 
 @cache
@@ -20,9 +23,17 @@ def host_bytes() -> float:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else math.inf
 
 
+def total_bytes(device: Any) -> float:
+    return (device.memory_stats() or {}).get("bytes_limit", host_bytes())
+
+
 def free_bytes(device: Any) -> float:
-    stats = device.memory_stats() or {}
-    return stats.get("bytes_limit", host_bytes()) - stats.get("bytes_in_use", 0)
+    return total_bytes(device) - (device.memory_stats() or {}).get("bytes_in_use", 0)
+
+
+def device_slab() -> int:
+    """The float64 values to work on at once. It follows the card, not its free memory, so shapes recur."""
+    return int(min(*map(total_bytes, current_placement().devices), 2**36) * SLAB_SHARE / 8)
 
 
 def size(count: float) -> str:
@@ -49,6 +60,8 @@ def place(model: Model, members: int, in_numpy: bool) -> tuple[Placement, bool]:
         return placement, placement.on_host
 
     stored, room = n * p * model.X.dtype.itemsize, TABLE_SHARE * min(map(free_bytes, devices))
+    if isinstance(model.X, Resident):  # its memory is in use already
+        room += TABLE_SHARE * stored
     if stored <= room and not wish:
         return placement, placement.on_host
     streams = model.holds_moments
@@ -69,6 +82,11 @@ def own_devices(named: tuple[Any, ...]) -> list[Any]:
         raise ValueError(
             f"devices names none of process {jax.process_index()}'s own. Add one of jax.local_devices(), or "
             "make this call only in the processes that are named."
+        )
+    for device in filterfalse(has_float64, own):
+        raise ValueError(
+            f"devices names a {device.device_kind}, which lacks the float64 that jaxlasso computes in. "
+            'Leave it out, or pass devices=jax.devices("cpu").'
         )
     return own
 

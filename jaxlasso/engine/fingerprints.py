@@ -16,6 +16,7 @@ from jaxlasso import families, penalties
 from jaxlasso.arrays import is_sparse
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.options import Settings
+from jaxlasso.engine.resident import fetched
 from jaxlasso.slabs import KeptRows, pick
 
 BLOCK = 2**20  # values that are converted and hashed at once
@@ -64,7 +65,7 @@ def describe(model: Model) -> dict[str, Any]:
             None if isinstance(settings.penalty, penalties.Group) else settings.penalty,
         )
     return options | {
-        "X": AsDense(model.X) if model.is_compact_frame else model.X,
+        "X": AsDense(model.X) if model.is_compact_frame else fetched(model.X),
         "y": (model.y, model.outputs, model.classes),
         "weights": (model.weights, model.rows),
         "offset": model.offset if model.has_offset else None,

@@ -24,6 +24,7 @@ from jaxlasso.arrays import (
 )
 from jaxlasso.engine.combinations import Grouping, check_combination, check_grouping
 from jaxlasso.engine.options import ModelOptions, Settings
+from jaxlasso.engine.resident import Resident, can_stay, fetched
 from jaxlasso.engine.responses import check_response
 from jaxlasso.penalties import Group
 from jaxlasso.slabs import SLAB, KeptRows, is_large, read, slabs
@@ -36,7 +37,7 @@ LARGEST_EXPANSION = 2**29  # values that a frame's sparse encoding may become, w
 class Model:
     """Everything that the problems of a batch share. Rows of zero weight are already gone."""
 
-    X: Any  # as `as_design` gives it, or `KeptRows` of that; read a dense one through `jaxlasso.slabs`
+    X: Any  # from `as_design`, `KeptRows` of that, or `Resident`; read a dense one through `slabs`
     y: Floats  # as in `Response`; for least squares, less the offset
     offset: Floats  # (n,) or (n, C): what is not in y
     weights: Floats  # the largest is 1
@@ -74,9 +75,9 @@ class Model:
 
     @property
     def unchecked(self) -> bool:
-        """Whether missing values in X are left for the Gram matrix to reveal, which saves a pass."""
-        whole = isinstance(self.X, np.ndarray) and len(self.rows) == self.n_given
-        return whole and self.X.size > SLAB and self.holds_moments and not self.origin.any()
+        """Whether missing values in X are left for its sums of squares to reveal, which saves a pass."""
+        whole = isinstance(self.X, np.ndarray | Resident) and len(self.rows) == self.n_given
+        return whole and self.X.size > SLAB and not self.origin.any()
 
     def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> "Model":
         """The model for what needs one gaussian response. It may allow a `sparse` X, or another `penalty`."""
@@ -97,8 +98,11 @@ class Model:
                 f"{what} rests on the lasso's own penalty, not on {settings.penalty}. Leave penalty out."
             )
         if self.unchecked:  # the caller may factorise the rows, and never form a Gram matrix
-            check_finite("X", self.X, self.names)
-        return self.expanded(what) if is_sparse(self.X) and not sparse else self
+            check_finite("X", fetched(self.X), self.names)
+        return self.expanded(what) if is_sparse(self.X) and not sparse else self.in_host_memory()
+
+    def in_host_memory(self) -> "Model":
+        return replace(self, X=fetched(self.X)) if isinstance(self.X, Resident) else self
 
     @property
     def is_compact_frame(self) -> bool:
@@ -136,14 +140,14 @@ def check_model(
     check_labels(X, {"y": y} | dict(options))
     is_frame = frames.is_frame(X)
     names = None if is_frame else column_names(X)
-    X = X if is_frame or is_sparse(X) else as_table(X)
+    X = X if is_frame or is_sparse(X) or can_stay(X) else as_table(X)
     n = check_shape(X.shape)
     weights, rows = check_weights(options.get("weights"), n)
     encoding = None
     if is_frame:
         X, encoding = frames.encode(X, settings.fit_intercept or settings.family == "cox", rows)
         options = {**options, **encoding.column_options(options)}
-    X = as_design(X, names, rows)
+    X = Resident(X) if can_stay(X) and len(rows) == n else as_design(X, names, rows)
     p = X.shape[1]
     names = check_names(options.get("feature_names"), p) or names
     y, outputs, classes = check_response(y, settings.family, X.shape, rows)
@@ -183,7 +187,7 @@ def check_model(
         one_fit=one_fit,
     )
     if not model.unchecked:
-        check_finite("X", X, names, rows)
+        check_finite("X", fetched(X), names, rows)
     check_not_tiny(model.X, y, names)
     return model
 

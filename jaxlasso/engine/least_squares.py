@@ -70,6 +70,8 @@ class LeastSquaresSize:
         if problems := self.problems:
             with engine_settings("cpu"):
                 if isinstance(problems.storage, SharedColumns):
+                    table = Table.of(np.asarray(problems.model.X), host())
+                    problems = replace(problems, storage=problems.storage._replace(table=table))
                     check_unchanged(problems.storage)
                 self.size, self.problems = float(unique_sizes(problems)[0]), None
         return self.size
@@ -91,16 +93,19 @@ def kept_for_later(problems: Problems) -> Problems:
     """The problems on the host, with X only if their Gram matrix may not be enough."""
     storage, model, X = problems.storage, problems.model, problems.model.X
     if isinstance(storage, SharedColumns):
-        X = np.asarray(X) if is_large(X) else X.copy()
-        storage = storage._replace(table=Table.of(X, host()))
+        storage, X = storage._replace(table=None), own_copy_if_small(X)  # type: ignore[arg-type]
     storage = jax.tree.map(np.asarray, storage)
     if isinstance(storage, Moments) and X.shape[1] <= QUICK_CHECK:
         if exceeds(storage.xx, ~problems.empty).all():
             X = np.zeros((0, X.shape[1]))
             model = replace(model, y=X, offset=X, weights=X, rows=X)
-        elif isinstance(X, np.ndarray) and not is_large(X):
-            X = X.copy()
+        else:
+            X = own_copy_if_small(X)
     return replace(problems, storage=storage, model=replace(model, X=X, y=model.y.copy()))
+
+
+def own_copy_if_small(X: Any) -> Any:
+    return X.copy() if isinstance(X, np.ndarray) and not is_large(X) else X
 
 
 def check_unchanged(storage: SharedColumns) -> None:

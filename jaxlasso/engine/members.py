@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
+from jaxlasso.engine.backend import portable
 from jaxlasso.engine.partition import FoldSums
 from jaxlasso.engine.problems import Draw, Problems
 from jaxlasso.engine.storage import Moments
@@ -29,7 +30,7 @@ class Members(NamedTuple):
 NO_MEMBERS = Members(0, lambda chunk: Draw())
 
 
-def leave_out(whole: Problems, rows: Ints, weights: Floats) -> Problems | None:
+def leave_out(whole: Problems, X: Any, rows: Ints, weights: Floats) -> Problems | None:
     """The problems without `rows`, by subtracting those from the moments of the whole.
 
     K folds then cost one pass over X. None where that is not possible, or not accurate.
@@ -50,20 +51,20 @@ def leave_out(whole: Problems, rows: Ints, weights: Floats) -> Problems | None:
         return None
 
     factor, y = ~whole.empty / whole.x_length, (model.y[rows] - whole.y_mean) / whole.y_length
-    left, sums = sums_of(model.X, y[:, None], Sample(rows, weights, whole.x_mean.repeat(len(rows), axis=0)))
-    sums = sums * factor
+    left, sums = sums_of(X, y[:, None], Sample(rows, weights, whole.x_mean.repeat(len(rows), axis=0)))
+    sums = np.asarray(sums) * factor
     x_shift, y_shift = -sums[:, 0] / rest, -(weights * y).sum(axis=1, keepdims=True) / rest
-    xx = (storage.xx - left * (factor.T * factor)) / rest[:, None] - x_shift[:, :, None] * x_shift[:, None]
+    xx, variance = _rest_of_gram(storage.xx, left, factor, rest, x_shift, whole.empty)
     xy = (storage.xy - sums[:, 1]) / rest - x_shift * y_shift
     yy = (1 - (weights * y * y).sum(axis=1, keepdims=True)) / rest - y_shift**2
-    variance = np.linalg.diagonal(xx) + whole.empty
+    variance = np.asarray(variance)
     if min(variance.min(), yy.min()) < LEAST_LEFT:
         return None
 
     sd, y_sd = np.sqrt(variance), np.sqrt(yy)
     return replace(
         whole,
-        storage=Moments(xx / (sd[:, :, None] * sd[:, None]), xy / (sd * y_sd), np.ones(len(rows))),
+        storage=Moments(xx, xy / (sd * y_sd), np.ones(len(rows))),
         x_mean=whole.x_mean + x_shift * whole.x_length,
         y_mean=whole.y_mean + y_shift[:, 0] * whole.y_length,
         y_length=whole.y_length * y_sd[:, 0],
@@ -73,3 +74,12 @@ def leave_out(whole: Problems, rows: Ints, weights: Floats) -> Problems | None:
         lost_outcome=np.zeros(len(rows), bool),
         adaptation=1.0,
     )
+
+
+@portable
+def _rest_of_gram(xp: Any, xx: Any, left: Any, factor: Any, rest: Any, shift: Any, empty: Any) -> Any:
+    """The standardised Gram matrices of the remaining rows, and their variances in the whole's units."""
+    xx = (xx - left * (factor.T * factor)) / rest[:, None] - shift[:, :, None] * shift[:, None]
+    variance = xx.diagonal(axis1=1, axis2=2) + empty
+    sd = xp.sqrt(xp.maximum(variance, LEAST_LEFT))
+    return xx / (sd[:, :, None] * sd[:, None]), variance

@@ -8,6 +8,7 @@ from jaxlasso.arrays import LARGEST, Floats, check_finite
 from jaxlasso.engine.backend import on_host, portable
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.problems import Problems
+from jaxlasso.engine.resident import fetched
 from jaxlasso.engine.spread import Scaling, Spread, spread
 from jaxlasso.engine.storage import Columns, Moments
 from jaxlasso.engine.sums import (
@@ -87,7 +88,7 @@ def check_sums(model: Model, squares: Floats, centre: Floats) -> None:
     """Search an unchecked X for bad values, unless the weighted `squares` about `centre` rule them out."""
     most = (LARGEST / 2) ** 2 * model.weights.min() / len(model.weights)
     if model.unchecked and not (squares.max() < most and np.abs(centre).max() < LARGEST / 2):
-        check_finite("X", model.X, model.names)
+        check_finite("X", fetched(model.X), model.names)
 
 
 def response_products(whole: Problems, X: Any, y: Floats) -> Floats:

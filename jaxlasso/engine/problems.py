@@ -28,6 +28,20 @@ class Estimates(NamedTuple):
         return Estimates(self.columns, self.coef[:members], self.intercept[:members])
 
 
+class UserUnits(NamedTuple):
+    """What turns the standardised coefficients of some columns into the user's."""
+
+    unit: Floats  # (B, u), like x_mean
+    x_mean: Floats
+    y_mean: Floats  # (B,) or (B, C)
+
+    def of(self, xp: Any, coef: Any, intercept: Any) -> tuple[Any, Any]:
+        """Steps from the origin, and intercepts, for `coef` (B, L, u) or (B, L, C, u). It is portable."""
+        coef = coef * by_member(self.unit, coef)
+        centre = xp.vecdot(coef, by_member(self.x_mean, coef))
+        return coef.swapaxes(2, -1), self.y_mean[:, None] + intercept - centre
+
+
 class Draw(NamedTuple):
     """How B members differ from the model's own data. Each field is (B, n), or None for no difference."""
 
@@ -35,7 +49,7 @@ class Draw(NamedTuple):
     y: Floats | None = None
     rows: Ints | None = None  # of another table, which take the place of X
 
-    def take(self, members: Ints) -> "Draw":
+    def take(self, members: Ints | slice) -> "Draw":
         return Draw(*(None if field is None else field[members] for field in self))  # type: ignore[arg-type]
 
 
@@ -83,11 +97,13 @@ class Problems:
         """A field (B, p) with a value for each of the storage's columns."""
         return field if self.model.settings.family == "gaussian" else np.c_[field, np.full(len(field), value)]
 
-    def in_user_units(self, columns: Ints, coef: Floats, intercept: Floats | float = 0.0) -> Estimates:
-        """Standardised coefficients (B, L, u) or (B, L, C, u), as steps from `origin`."""
-        coef = coef * by_member(self.unit[:, columns], coef)
-        centre = np.vecdot(coef, by_member(self.x_mean[:, columns], coef)) * self.model.has_intercept
-        return Estimates(columns, coef.swapaxes(2, -1), self.y_mean[:, None] + intercept - centre)
+    def user_units(self, columns: Ints) -> UserUnits:
+        x_mean = self.x_mean[:, columns] * self.model.has_intercept
+        return UserUnits(self.unit[:, columns], x_mean, self.y_mean)
+
+    def in_user_units(self, columns: Ints, coef: Floats) -> Estimates:
+        """Standardised coefficients of least squares, as steps from `origin`."""
+        return Estimates(columns, *self.user_units(columns).of(np, coef, 0.0))
 
     def penalty(self, l1_ratio: float) -> ElasticNet:
         """The elastic net at λ = 1 on the standardised coefficients, with a row of each field per member."""

@@ -35,7 +35,7 @@ def run(solver: Solver, settings: Settings, width: int, fit: Any, penalty: Any, 
             return solution
     if not placement.on_host:
         solution = start(solver, settings, width if isinstance(fit, Gram) else 0, (fit, penalty, block))
-        return _trimmed(solution, members=members, p=p)
+        return solution if len(solution.gap) == members else _trimmed(solution, members=members, p=p)
     if in_turn := width < MANY or block.start[0].size > solver.side_by_side:
         width = placement.lanes if width >= placement.lanes else 1
     fit, penalty, starts = padded(fit, penalty, block.start, freely=in_turn)

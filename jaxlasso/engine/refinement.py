@@ -5,6 +5,7 @@ may lie far along a direction that is almost flat. And the solvers' Gram matrice
 condition number, so at the least penalties they may fail to reach it.
 """
 
+import math
 from typing import Any
 
 import jax
@@ -31,7 +32,7 @@ def refine(problems: Problems, penalty: Any, lambdas: Floats, settings: Settings
     box: Any = penalty if is_net else problems.free_within(np.ones(strength(penalty).shape, bool))
     usable = box.lower < box.upper
     columns = usable.sum(axis=1).max()
-    n, outputs = len(problems.model.y), found.coef[0, 0].size // usable.shape[1]
+    n, outputs = len(problems.model.y), math.prod(found.coef.shape[2:-1])
     rows_held = min(n, columns) if settings.family == "gaussian" else n
     if min(n, columns) * outputs > LARGEST_ROOT or rows_held * columns * outputs**2 > MOST_VALUES:
         return found

@@ -1,6 +1,7 @@
 """Work through the members of a batch, a chunk at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -86,6 +87,20 @@ class Runner:
                 f"Memory ran out with only one fold or resample at a time ({error!r}). "
                 "Ask for fewer penalties, use fewer columns, or free memory on the device."
             ) from error
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    """For work on the data themselves, which cannot be made narrower."""
+    try:
+        yield
+    except jax.errors.JaxRuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise MemoryError(
+            f"The device ran out of memory for the fit on all rows ({error!r}). End the path at a larger "
+            'penalty, free memory on the device, or pass devices=jax.devices("cpu").'
+        ) from error
 
 
 def is_out_of_memory(error: Exception) -> bool:

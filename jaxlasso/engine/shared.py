@@ -11,8 +11,10 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import Dense, Squared
-from jaxlasso.engine.backend import by_member, current_placement, portable, put
+from jaxlasso.core.shifted import Shifted
+from jaxlasso.engine.backend import by_member, current_placement, on_host, portable, put
 from jaxlasso.engine.inputs import Model
+from jaxlasso.engine.passes import check_sums
 from jaxlasso.engine.spread import Scaling, Spread, spread
 from jaxlasso.engine.storage import least_squares_fit, probes, residuals
 from jaxlasso.engine.table import Table, times_each
@@ -50,6 +52,8 @@ class SharedColumns(NamedTuple):
             return _least_squares(self, columns, gram=gram)
         if current_placement().split == "rows":  # shards of unequal length can exist only within a program
             return jax.tree_util.Partial(_dense.compiled, self, columns)
+        if columns is None and not gram and len(self.centre) < len(self.factor) and not on_host():
+            return _shifted(self)
         return _dense(self, columns)
 
     def take(self, xp: Any, columns: Any) -> Any:
@@ -114,6 +118,7 @@ def shared_columns(model: Model, table: Table, loss: Any, null_residuals: Floats
     return storage.with_loss(loss, null_residuals), x
 
 
+@np.errstate(all="ignore")  # X may be unchecked
 def moments(model: Model, table: Table, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """A centre, and each member's mean less that, its mean, and its variance.
 
@@ -122,6 +127,8 @@ def moments(model: Model, table: Table, weights: Floats) -> tuple[Floats, Floats
     for own in (weights.mean(axis=0, keepdims=True), weights):
         centre = np.asarray(_means(table, own))
         shift, squares = np.asarray(_about(table, weights, centre)).swapaxes(0, 1)
+        if len(weights) == 1 and weights.all():
+            check_sums(model, squares, centre)
         variance = squares - shift**2
         far = shift**2 > FAR**2 * variance
         constant, value = constants(model.X, weights, far)
@@ -167,3 +174,18 @@ def _least_squares(xp: Any, storage: SharedColumns, columns: Any, *, gram: bool)
 @portable
 def _dense(xp: Any, storage: SharedColumns, columns: Any) -> Dense:
     return Dense(storage.take(xp, columns), storage.loss)
+
+
+@portable
+def _shifted(xp: Any, storage: SharedColumns) -> Shifted:
+    """All members' columns as one matrix. It is near each of theirs, so float32 holds enough of it."""
+    common, ones = storage.factor.max(axis=0), xp.ones((len(storage.factor), 1))
+    X = xp.concatenate([(storage.table.X - storage.centre) * common, xp.ones((storage.n_rows, 1))], axis=1)
+    shift = storage.shift if storage.kept is None else storage.shift - storage.kept
+    factor = storage.factor / xp.where(common > 0, common, 1)
+    return Shifted(
+        X[None],
+        xp.concatenate([shift * common, 0 * ones], axis=1),
+        xp.concatenate([factor, storage.intercept * ones], axis=1),
+        storage.loss,
+    )

@@ -7,11 +7,11 @@ import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import ElasticNet, Solution
-from jaxlasso.engine.backend import by_member, current_placement, engine_settings
+from jaxlasso.engine.backend import current_placement, engine_settings, to_host, where_stored
+from jaxlasso.engine.conversion import convert
 from jaxlasso.engine.copies import Copies, find_copies
 from jaxlasso.engine.penalties import penalty_of, strength
-from jaxlasso.engine.problems import Estimates, Problems
-from jaxlasso.engine.screening import in_use
+from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.threads import in_threads
 from jaxlasso.engine.turns import solve_in_turn
 from jaxlasso.engine.two_stage import relax
@@ -25,7 +25,7 @@ class Solved(NamedTuple):
     """
 
     columns: Ints  # (u,)
-    coef: Floats  # (B, L, u)
+    coef: Any  # (B, L, u); on the device, if it was not to be fetched
     intercept: Floats  # (B, L), like the next five
     lambdas: Floats
     t: Floats
@@ -39,22 +39,22 @@ class Solved(NamedTuple):
 
     @property
     def nonzero(self) -> Bools:
-        return self.coef != 0 if self.coef.ndim == 3 else self.coef.any(axis=3)  # type: ignore[return-value]
+        return np.asarray(_is_nonzero(self.coef))
 
     @property
     def missed(self) -> int:
         return int((~self.converged).sum())
 
     def head(self, members: int) -> "Solved":
-        return Solved(self.columns, *(field[:members] for field in self[1:-1]), None)  # type: ignore[call-arg,arg-type]
+        if members == len(self.coef):
+            return self._replace(copies=None)
+        fields = (_first(field, members=members) for field in self[1:-1])
+        return Solved(self.columns, *fields, None)  # type: ignore[call-arg]
 
     def pick(self, settings: Ints) -> "Solved":
         """Each member's own `settings` (B, L')."""
-        names, members = (
-            ("coef", "intercept", "lambdas", "t", "gap", "converged", "n_iter"),
-            np.arange(len(settings)),
-        )
-        return self._replace(**{name: getattr(self, name)[members[:, None], settings] for name in names})
+        names = "coef", "intercept", "lambdas", "t", "gap", "converged", "n_iter"
+        return self._replace(**{name: _picked(getattr(self, name), settings) for name in names})
 
 
 class Evidence(NamedTuple):
@@ -88,9 +88,16 @@ class Evidence(NamedTuple):
 
 
 def solve(
-    problems: Problems, lambdas: Floats, width: int = 1, report: Callable[[float], None] = lambda share: None
+    problems: Problems,
+    lambdas: Floats,
+    width: int = 1,
+    report: Callable[[float], None] = lambda share: None,
+    fetch: bool = True,
 ) -> Solved:
-    """Solve at `lambdas`: (L,), or (B, L), in any order. `report` hears what share of the path is done."""
+    """Solve at `lambdas`: (L,), or (B, L), in any order. `report` hears what share of the path is done.
+
+    Without `fetch`, the coefficients may stay on the device.
+    """
     if problems.apart:
         return solve_apart(problems, lambdas, width, report)
     settings, L = problems.model.settings, lambdas.shape[-1]
@@ -103,9 +110,11 @@ def solve(
     solution: Any = solve_in_turn(
         problems, penalty, falling, settings, width, lambda done: report(min(done / L, 1))
     )
+    if fetch or isinstance(settings.penalty, Relaxed):
+        solution = to_host(solution)
     if unsorted:
         back = np.argsort(order)
-        solution = Solution(*(field[members, back] for field in solution))
+        solution = Solution(*(_picked(field, back) for field in solution))
 
     solution, copies = settle_choices(problems, penalty, lambdas, solution)
     if isinstance(settings.penalty, Relaxed):
@@ -113,15 +122,14 @@ def solve(
         lambdas = np.tile(lambdas, len(settings.penalty.gammas))
         if copies:
             copies.share(solution.coef)
-    columns, coef, intercept = convert(problems, penalty, solution.coef)
-    sizes = np.abs(coef) if coef.ndim == 3 else np.abs(coef).sum(axis=3)
+    (columns, coef, intercept), t = convert(problems, penalty, solution.coef)
     has_dual = lambdas * strength(penalty).max(axis=1, keepdims=True) > 0
     return Solved(
         columns=columns,
         coef=coef,
         intercept=intercept,
         lambdas=lambdas,
-        t=np.vecdot(sizes, problems.scale[:, None, columns]),
+        t=t,
         gap=solution.gap * np.where(has_dual, problems.y_length[:, None] ** 2, 1),
         converged=np.array(solution.converged),
         n_iter=np.array(solution.n_iter),
@@ -185,22 +193,16 @@ def class_shift(coef: Floats, free: Bools, lasso: bool) -> Floats:
     return np.where(free, mean, np.clip(mean, rising[:, :, (C - 1) // 2], rising[:, :, C // 2]))
 
 
-def convert(problems: Problems, penalty: Any, coef: Floats) -> Estimates:
-    """The solvers' coefficients in the user's units."""
-    model, columns = problems.model, np.arange(problems.unit.shape[1])
-    own_intercept = 0.0 if model.settings.family == "gaussian" else coef[..., -1] * model.has_intercept
-    coef = coef[..., : len(columns)]
-    if len(columns) > 128:
-        columns = np.flatnonzero(in_use(coef).any(axis=(0, 1)) | (problems.origin != 0))
-        coef = coef.take(columns, axis=-1)
-    standardised, (_, coef, intercept) = coef, problems.in_user_units(columns, coef, own_intercept)
-    if model.settings.family == "multinomial":
-        intercept -= intercept.mean(axis=2, keepdims=True)
-    if model.bounds is not None:  # a coefficient at its bound equals it, to the last digit
-        lower, upper = (bound[columns] for bound in model.bounds)
-        coef = np.clip(np.moveaxis(coef, 2, -1) + problems.origin[columns], lower, upper)
-        for bound, limit in ((lower, penalty.lower), (upper, penalty.upper)):
-            limit = by_member(limit[:, columns], coef)
-            coef = np.where((standardised == limit) & (standardised != 0), bound, coef)
-        coef = np.moveaxis(coef, -1, 2)
-    return Estimates(columns, coef, intercept)
+@where_stored
+def _is_nonzero(xp: Any, coef: Any) -> Any:
+    return coef != 0 if coef.ndim == 3 else coef.any(axis=3)
+
+
+@where_stored
+def _first(xp: Any, field: Any, *, members: int) -> Any:
+    return field[:members]
+
+
+@where_stored
+def _picked(xp: Any, field: Any, settings: Any) -> Any:
+    return field[xp.arange(len(settings))[:, None], settings]

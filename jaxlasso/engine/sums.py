@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.backend import on_host, portable
+from jaxlasso.engine.backend import is_on_device, on_host, portable
+from jaxlasso.engine.capacity import device_slab
 from jaxlasso.engine.threads import MOST_THREADS, available_threads, in_threads, one_blas_thread
 from jaxlasso.slabs import SLAB, KeptRows, pick, read
 
 CACHED = 2**17  # values of several members' rows that are worked on together
 LARGEST_SLAB = 2**24  # values on the host, or on their way from it
-DEVICE_SLAB = 2**29
 WORTH_THREADS = 2**26  # multiplications
 MANY_COLUMNS = 2048  # beyond, a p × p sum for each thread is too much memory, and BLAS shares the work
 GLANCE = 31  # rows from which a centre is guessed
@@ -56,7 +56,7 @@ def slab_rows(X: Any, B: int, r: int) -> int:
     """Rows to take at once: enough to outweigh adding up their p × p sums, and equal shares for the cores."""
     p = X.shape[1]
     if not on_host():
-        return max((LARGEST_SLAB if in_host_memory(X) else DEVICE_SLAB) // (B * p), 1)
+        return max((LARGEST_SLAB if in_host_memory(X) else device_slab()) // (B * p), 1)
     step = max(SLAB // (B * p), min(4 * p, LARGEST_SLAB // p), 1)
     threads = available_threads() if B * r * p * p >= WORTH_THREADS and p <= MANY_COLUMNS else 1
     return -(-r // (threads * -(-r // (threads * step))))
@@ -66,6 +66,8 @@ def slab_of(X: Any, rows: Any, part: slice) -> Any:
     """(r, p) of all rows, or (B, r, p) of each member's own `rows`, where X is and in its dtype."""
     if rows is None and not in_host_memory(X) and not part.start and part.stop >= len(X):
         return X
+    if rows is not None and is_on_device(X):
+        return _rows_of(X, rows[:, part])
     slab = pick(X, part if rows is None else rows[:, part])
     return slab if slab.dtype.isnative else slab.astype(float)  # a file may have the other byte order
 
@@ -155,6 +157,11 @@ def _device_sums(xp: Any, slab: Any, y: Any, weights: Any, centre: Any) -> Sums:
     root = xp.sqrt(weights)[:, None]
     Z = (slab - centre[:, None]) * root.mT
     return Sums(Z.mT @ Z, xp.concatenate([root, root * y], axis=1) @ Z)
+
+
+@portable
+def _rows_of(xp: Any, X: Any, rows: Any) -> Any:
+    return X[rows]
 
 
 @portable

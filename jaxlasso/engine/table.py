@@ -27,7 +27,7 @@ class Table:
     def of(cls, X: Any, placement: Placement) -> "Table":
         if placement.on_host:
             return cls(X, X.shape, int(X.shape[1] > X.shape[0]))
-        X = X.astype(X.dtype.newbyteorder("="), copy=False)
+        X = X if X.dtype.isnative else X.astype(X.dtype.newbyteorder("="))
         if placement.split == "members":
             sent = jax.device_put(X, placement.sharding() if placement.lanes > 1 else placement.devices[0])
             return cls(sent, X.shape, int(X.shape[1] > X.shape[0]))

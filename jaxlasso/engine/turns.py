@@ -10,6 +10,7 @@ import numpy as np
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.core import Solution
 from jaxlasso.core.newton import met_rounding_error, ran_off
+from jaxlasso.engine.backend import to_host
 from jaxlasso.engine.choice import choose_solvers
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import holds_back, strength, unpenalised
@@ -32,7 +33,10 @@ def solve_in_turn(
     width: int = 1,
     report: Callable[[int], None] = lambda done: None,
 ) -> Solution:
-    """At `lambdas` (B, L), which fall. Where there is no minimiser, the gap is inf."""
+    """At `lambdas` (B, L), which fall. Where there is no minimiser, the gap is inf.
+
+    The coefficients of several members may be left on the device.
+    """
     storage, (first, *others) = problems.storage, choose_solvers(problems, penalty, lambdas, settings)
     null = None if settings.piecewise_linear else null_fit(problems, penalty, width)
     hints = Hints(start=None if null is None else null.coef, likely=problems.likely)
@@ -42,7 +46,7 @@ def solve_in_turn(
         stops, rows = with_last_stop(penalty, lambdas) if first is PATH else (lambdas, None)
         best: Any = walk(storage, penalty, stops, first, settings, width, hints, report)
     if rows is not None:
-        best = Solution(*(field[np.arange(len(rows))[:, None], rows] for field in best))
+        best = Solution(*(field[np.arange(len(rows))[:, None], rows] for field in to_host(best)))
     endless = np.zeros(lambdas.shape, bool)
     if settings.family != "gaussian":  # only Newton's steps can tell
         if first is NEWTON:
@@ -108,7 +112,6 @@ def null_fit(problems: Problems, penalty: Any, width: int) -> Any:
         return None
     if not problems.null_fits:
         settings, lambdas = replace(model.settings.exactly(), tol=1e-11), np.ones((len(free), 1))
-        problems.null_fits.append(
-            solve_in_turn(problems, problems.free_within(free), lambdas, settings, width)
-        )
+        null = solve_in_turn(problems, problems.free_within(free), lambdas, settings, width)
+        problems.null_fits.append(to_host(null))
     return problems.null_fits[0]

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.core import Solution
+from jaxlasso.engine.backend import to_host
 from jaxlasso.engine.penalties import penalty_of, unpenalised
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.screening import in_use
@@ -58,9 +59,8 @@ def relax(problems: Problems, lasso: Any, gammas: list[float], width: int) -> So
         for k in range(number.max() + 1)
     ]
     solution: Any = Solution
-    refit = solution(
-        *(np.concatenate(field, axis=1)[members[:, None], number] for field in zip(*refits, strict=True))
-    )
+    fields = zip(*to_host(refits), strict=True)
+    refit = solution(*(np.concatenate(field, axis=1)[members[:, None], number] for field in fields))
 
     def blend(gamma: float) -> tuple[Floats, ...]:
         sound = refit.converged | (gamma == 1)

@@ -5,35 +5,34 @@ whole block in one matrix product. If none of them violates its threshold, the r
 dual point is feasible for the whole problem, so its gap is the whole problem's gap. The walk moves on
 past the penalties that pass, and the next set takes the columns nearest to their thresholds.
 
-On an accelerator, the host reads three numbers after each round, and the solutions at the end.
+On an accelerator, the host reads three numbers after each round, and the evidence at the end. The
+coefficients of several members stay on the device.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.core import Solution
-from jaxlasso.core.newton import ran_off
-from jaxlasso.engine.backend import on_host, to_device, to_host
+from jaxlasso.arrays import Bools, Floats
+from jaxlasso.core import Solution, Squared
+from jaxlasso.engine.backend import current_placement, on_host, to_device, to_host
+from jaxlasso.engine.capacity import free_bytes
 from jaxlasso.engine.front import close_round, open_round, set_out, start_from
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.penalties import never_zero
 from jaxlasso.engine.programs import run
+from jaxlasso.engine.rounds import Round, gather, have_run_off, with_last_fits
 from jaxlasso.engine.screening import Screen, set_size
 from jaxlasso.engine.solvers import Block, Solver
 from jaxlasso.engine.sparse import SparseColumns
 from jaxlasso.engine.storage import Moments
 
 ROOM = 1.2  # a set holds at least this many times the columns known to be needed
+SET_BYTES = 24  # for each value of a working set, with the solver's copies
+GRAM_WORK = 2**43  # multiplications; they take an H100 about a third of a second
 PATIENCE = 5  # rounds; a λ far from its start takes several, and a larger set would cost more
-
-
-class Round(NamedTuple):
-    columns: Ints  # (B, m)
-    solution: Any  # (B, K, ...)
-    passed: Ints  # (B,): after it
 
 
 class Hints(NamedTuple):
@@ -49,16 +48,36 @@ NO_HINTS = Hints()
 
 def first_size(storage: Any, solver: Solver, n_lambdas: int) -> int:
     p, sparse = storage.xy.shape[-1], isinstance(storage, SparseColumns)
+    if not on_host():
+        return first_size_on_device(storage, solver, n_lambdas)
     if solver.name == "conjugate":  # spare sparse columns cost it little
         return set_size(4096 if sparse else 256, p)
     if solver.name == "newton":
         return p if storage.xy[0].size <= 130 else set_size(64, p, coarse=sparse)
-    if isinstance(storage, Moments) and ((solver.follows_path and n_lambdas > 1) or not on_host()):
+    if isinstance(storage, Moments) and solver.follows_path and n_lambdas > 1:
         return p
     # A path ends with nearly as many columns as rows. Starting with room for those saves compilations.
     rows = 0 if sparse or isinstance(storage, Moments) else storage.n_rows
-    most = 2048 if not on_host() else 512 if n_lambdas > 1 and solver.exact else 256
+    most = 512 if n_lambdas > 1 and solver.exact else 256
     return set_size(min(max(rows, 128), most), p)
+
+
+def first_size_on_device(storage: Any, solver: Solver, n_lambdas: int) -> int:
+    """Each size costs seconds of compilation. So start with room for the path's end, if that costs less."""
+    B, p = len(storage.xy), storage.xy.shape[-1]
+    if solver.name == "newton":
+        return p if storage.xy[0].size <= 512 else set_size(64, p)
+    if isinstance(storage, Moments):
+        return p
+    n, loss = storage.n_rows, getattr(storage, "loss", None)
+    most = min(map(free_bytes, current_placement().devices)) / (SET_BYTES * n)
+    if n_lambdas == 1 or solver.exact:
+        most = min(most, 2048)
+    elif loss is None or isinstance(loss, Squared):
+        most = min(most, math.sqrt(GRAM_WORK / (B * n)))
+    # A fold or a resample has fewer distinct rows than the data.
+    size = 128 * math.ceil(min(ROOM * n + 16 if B == 1 else n, most) / 128)
+    return p if 1.3 * size >= p else size
 
 
 def walk(
@@ -85,7 +104,8 @@ def walk(
             lambdas, np.zeros((*starts, *shape)) + (0 if start is None else start), np.full(starts, np.inf)
         )
         fit = storage.restrict(None, solver.needs_gram)
-        return to_host(run(solver, settings, width, fit, penalty, block))
+        solution = run(solver, settings, width, fit, penalty, block)
+        return to_host(solution) if B == 1 else Solution(solution.coef, *to_host(solution[1:]))
 
     screen = Screen.of(penalty)
     wanted = screen.free if likely is None else screen.whole_groups(np, screen.free | likely)
@@ -100,8 +120,9 @@ def walk(
         if guess is not None and not failures and guess[:, ahead].any():
             front, summary = start_from(screen, front, guess[:, ahead], lambdas[:, ahead])
             needed = int(summary[2])
-        if size < p:  # a member that keeps failing at one λ doubles the set, so every walk ends
-            least = max(ROOM * needed + 16, size * (1 + (failures > PATIENCE)))
+        # A member that keeps failing at one λ doubles the set, so every walk ends.
+        least = max(ROOM * needed + 16, size * (1 + (failures > PATIENCE)))
+        if size < min(least, p):
             size = set_size(least, p, coarse=isinstance(storage, SparseColumns))
         if size * outputs > solver.largest:
             refuse_if_chosen(solver, settings, lambdas[0, passed])
@@ -120,25 +141,11 @@ def walk(
         rounds.append(Round(columns, solution, front.passed))
         passed, failures, needed = np.asarray(summary).tolist()
         report(passed)
-        if solver.name == "conjugate" and not solution.converged.all():  # it has given up
-            break
+        if solver.name == "conjugate" and not np.asarray(solution.converged).all(axis=1).any():
+            break  # it has given up on every member
         if solver.name == "newton" and on_host() and passed < L and have_run_off(rounds, L):
             return with_last_fits(gather(rounds, (B, L, *shape), False), front.passed)
-    return gather(to_host(rounds), (B, L, *shape), not solver.needs_gram)
-
-
-def have_run_off(rounds: list[Round], L: int) -> bool:
-    """Whether every member has just passed a fit without an optimum, and so has none further on."""
-    last, before = rounds[-1], rounds[-2].passed if len(rounds) > 1 else 0
-    kept = np.arange(last.solution.gap.shape[1]) < (last.passed - before)[:, None]
-    return bool(((ran_off(last.solution) & kept).any(axis=1) | (last.passed >= L)).all())
-
-
-def with_last_fits(solution: Any, passed: Ints) -> Solution:
-    """The penalties that a member has not `passed` repeat its last coefficients, as in a single block."""
-    for coef, end in zip(solution.coef, passed, strict=True):
-        coef[end:] = coef[end - 1]
-    return solution
+    return gather(rounds, (B, L, *shape), not solver.needs_gram)
 
 
 def refuse_if_chosen(solver: Solver, settings: Settings, lam: float) -> None:
@@ -147,20 +154,3 @@ def refuse_if_chosen(solver: Solver, settings: Settings, lam: float) -> None:
             f"At λ = {lam:.3g} the {settings.solver} solver needs over {solver.largest} coefficients "
             'at once, which is its limit. Use solver="auto", or larger penalties.'
         )
-
-
-def gather(rounds: list[Round], shape: tuple[int, ...], carried: bool) -> Solution:
-    """The final solutions. Steps past a violation count if they were `carried` into the next round."""
-    coef, gap = np.zeros(shape), np.full(shape[:2], np.inf)
-    converged, n_iter = np.zeros(shape[:2], bool), np.zeros(shape[:2], int)
-    firsts = [0] * shape[0]
-    for columns, solution, passed in rounds:
-        ends = passed.tolist()
-        for b, (first, end) in enumerate(zip(firsts, ends, strict=True)):
-            rows, kept = slice(first, end), slice(end - first)
-            coef[b, rows][..., columns[b]] = solution.coef[b, kept]
-            gap[b, rows], converged[b, rows] = solution.gap[b, kept], solution.converged[b, kept]
-            steps = solution.n_iter[b, : shape[1] - first if carried else end - first]
-            n_iter[b, first : first + len(steps)] += steps
-        firsts = ends
-    return Solution(coef, gap, converged, n_iter)  # type: ignore[arg-type]

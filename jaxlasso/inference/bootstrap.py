@@ -55,6 +55,7 @@ def bootstrap(
     threshold: float | None = None,
     n_lambdas: int = 100,
     lambda_min_ratio: float | None = None,
+    keep_samples: bool = True,
     checkpoint: File | None = None,
     **options: Unpack[ModelOptions],
 ) -> Bootstrap:
@@ -69,6 +70,8 @@ def bootstrap(
     - `clusters` and `strata` give each row a label, and `block_length` draws moving blocks.
     - With `retune`, each resample chooses among the penalties by its own cross-validation in `folds`.
     - `indices`, a (B, n) array of row numbers, takes the place of `n_resamples` and `seed`.
+    - `keep_samples=False` keeps only the means, standard errors and selection frequencies of the
+      coefficients, which saves memory and time. Quantiles and covariances need the samples.
     - `checkpoint` names a file from which the same call resumes: see `docs/long-studies.md`.
 
     >>> from jaxlasso.datasets import prostate
@@ -82,7 +85,9 @@ def bootstrap(
         model = check_model(X, y, options)
         check_labels(X, {"clusters": clusters, "strata": strata})
         units = check_units(model, clusters, strata, block_length)
-        scheme = check_scheme(model, method, n_resamples, seed, units, subsample_size, replace, indices)
+        scheme = check_scheme(
+            model, method, n_resamples, seed, units, subsample_size, replace, indices, keep_samples
+        )
         check_size(model, scheme.size, len(targets.values) if targets else n_lambdas)
         check_choice("retune", retune, [False, True, "min", "1se"])
         check_pilot(scheme, pilot, threshold)
@@ -137,7 +142,9 @@ def bootstrap(
 def retuned(batch: Batch, scheme: Scheme, cv: CrossValidation, rule: str, pilot: Fit | None) -> Bootstrap:
     targets = Targets(cv.over, cv.grid)
     folds = InnerFolds(batch.model, batch.members, scheme.units.of_row, len(cv.fold_errors), scheme.seed)
-    mean, se, missed = folds.curves(lambda problems, width: solve_at(problems, targets, width), len(cv.grid))
+    mean, se, missed = folds.curves(
+        lambda problems, width: solve_at(problems, targets, width, fetch=False), len(cv.grid)
+    )
     chosen = choose(mean, targets.simplicity, se if rule == "1se" else None)
     boot, lambdas = collect(batch, targets, scheme, cv.path[cv.choices[rule]], chosen)
     return replace(boot, pilot=pilot, retuning=Retuning(folds.K, rule, lambdas[:, 0], missed))
@@ -168,7 +175,8 @@ def collect(
     def digest(solved: Solved, chunk: range) -> tuple[Any, ...]:
         solved = solved if chosen is None else solved.pick(chosen[chunk, None])
         coef = solved.columns, solved.coef
-        return ChunkMoments.of(*coef), Piece.of(*coef), solved.intercept, solved.lambdas, Evidence.of(solved)
+        piece = Piece.of(*coef) if scheme.keeps_samples else ()
+        return ChunkMoments.of(*coef), piece, solved.intercept, solved.lambdas, Evidence.of(solved)
 
     at: Any = 0 if isinstance(estimate, Fit) else slice(None)
     coef = estimate.coef[None] if isinstance(estimate, Fit) else estimate.coef
@@ -180,7 +188,7 @@ def collect(
     mean, sd, frequency = (field[at] for field in moments.finish())
     pieces, intercept, lambdas, evidence = zip(*records, strict=True)
     total, intercepts = Evidence.join(evidence), np.concatenate(intercept)
-    samples = Samples([Piece(*piece) for piece in pieces], (scheme.size, *sd.shape))
+    samples = Samples([Piece(*piece) for piece in pieces if piece], (scheme.size, *sd.shape))
     leverage = leverage_factor(batch.model, scheme, coef)
     if np.ndim(leverage):  # with axes that let it multiply the standard errors
         leverage = float(leverage[0]) if at == 0 else leverage.reshape(-1, *[1] * (sd.ndim - 1))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.backend import where_stored
 
 
 class ChunkMoments(NamedTuple):
@@ -15,11 +16,18 @@ class ChunkMoments(NamedTuple):
     selected: Ints
 
     @classmethod
-    def of(cls, columns: Ints, coef: Floats) -> "ChunkMoments":
-        mean = coef.mean(axis=0)
-        deviation = coef - mean
-        squares = np.einsum("b...,b...->...", deviation, deviation)
-        return cls(len(coef), columns, mean, squares, np.count_nonzero(coef, axis=0))
+    def of(cls, columns: Ints, coef: Any) -> "ChunkMoments":
+        """`coef` may be on the device."""
+        mean, squares, selected = map(np.asarray, _moments(coef))
+        return cls(len(coef), columns, mean, squares, selected)
+
+
+@where_stored
+def _moments(xp: Any, coef: Any) -> tuple[Any, Any, Any]:
+    mean = coef.mean(axis=0)
+    deviation = coef - mean
+    squares = np.einsum("b...,b...->...", deviation, deviation) if xp is np else (deviation**2).sum(axis=0)
+    return mean, squares, xp.count_nonzero(coef, axis=0)
 
 
 class RunningMoments:

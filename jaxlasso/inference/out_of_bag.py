@@ -10,6 +10,7 @@ import numpy as np
 from jaxlasso.arrays import Floats, Ints, is_sparse
 from jaxlasso.engine.inputs import Model
 from jaxlasso.engine.problems import Draw, Estimates
+from jaxlasso.engine.resident import Resident
 from jaxlasso.inference.resampling import Scheme
 from jaxlasso.results import Samples
 from jaxlasso.results.lazy import Lazy
@@ -22,9 +23,11 @@ def out_of_bag(model: Model, scheme: Scheme, samples: Samples, intercepts: Float
 
     So it keeps its own copy of the columns in use, or if that would be large, their checksum.
     """
-    if scheme.method not in ("pairs", "subsample") or model.settings.family == "cox":
+    if scheme.method not in ("pairs", "subsample") or model.settings.family == "cox" or not samples.pieces:
         return Lazy(partial(np.full, intercepts.shape[1], np.nan))
     X, used, model = model.X, samples.used_columns(), replace(model, y=model.y.copy())
+    if isinstance(X, Resident):  # it cannot change
+        return Lazy(partial(mean_error, model, np.arange(X.shape[1]), scheme, samples, intercepts))
     if is_sparse(X) or not is_large(X, len(used)):
         kept = X[:, used] if is_sparse(X) else np.array(pick(X, slice(None), used))
         return Lazy(partial(mean_error, replace(model, X=kept), used, scheme, samples, intercepts))
@@ -51,6 +54,7 @@ def error_if_unchanged(
 
 def mean_error(model: Model, kept: Ints, scheme: Scheme, samples: Samples, intercepts: Floats) -> Floats:
     """`model.X` has the columns `kept`. A row's weight is shared among the resamples that left it out."""
+    model = model.in_host_memory()
     times_out, total = np.zeros(len(model.y)), np.zeros(intercepts.shape[1])
     for part in slabs(scheme.size, len(model.y)):
         times_out += (scheme.counts(range(scheme.size)[part]) == 0).sum(axis=0)

@@ -12,9 +12,11 @@ from jaxlasso.engine.options import check_choice, check_count
 from jaxlasso.engine.problems import Draw
 from jaxlasso.inference.pilot import Pilot
 from jaxlasso.inference.units import Units, check_units, uniforms
+from jaxlasso.slabs import slabs
 
 Method = Literal["pairs", "residual", "thresholded", "wild", "bayesian", "subsample"]
 KEEP_DESIGN = ("residual", "thresholded", "wild")
+CACHED = 2**16  # draws that are made at once; more leave the cache, and take three times as long
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Scheme:
     subsample_size: int = 0
     with_replacement: bool = False  # for subsamples
     indices: Ints | None = None  # (B, m): the caller's own draws, with -1 for a row of weight zero
+    keeps_samples: bool = True
 
     @property
     def keeps_design(self) -> bool:
@@ -52,6 +55,7 @@ class Scheme:
             "subsample_size": self.subsample_size,
             "replace": self.with_replacement,
             "indices": self.indices,
+            "keep_samples": None if self.keeps_samples else False,
         }
 
     def members(self, pilot: Pilot | None = None) -> Members:
@@ -67,6 +71,12 @@ class Scheme:
 
     def counts(self, chunk: range) -> Floats:
         """(B, n): how often each row is drawn, or its Dirichlet weight."""
+        counts = np.empty((len(chunk), len(self.units.of_row)))
+        for part in slabs(*counts.shape, CACHED):
+            counts[part] = self._counts(chunk[part])
+        return counts
+
+    def _counts(self, chunk: range) -> Floats | Ints:
         units = self.units
         if self.indices is not None or (self.method == "pairs" and units.noun == "block"):
             return tally(self.rows(chunk) + 1, len(units.of_row) + 1)[:, 1:]
@@ -94,9 +104,9 @@ class Scheme:
         return uniforms(self.seed, chunk, self.units.size)
 
 
-def tally(indices: Ints, n: int) -> Floats:
+def tally(indices: Ints, n: int) -> Ints:
     cells = indices.astype(np.intp, copy=False) + n * np.arange(len(indices))[:, None]
-    return np.bincount(cells.ravel(), minlength=len(indices) * n).reshape(-1, n).astype(float)
+    return np.bincount(cells.ravel(), minlength=len(indices) * n).reshape(-1, n)
 
 
 def check_scheme(
@@ -108,13 +118,16 @@ def check_scheme(
     subsample_size: int | None = None,
     with_replacement: bool | None = None,
     indices: Any = None,
+    keep_samples: bool = True,
 ) -> Scheme:
+    check_choice("keep_samples", keep_samples, [True, False])
     check_choice("method", method, get_args(Method))
     check_choice("replace", with_replacement, [None, True, False])
     check_count("n_resamples", n_resamples, least=2, limited=False)
     check_count("seed", seed, least=0)
     units = units or check_units(model)
-    scheme = Scheme(method, units, int(n_resamples), int(seed), with_replacement=bool(with_replacement))
+    scheme = Scheme(method, units, int(n_resamples), int(seed))
+    scheme = replace(scheme, with_replacement=bool(with_replacement), keeps_samples=bool(keep_samples))
     if method != "subsample" and (subsample_size is not None or with_replacement is not None):
         raise ValueError(f'subsample_size and replace are for method="subsample", not for {method!r}.')
     if (

@@ -3,11 +3,14 @@
 A filled band or a bar would pass for a confidence interval, which the spread of a biased estimate is not.
 """
 
+from statistics import NormalDist
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, check_level
 from jaxlasso.plot.canvas import axes, missed_notes, set_title
 from jaxlasso.plot.coefficients import draw_lines, draw_points, estimate_notes, name_of, shown_columns
 from jaxlasso.results import Bootstrap, Fit, Path
@@ -32,10 +35,11 @@ def plot_bootstrap(boot: Bootstrap, ax: Axes | None = None, level: float = 0.95)
         write_selection_frequencies(ax, estimate.context.terms(boot.selection_frequency).ravel()[columns])
     some = f"{len(resamples)} of " * (len(resamples) < boot.n_resamples)
     retuned = " that each chose their own λ" * (boot.retuning is not None)
+    some, kind = (some, "") if len(resamples) else ("the spread of ", "normal ")
     set_title(
         ax,
         f"{name_of(estimate)}, and {some}its {boot.n_resamples} resamples{retuned}",
-        f"Dotted: {100 * level:g}% bands of the resamples' spread, not confidence intervals",
+        f"Dotted: {kind}{100 * level:g}% bands of the resamples' spread, not confidence intervals",
         *estimate_notes(estimate, columns),
         *missed_notes(boot.converged, "resampled fit"),
     )
@@ -48,14 +52,24 @@ def spread(boot: Bootstrap, terms: Ints, level: float, most: int) -> tuple[Float
     outputs, L = len(context.outputs or [None]), len(boot.lambdas)
     columns, output = np.divmod(terms, outputs)
     at = (..., columns, slice(None)) if context.outputs else (..., columns)
-    first = boot.samples[(slice(most), *at)]
-    first = first + (boot._to_full_size - 1) * (first - boot.coef[at])  # subsamples, as in the bands
+    if boot.samples.pieces:
+        edges, first = boot.band(level, columns), at_full_size(boot, boot.samples[(slice(most), *at)], at)
+    else:
+        check_level(level)
+        reach = NormalDist().inv_cdf((1 + level) / 2) * (boot.se / boot.rescaling)[at]
+        edges = at_full_size(boot, boot.mean[at] + np.array([-reach, reach]), at)
+        first = edges[:0]
 
     def of_terms(values: Floats) -> Floats:
         by_output = values.reshape(len(values), L, len(terms), outputs)
         return by_output[..., np.arange(len(terms)), output] * context.term_scale[terms]
 
-    return of_terms(boot.band(level, columns)), of_terms(first)
+    return of_terms(edges), of_terms(first)
+
+
+def at_full_size(boot: Bootstrap, values: Floats, at: tuple[Any, ...]) -> Floats:
+    """Subsamples are drawn toward the estimate, as in the bands."""
+    return values + (boot._to_full_size - 1) * (values - boot.coef[at])
 
 
 def draw_resampled_paths(ax: Axes, path: Path, columns: Ints, edges: Floats, resamples: Floats) -> None:
@@ -78,7 +92,8 @@ def draw_resampled_paths(ax: Axes, path: Path, columns: Ints, edges: Floats, res
 def draw_resampled_points(ax: Axes, fit: Fit, columns: Ints, edges: Floats, resamples: Floats) -> None:
     places = np.arange(len(columns))
     heights = places + np.linspace(-ROW_HEIGHT, ROW_HEIGHT, len(resamples))[:, None]
-    ax.scatter(resamples, heights, s=5, color="0.45", alpha=0.35, lw=0, label="resamples")
+    if len(resamples):
+        ax.scatter(resamples, heights, s=5, color="0.45", alpha=0.35, lw=0, label="resamples")
     both = np.tile(places, 2)
     ax.vlines(edges.ravel(), both - 1.5 * ROW_HEIGHT, both + 1.5 * ROW_HEIGHT, ls=":", label="bands")
     draw_points(ax, fit, columns)

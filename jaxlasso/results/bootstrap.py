@@ -107,6 +107,7 @@ class Bootstrap(Summarised):
     @property
     def oob_error(self) -> Any:
         """The mean error of each row under the resamples that left it out; NaN if none are left out."""
+        self.samples.require()
         return self.oob() if isinstance(self.estimate, Path) else float(self.oob()[0])
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from jaxlasso.arrays import Floats, Ints
+from jaxlasso.engine.nonzeros import nonzeros
 
 
 class Piece(NamedTuple):
@@ -18,9 +19,9 @@ class Piece(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, columns: Ints, coef: Floats) -> "Piece":
-        nonzero = coef != 0
-        return cls(coef.shape, columns, np.packbits(nonzero), coef[nonzero])
+    def of(cls, columns: Ints, coef: Any) -> "Piece":
+        """`coef` may be on the device."""
+        return cls(coef.shape, columns, *nonzeros(coef))
 
     def dense(self) -> Floats:
         coef = np.zeros(self.shape)
@@ -32,6 +33,7 @@ class Samples:
     """A read-only (B, L, p) array, or (B, p) at one penalty, whose memory follows its nonzeros.
 
     Index it like a NumPy array: only the part asked for is made dense. `np.asarray` gives the whole.
+    Without `pieces`, the coefficients were not kept.
     """
 
     dtype = np.dtype(float)
@@ -39,6 +41,13 @@ class Samples:
     def __init__(self, pieces: Sequence[Piece], shape: tuple[int, ...]) -> None:
         self.pieces, self.shape, self.ndim = tuple(pieces), shape, len(shape)
         self.starts = np.cumsum([0, *(piece.shape[0] for piece in pieces)])
+
+    def require(self) -> None:
+        if not self.pieces:
+            raise ValueError(
+                "This needs the resamples' coefficients, which were not kept. Run the bootstrap again "
+                "without keep_samples=False; the same seed gives the same resamples."
+            )
 
     @property
     def nnz(self) -> int:
@@ -50,10 +59,12 @@ class Samples:
 
     def used_columns(self) -> Ints:
         """All others are zero throughout."""
+        self.require()
         return np.unique(np.concatenate([piece.columns for piece in self.pieces]))
 
     def chunks(self) -> Iterator[tuple[range, Ints, Floats]]:
         """A few resamples at a time: their numbers, the columns in use, and the (b, L, columns) values."""
+        self.require()
         for start, piece in zip(self.starts, self.pieces, strict=False):
             yield range(start, start + piece.shape[0]), piece.columns, piece.dense()
 
@@ -61,7 +72,8 @@ class Samples:
         return self.shape[0]
 
     def __repr__(self) -> str:
-        return f"Samples(shape={self.shape}, {self.nnz} nonzeros in {self.nbytes / 2**20:.3g} MiB)"
+        contents = f"{self.nnz} nonzeros in {self.nbytes / 2**20:.3g} MiB" if self.pieces else "not kept"
+        return f"Samples(shape={self.shape}, {contents})"
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -69,6 +81,7 @@ class Samples:
         return self[...].astype(dtype, copy=False)
 
     def __getitem__(self, key: Any) -> Any:
+        self.require()
         # Build the block of the positions named on each axis, then apply the same key to that block.
         np.broadcast_to(False, self.shape)[key]  # NumPy's own errors for a bad key
         wanted, inner = [np.arange(size) for size in self.shape], []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -127,7 +128,7 @@ def meaningful(batch: Batch, curve: CrossValidation) -> int:
 
 def validate_at(batch: Batch, folds: Folds, targets: Targets, measure: Measure) -> list[CrossValidation]:
     settings, whole = batch.model.settings, fit_path(batch, targets)
-    scores, evidence = held_out(batch, lambda solved, chunk: folds.scores(solved, chunk, measure), targets)
+    scores, evidence = held_out(batch, partial(folds.scores, measure=measure, X=batch.X), targets)
     errors, weights = map(np.concatenate, zip(*scores, strict=True))
     if np.count_nonzero(weights) < 2:
         raise ValueError(

@@ -53,14 +53,20 @@ class Folds(NamedTuple):
         rows[real] = np.concatenate(tests)
         return rows, self.model.weights[rows] * real
 
-    def scores(self, estimates: Any, chunk: range, measure: Measure = "deviance") -> tuple[Floats, Floats]:
-        """Each fold's score (folds, L) on its test rows, and the weight that it rests on."""
+    def scores(
+        self, estimates: Any, chunk: range, measure: Measure = "deviance", X: Any = None
+    ) -> tuple[Floats, Floats]:
+        """Each fold's score (folds, L) on its test rows, and the weight that it rests on.
+
+        `X` is a device's copy of the model's.
+        """
         sums = self.sums() if self.sums and self.sums.known else None
         if sums and sums.tests is self.tests and (found := sums.squared_errors(estimates, chunk)):
             return found
         model, (rows, weights) = self.model, self._padded(chunk)
         trained = self._draw(chunk).counts if model.settings.family == "cox" else None
-        return Tests(model, model.X, rows, weights, model.y[rows], trained).errors(estimates, measure)
+        tests = Tests(model, model.X if X is None else X, rows, weights, model.y[rows], trained)
+        return tests.errors(estimates, measure)
 
 
 def average_over_folds(errors: Floats, weights: Floats, repeats: int = 1) -> tuple[Floats, Floats]:

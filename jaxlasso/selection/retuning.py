@@ -59,7 +59,9 @@ class InnerFolds(NamedTuple):
 
         def score(problems: Problems, width: int, chunk: range) -> tuple[Floats, Floats, int]:
             estimates, (draw, tested) = estimator(problems, width).head(len(chunk)), self.split(chunk)
-            tests = Tests.counted(self.model, tested, draw, self.outer.table)
+            tests = Tests.counted(
+                self.model, tested, draw, batch.X if self.outer.table is None else self.outer.table
+            )
             errors, weights = tests.errors(estimates)
             ended = past_the_end(
                 getattr(estimates, "gap", np.zeros(errors.shape))

@@ -7,15 +7,17 @@ import jax
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
-from jaxlasso.engine.backend import engine_settings
+from jaxlasso.engine.backend import engine_settings, is_on_device, portable
+from jaxlasso.engine.capacity import device_slab
 from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.likelihoods import UNSEEN, cox_loss
+from jaxlasso.engine.likelihoods import cox_loss
 from jaxlasso.engine.options import check_choice
-from jaxlasso.engine.problems import Draw
+from jaxlasso.engine.problems import Draw, Estimates
 from jaxlasso.engine.storage import over_members
-from jaxlasso.results.prediction import linear_predictor, on_scale
+from jaxlasso.results.prediction import linear_predictor
 from jaxlasso.selection.concordance import concordance
+from jaxlasso.selection.deviances import own_deviances, weighted_errors
 from jaxlasso.slabs import read, slabs, times
 
 Measure = Literal["deviance", "misclassification", "auc", "concordance"]
@@ -37,7 +39,7 @@ class Tests(NamedTuple):
     """Each member's test rows, as rectangles (B, m) that are padded with rows of weight zero."""
 
     model: Model
-    X: Any  # the model's, or another table
+    X: Any  # the model's, a device's copy of it, or another table
     rows: Ints
     weights: Floats
     y: Floats
@@ -57,16 +59,19 @@ class Tests(NamedTuple):
             draw.counts,
         )
 
-    def pieces(self, estimates: Any) -> Iterator["Tests"]:
+    def pieces(self, estimates: Estimates) -> Iterator["Tests"]:
         """A slab of each member's rows at a time."""
-        columns, _, intercept = estimates[:3]
-        width = len(self.rows) * (not is_sparse(self.X)) * len(columns) + intercept.size
-        for part in slabs(self.rows.shape[1], min(width, WIDEST)):
+        width = len(self.rows) * (not is_sparse(self.X)) * len(estimates.columns) + estimates.intercept.size
+        size = (width, device_slab()) if is_on_device(self.X) else (min(width, WIDEST),)
+        for part in slabs(self.rows.shape[1], *size):
             yield self._replace(rows=self.rows[:, part], weights=self.weights[:, part], y=self.y[:, part])
 
-    def predictors(self, estimates: Any) -> Floats:
-        """(B, m, L), or (B, m, L, C)."""
-        (X, rows), (columns, coef, intercept) = self[1:3], estimates[:3]
+    def predictors(self, estimates: Estimates) -> Any:
+        """(B, m, L), or (B, m, L, C). They are on the device if X is."""
+        (X, rows), (columns, coef, intercept) = self[1:3], estimates
+        offset = self.model.offset[rows][:, :, None] if self.model.has_offset else None
+        if is_on_device(X):
+            return _predictors_on_device(X, rows, estimates, offset)
         if is_sparse(X) or self.model.outputs:
             tables = (X[own][:, columns] if is_sparse(X) else read(X, own, columns) for own in rows)
             members = zip(tables, coef, intercept, strict=True)
@@ -74,47 +79,34 @@ class Tests(NamedTuple):
         else:
             eta = read(X, rows, columns) @ coef.mT
             eta += intercept[:, None]
-        return eta + self.model.offset[rows][:, :, None] if self.model.has_offset else eta
+        return eta if offset is None else eta + offset
 
-    def row_errors(self, estimates: Any, measure: Measure = "deviance") -> Floats:
-        """(B, m, L). As in glmnet, no probability counts as less than 1e-5."""
-        family, eta, y = self.model.settings.family, self.predictors(estimates), self.y[:, :, None]
-        if family == "gaussian":
-            eta -= y
-            eta *= eta
-            return eta if eta.ndim == 3 else eta.sum(axis=3)
-        if measure == "misclassification":
-            return 1.0 * ((eta > 0) != y if family == "binomial" else eta.argmax(axis=3) != y.argmax(axis=3))
-        if family == "poisson":
-            from scipy.special import kl_div
+    def weighted_errors(self, estimates: Estimates, measure: Measure, divisor: Floats) -> Floats:
+        """(B, L): the sums over these rows, divided by `divisor` (B, 1)."""
+        family, eta, shares = self.model.settings.family, self.predictors(estimates), self.weights / divisor
+        if isinstance(family, str):
+            return np.asarray(
+                weighted_errors(eta, self.y[:, :, None], shares, family=family, measure=measure)
+            )
+        return (shares[:, None] @ own_deviances(np.asarray(eta), self.y[:, :, None], family.loss))[:, 0]
 
-            return 2 * kl_div(y, np.exp(np.clip(eta, -300, 300)))
-        if family in ("binomial", "multinomial"):
-            chance = on_scale(eta, "response", family)
-            chance = np.where(y > 0, chance, 1 - chance) if family == "binomial" else (chance * y).sum(axis=3)
-            return -2 * np.log(np.clip(chance, UNSEEN, 1 - UNSEEN))
-        with engine_settings("cpu"):  # flat, like the rows that it was written for; padded, to compile once
-            flat = [
-                np.pad(a.ravel(), (0, (1 << (eta.size - 1).bit_length()) - eta.size), "edge")
-                for a in (y + 0 * eta, eta)
-            ]
-            return 2 * np.asarray(_row_losses(*flat, loss=family.loss))[: eta.size].reshape(eta.shape)
-
-    def errors(self, estimates: Any, measure: Measure = "deviance") -> tuple[Floats, Floats]:
+    def errors(self, fits: Any, measure: Measure = "deviance") -> tuple[Floats, Floats]:
         """The weighted means (B, L), and the weight (B,) that each rests on: zero where there is none."""
-        total = self.weights.sum(axis=1)
-        if measure in ("auc", "concordance"):
+        total, estimates = self.weights.sum(axis=1), Estimates(*fits[:3])
+        is_ranked, is_cox = measure in ("auc", "concordance"), self.model.settings.family == "cox"
+        if not is_on_device(self.X) or is_cox:
+            estimates = estimates._replace(coef=np.asarray(estimates.coef))
+        if is_ranked:
             eta = np.concatenate([piece.predictors(estimates) for piece in self.pieces(estimates)], axis=1)
             found = np.array([*map(ranking, eta, self.y, self.weights)])
             return found, total * ~np.isnan(found[:, 0])
         divisor = np.where(total > 0, total, 1)[:, None]
-        if self.model.settings.family == "cox":
+        if is_cox:
             return self._added_deviance(estimates) / divisor, total
         sums: Any = sum(
-            (piece.weights / divisor)[:, None] @ piece.row_errors(estimates, measure)
-            for piece in self.pieces(estimates)
+            piece.weighted_errors(estimates, measure, divisor) for piece in self.pieces(estimates)
         )
-        return sums[:, 0], total
+        return sums, total
 
     def _added_deviance(self, estimates: Any) -> Floats:
         """What the test rows add to the training rows' partial likelihood."""
@@ -141,9 +133,12 @@ def ranking(eta: Floats, y: Floats, weights: Floats) -> Floats:
     )
 
 
-@bounded_jit
-def _row_losses(y: Any, eta: Any, *, loss: Any) -> Any:
-    return loss(y, eta)
+@portable
+def _predictors_on_device(xp: Any, X: Any, rows: Any, estimates: Estimates, offset: Any) -> Any:
+    columns, coef, intercept = estimates
+    values = X[rows] if len(columns) == X.shape[1] else X[rows[:, :, None], columns]
+    eta = xp.einsum("bmu,blu...->bml...", values.astype(float), coef) + intercept[:, None]
+    return eta if offset is None else eta + offset
 
 
 @bounded_jit
