@@ -4,19 +4,14 @@ NOTEBOOK_FLAGS ?= --inplace
 BIN := $(VENV)/bin
 # The two workers may share a GPU, so neither takes its memory in advance.
 PYTEST := XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/python -m pytest -q -n 2 --dist worksteal
-CORE_TESTS := batches core history implicit jax_behaviour optax proof shapes
 
-.PHONY: demo test test-core lint notebooks api bench
+.PHONY: demo test lint notebooks api bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/jaxlasso demo
 
 test: $(VENV)/.has-dev
 	$(PYTEST)
-
-test-core: $(VENV)/.has-test
-	$(BIN)/python -c "import jax; print('JAX', jax.__version__)"
-	$(PYTEST) jaxlasso/core $(CORE_TESTS:%=tests/test_%.py)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
@@ -35,5 +30,5 @@ bench: $(VENV)/.has-bench
 
 $(VENV)/.has-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -e ".$(if $(filter base,$*),,[$*])"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e ".$(if $(filter base,$*),,[$*])"
 	touch $@

@@ -52,7 +52,7 @@ class FamilyJob(NamedTuple):
     def options(self) -> dict[str, Any]:
         return {"family": self.family, "grouped": self.grouped}
 
-    def sample(self) -> "FamilyJob":
+    def sample(self) -> FamilyJob:
         return self
 
     def answer(self, path: Any) -> np.ndarray:

@@ -40,7 +40,7 @@ class Finding(NamedTuple):
 def by_pieces(work: Callable[[int, slice], None], length: int) -> None:
     edges = np.linspace(0, length, PIECES + 1).astype(int)
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(work, range(PIECES), map(slice, edges, edges[1:])))
+        list(pool.map(work, range(PIECES), map(slice, edges[:-1], edges[1:], strict=True)))
 
 
 def draw(n: int, p: int, nonzeros: int) -> tuple[np.ndarray, np.ndarray]:

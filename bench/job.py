@@ -60,7 +60,7 @@ class Job(NamedTuple):
         for b, rows in enumerate(self.indices if self.resampled else [slice(None)]):
             yield (self.X[rows], self.y[rows]) if self.responses is None else (self.X, self.responses[b])
 
-    def sample(self, resamples: int | None = CHECKED) -> "Job":
+    def sample(self, resamples: int | None = CHECKED) -> Job:
         """The first resamples of a bootstrap; by default, the part that is checked."""
         return self if self.indices is None else self._replace(indices=self.indices[:resamples])
 

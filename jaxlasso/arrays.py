@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
 
 from jaxlasso.slabs import read, slabs
 from jaxlasso.values import CONVERSIONS, awkward_kind, brief, is_missing, is_number, to_number
@@ -233,8 +234,6 @@ def as_design(given: Any, names: Sequence[str] | None = None, rows: Ints | None 
     """X as a NumPy array in its own dtype and memory, or as a float64 SciPy copy in compressed rows."""
     if not is_sparse(given):
         return as_numbers("X", given, names, rows)
-    from scipy.sparse import csr_array
-
     as_floats("X", np.zeros(0, given.dtype))
     X = csr_array(given.astype(np.float64), copy=True)
     X.sum_duplicates()

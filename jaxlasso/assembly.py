@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import narwhals.stable.v2 as nw
+lazy import pandas as pd
+lazy from scipy.sparse import csr_array
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.columns import ColumnError
@@ -40,8 +43,6 @@ def assemble(p: int, block: Block, entries: Mapping[int, Entries]) -> Any:
         for start, own in entries.items():
             X[own.rows, start + own.columns] = own.values
         return X
-    from scipy.sparse import csr_array
-
     rows, columns = np.nonzero(block.values)
     parts: list[Any] = [(rows, block.columns[columns], block.values[rows, columns])]
     parts += [
@@ -53,8 +54,6 @@ def assemble(p: int, block: Block, entries: Mapping[int, Entries]) -> Any:
 
 def sparse_entries(name: str, array: Any, rows: Ints) -> Entries:
     """Of a pandas sparse array, whose fill value need not be zero. No cell in `rows` may be a missing one."""
-    import pandas as pd
-
     stored = array.sp_index.to_int_index().indices
     if pd.isna(array.fill_value):
         for row in np.setdiff1d(rows, stored, assume_unique=True).tolist():
@@ -69,8 +68,6 @@ def floats(frame: Any) -> Floats:
 
     Columns that share one of NumPy's dtypes keep it.
     """
-    import narwhals.stable.v2 as nw
-
     if not frame.columns:
         return np.zeros(frame.shape)
     native = frame.to_native()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import narwhals.stable.v2 as nw
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.slabs import slabs
@@ -55,10 +56,8 @@ class Cells(NamedTuple):
     dtype: Any = object
 
     @classmethod
-    def of(cls, name: str, series: Any, rows: Ints) -> "Cells":
+    def of(cls, name: str, series: Any, rows: Ints) -> Cells:
         """Of a narwhals series, which must have no missing or blank cell in `rows`."""
-        import narwhals.stable.v2 as nw
-
         dtype = series.dtype
         if dtype.is_nested() or dtype.is_temporal():
             kind = "container" if dtype.is_nested() else "duration" if dtype == nw.Duration else "date"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+lazy import narwhals.stable.v2 as nw
 
 from jaxlasso.arrays import Ints, column_names
 from jaxlasso.assembly import Block, Entries, assemble, floats, sparse_entries
@@ -65,8 +66,6 @@ def is_frame(value: Any) -> bool:
     """Whether `value` is a pandas, Polars or Arrow frame whose columns can be told apart by name."""
     if not hasattr(type(value), "columns"):
         return False
-    import narwhals.stable.v2 as nw
-
     if nw.dependencies.is_polars_lazyframe(value):
         raise TypeError("X is a lazy frame. Compute it first, with X.collect().")
     if nw.dependencies.is_pandas_dataframe(value):
@@ -76,8 +75,6 @@ def is_frame(value: Any) -> bool:
 
 def wrapped(given: Any) -> Any:
     """A narwhals frame, over pandas or Polars."""
-    import narwhals.stable.v2 as nw
-
     return nw.from_native(
         given.to_pandas() if nw.dependencies.is_pyarrow_table(given) else given, eager_only=True
     )
@@ -94,8 +91,6 @@ def encode(given: Any, intercept: bool = True, rows: Ints | None = None) -> tupl
     >>> X.tolist(), encoding.feature_names
     ([[81.0, 1.0], [130.0, 0.0]], ('Hits', 'League=N'))
     """
-    import narwhals.stable.v2 as nw
-
     frame = wrapped(given)
     rows = np.arange(len(frame)) if rows is None else rows
     columns, levels, absent, cells = tuple(map(str, frame.columns)), {}, {}, {}
@@ -159,8 +154,6 @@ def content_of(series: Any) -> int:
 
 def known_levels(series: Any, rows: Ints) -> set[str]:
     """Those that a column's dtype declares, and the words outside of `rows`."""
-    import narwhals.stable.v2 as nw
-
     native = series.to_native()
     if (declared := declared_order(native)) is not None:
         return set(map(label, declared))

@@ -27,7 +27,7 @@ class Column(NamedTuple):
     def cells(self) -> list[str]:
         """With the lecture's mark for an estimate over 1.96 times its standard error."""
         marks = np.where(np.abs(self.coef) > 1.96 * self.se, "*", " ")
-        return list(map("{:.4f} ({:.4f}){}".format, self.coef, self.se, marks))
+        return list(map("{:.4f} ({:.4f}){}".format, self.coef, self.se, marks, strict=True))
 
 
 def standardised_prostate() -> tuple[Floats, Floats]:

@@ -42,7 +42,7 @@ def to_number(value: Any) -> float | None:
         return float(value)
     except OverflowError:
         return math.inf
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 
@@ -62,7 +62,7 @@ def is_missing(value: Any) -> bool:
 
 def label(value: Any) -> str:
     """A level's name, which is the same for 2 and 2.0."""
-    return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
+    return str(int(value) if isinstance(value, float | np.floating) and float(value).is_integer() else value)
 
 
 def brief(value: Any) -> str:

@@ -10,10 +10,7 @@ import pytest
 matplotlib.use("agg")
 
 # Compilation is most of the tests' time, so LLVM does not optimise here. The notebooks run without this.
-FLAGS = "--xla_backend_optimization_level=0" + " --xla_cpu_use_fusion_emitters=false" * (
-    jax.__version__ == "0.10.2"
-)
-os.environ.setdefault("XLA_FLAGS", FLAGS)
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 jax.config.update("jax_num_cpu_devices", 4)  # for the tests that name several; the others keep to the first
 
 

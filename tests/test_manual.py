@@ -39,12 +39,12 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
 
 
 def test_imports_point_down():
-    """A result's `plot()` imports its picture when it is called, which does not count."""
+    """A result imports its picture lazily, which does not count."""
     depth = {name: k for k, layer in enumerate(LAYERS) for name in layer.split()}
     for file in ROOT.glob("jaxlasso/**/*.py"):
         own = depth[file.relative_to(ROOT).parts[1].removesuffix(".py")]
         for node in ast.parse(file.read_text("utf-8")).body:
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxlasso"):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxlasso") and not node.is_lazy:
                 used = node.module.split(".")[1:2] or [alias.name for alias in node.names]
                 assert all(depth.get(name, 0) >= own for name in used), (file, node.module)
 

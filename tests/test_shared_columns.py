@@ -42,7 +42,7 @@ def test_resamples_of_awkward_columns(change, fit_intercept, rng):
     boot = jl.bootstrap(X, y, lambdas, indices=indices, fit_intercept=fit_intercept)
     for rows, samples in zip(indices, boot.samples, strict=True):
         objective = Objective(X[rows] - fit_intercept * X[rows[0]], y[rows], fit_intercept=fit_intercept)
-        assert max(map(objective.violation, samples, lambdas)) < 1e-9
+        assert max(map(objective.violation, samples, lambdas, strict=True)) < 1e-9
         assert not samples[:, np.ptp(X[rows], axis=0) + (not fit_intercept) == 0].any()
 
 

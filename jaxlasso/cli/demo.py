@@ -3,13 +3,13 @@
 import time
 from argparse import Namespace
 
+lazy from matplotlib.figure import Figure
+
 import jaxlasso as jl
 from jaxlasso.lecture import lecture_table
 
 
 def demo(arguments: Namespace) -> None:
-    from matplotlib.figure import Figure
-
     data = jl.datasets.prostate()
     started = time.perf_counter()
     boot = jl.bootstrap(data.X, data.y, n_resamples=2000, feature_names=data.feature_names)

@@ -18,6 +18,7 @@ from jaxlasso.columns import ColumnError, are_codes
 from jaxlasso.files import check_writable, replacing
 from jaxlasso.results.saving import save
 from jaxlasso.values import is_number, label
+lazy from jaxlasso.cli.report import page
 
 PASSED_ON = "family", "l1_ratio", "standardize", "fit_intercept", "solver", "tol", "max_iter"
 CLASS_FAMILIES = "binomial", "multinomial"
@@ -50,8 +51,6 @@ def fit(arguments: Namespace) -> None:
         save(study.bootstrap or study.fit, arguments.save, notation._asdict())
         output.note(f"Saved the model to {arguments.save}")
     if arguments.report:
-        from jaxlasso.cli.report import page
-
         path = study.cv.path if study.cv else jl.lasso_path(X, y, **options)
         with replacing(arguments.report) as stream:
             stream.write(page(study, path).encode(errors="replace"))

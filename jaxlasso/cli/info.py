@@ -37,7 +37,7 @@ def installed_gpu() -> str | None:
     query = [program, "--query-gpu=name,driver_version", "--format=csv,noheader"]
     try:
         lines = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return None
     return lines.splitlines()[0].replace(", ", ", driver ") if lines.strip() else None
 

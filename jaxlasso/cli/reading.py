@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+lazy import duckdb
+lazy import pandas as pd
 
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.cli.delimited import Delimited
@@ -55,9 +57,6 @@ class Parquet:
 
 def read(arguments: Namespace, request: Request) -> tuple[Any, Notation]:
     """The columns as a pandas frame, indexed by row from 1, and how the file is written."""
-    import duckdb
-    import pandas as pd
-
     path = arguments.data
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}. Give the path of a file on this machine.")
@@ -96,8 +95,6 @@ def read(arguments: Namespace, request: Request) -> tuple[Any, Notation]:
 
 def tidied(column: Any, markers: list[str]) -> Any:
     """With one Unicode spelling of each text, and without the `markers` of missing values, such as -999.0."""
-    import pandas as pd
-
     if column.dtype.kind in "iuf":
         values = [number for number in map(to_number, markers) if number is not None]
         return pd.Series(column).mask(lambda series: series.isin(values)) if values else column
@@ -109,8 +106,6 @@ def tidied(column: Any, markers: list[str]) -> Any:
 
 
 def weighs_nothing(frame: Any, weights: str | None) -> Bools:
-    import pandas as pd
-
     if weights is None:
         return np.zeros(len(frame), bool)
     return pd.to_numeric(frame[weights], errors="coerce").to_numpy(float, na_value=np.nan) == 0

@@ -5,6 +5,7 @@ import unicodedata
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from jaxlasso.columns import Cells
 from jaxlasso.values import brief, to_number
@@ -29,8 +30,6 @@ def skeleton(text: str) -> str:
 
 def check_labels(name: str, column: Any, declared: bool, distinct: bool) -> None:
     """Of a complete pandas column. It may be `declared` categorical, and its labels may be `distinct`."""
-    import pandas as pd
-
     if pd.api.types.infer_dtype(column) not in ("string", "categorical"):
         return
     codes, values = column.factorize()

@@ -25,7 +25,7 @@ class Support(NamedTuple):
     R: Array  # the identity there
 
     @classmethod
-    def of(cls, Z: Array, coef: Array, member: Array) -> "Support":
+    def of(cls, Z: Array, coef: Array, member: Array) -> Support:
         columns = lax.top_k(jnp.where(member, jnp.abs(coef), -1), min(Z.shape))[1]
         used = member[columns]
         Q, R = qr(Z[:, columns] * used)

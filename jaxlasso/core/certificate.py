@@ -24,7 +24,7 @@ class Solution(NamedTuple):
     n_iter: Array
 
     @classmethod
-    def blank(cls, n_lambdas: int, like: Array) -> "Solution":
+    def blank(cls, n_lambdas: int, like: Array) -> Solution:
         coef, gap = jnp.zeros((n_lambdas, *like.shape), like.dtype), jnp.full(n_lambdas, jnp.inf, like.dtype)
         return cls(coef, gap, jnp.zeros(n_lambdas, bool), jnp.zeros(n_lambdas, jnp.int32))
 
@@ -52,7 +52,7 @@ class Null(NamedTuple):
     unit: Array  # about how far the linear predictor has to go; for counts, on the scale of their logarithm
 
     @classmethod
-    def of(cls, fit: DataFit) -> "Null":
+    def of(cls, fit: DataFit) -> Null:
         zeros = fit.zeros()
         image = jnp.zeros_like(jax.eval_shape(fit.image, zeros))
         size, root = getattr(getattr(fit, "loss", None), "size", 0.0), jnp.sqrt(jnp.finfo(zeros.dtype).eps)

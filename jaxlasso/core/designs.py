@@ -129,7 +129,7 @@ class Gram(NamedTuple):
     yy: Array
 
     @classmethod
-    def of(cls, X: Array, y: Array) -> "Gram":
+    def of(cls, X: Array, y: Array) -> Gram:
         """The moments of `||y - X @ coef||² / (2 n)`."""
         check_matrix(X)
         check_shape("y", y, X.shape[:1], "Give a value for each row of X: y.ravel() for a column.")

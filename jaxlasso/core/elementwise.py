@@ -38,7 +38,7 @@ class Elementwise:
     def check(self, shape: Shape) -> None:
         check_broadcasts("Elementwise", shape, "coefficient", lam=self.lam, l2=self.l2)
 
-    def times(self, lam: ArrayLike) -> "Elementwise":
+    def times(self, lam: ArrayLike) -> Elementwise:
         return replace(self, lam=jnp.multiply(lam, self.lam), l2=jnp.multiply(lam, self.l2))
 
     def vanishes(self) -> Array:

@@ -36,10 +36,10 @@ class Trend(NamedTuple):
     correlation: Array
 
     @classmethod
-    def of(cls, point: Point) -> "Trend":
+    def of(cls, point: Point) -> Trend:
         return cls(*(jnp.stack([field] * ORDER) for field in (point.coef, point.correlation)))
 
-    def then(self, point: Point) -> "Trend":
+    def then(self, point: Point) -> Trend:
         latest = point.coef, point.correlation
         return Trend(*(jnp.concatenate([new[None], old[:-1]]) for new, old in zip(latest, self, strict=True)))
 

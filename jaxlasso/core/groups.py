@@ -35,7 +35,7 @@ class Groups(NamedTuple):
         check_broadcasts("Groups", shape[-1:], "column, not each group", weight=self.weight)
         check_broadcasts("Groups", shape, "coefficient", l1=self.l1, l2=self.l2)
 
-    def numbered(self) -> "NumberedGroups":
+    def numbered(self) -> NumberedGroups:
         """The same penalty, with labels from 0. Under `jit`, unequal weights within a group become NaN."""
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(self.labels))
         labels: Any = jnp.asarray(self.labels) if traced else np.asarray(self.labels)
@@ -63,7 +63,7 @@ class Groups(NamedTuple):
         squares = self.pool(coef**2)
         return jnp.where(squares > 0, 1 / jnp.sqrt(jnp.where(squares > 0, squares, 1)), 0)
 
-    def times(self, lam: ArrayLike) -> "Groups":
+    def times(self, lam: ArrayLike) -> Groups:
         return type(self)(self.labels, *(jnp.multiply(lam, size) for size in self[1:]))
 
     def vanishes(self) -> Array:
@@ -117,5 +117,5 @@ class Groups(NamedTuple):
 class NumberedGroups(Groups):
     """With labels from 0 to below the number of columns, so that a solver's steps need not sort them."""
 
-    def numbered(self) -> "NumberedGroups":
+    def numbered(self) -> NumberedGroups:
         return self

@@ -12,7 +12,7 @@ from a nearly dependent set loses digits, so after such drops the free columns a
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,8 +26,6 @@ from jaxlasso.core.linalg import dot
 from jaxlasso.core.penalties import ElasticNet
 from jaxlasso.core.proof import confirm_path
 from jaxlasso.core.shapes import check_axes, check_numbers
-
-Log = TypeVar("Log")
 
 # In epsilons of the dtype:
 NOISE = 4096  # a line that leaves its range by less than this, relative to X'y, is left alone
@@ -168,7 +166,7 @@ def pass_knot(
     return (Sweeps(held.rows.at[slot].set(row), held.weights.at[slot].set(weight)), after), stretch
 
 
-def follow(problem: Problem, lam: Array, piece: Array, record: Callable[..., Log], log: Log) -> Log:
+def follow[Log](problem: Problem, lam: Array, piece: Array, record: Callable[..., Log], log: Log) -> Log:
     """Go down from `lam` a run of knots at a time, folding `record(log, stretches, reached)` over the runs.
 
     `reached` is the λ down to which earlier runs hold.

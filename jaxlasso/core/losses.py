@@ -81,7 +81,7 @@ class Convex:
         # The conjugate is convex, and not positive at zero. So this bound needs no formula for it.
         return (1 - scale) * self.value(eta)
 
-    def prepared(self) -> "Convex":
+    def prepared(self) -> Convex:
         """The same function, with its constants worked out. XLA would leave that within a loop."""
         return self
 
@@ -123,7 +123,7 @@ class RowLoss(Convex):
             return along(jnp.ones((), eta.dtype))
         return jax.vmap(along)(jnp.eye(len(eta), dtype=eta.dtype)[:, :, None]).sum(axis=0)
 
-    def prepared(self) -> "RowLoss":
+    def prepared(self) -> RowLoss:
         if self.terms is not poisson:
             return self
         count = jnp.where(self.y > 0, self.y, 1)

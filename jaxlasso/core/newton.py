@@ -45,13 +45,13 @@ class Curvature(NamedTuple):
     hessian: Hessian
 
     @classmethod
-    def at(cls, fit: Any, penalty: Any, point: Point, size: int | None) -> "Curvature":
+    def at(cls, fit: Any, penalty: Any, point: Point, size: int | None) -> Curvature:
         if size is None:
             return cls(Slots(None), Hessian.of(fit.hessian(point.image)))
         slots = Slots.most_needed(penalty, point, size)
         return cls(slots, Hessian.of(fit.hessian_among(point.image, slots.chosen)))
 
-    def updated(self, old: Point, new: Point) -> "Curvature":
+    def updated(self, old: Point, new: Point) -> Curvature:
         move, change = self.slots.take((new.coef - old.coef, old.correlation - new.correlation), old.coef)
         return self._replace(hessian=self.hessian.updated(move.ravel(), change.ravel()))
 

@@ -61,7 +61,7 @@ class ElasticNet(NamedTuple):
     def check(self, shape: Shape) -> None:
         check_broadcasts("ElasticNet", shape, "coefficient", **self._asdict())
 
-    def times(self, lam: ArrayLike) -> "ElasticNet":
+    def times(self, lam: ArrayLike) -> ElasticNet:
         return self._replace(l1=jnp.multiply(lam, self.l1), l2=jnp.multiply(lam, self.l2))
 
     def vanishes(self) -> Array:

@@ -36,7 +36,7 @@ class Point(NamedTuple):
     correlation: Array
 
     @classmethod
-    def at(cls, fit: Any, coef: Array) -> "Point":
+    def at(cls, fit: Any, coef: Array) -> Point:
         image = fit.image(coef)
         return cls(coef, image, fit.value(coef, image), fit.correlation(image))
 

@@ -33,11 +33,11 @@ class Hessian(NamedTuple):
     single: Array | None  # in float32, if it is large
 
     @classmethod
-    def of(cls, matrix: Array) -> "Hessian":
+    def of(cls, matrix: Array) -> Hessian:
         single = matrix.astype(jnp.float32) if len(matrix) >= LARGE else None
         return cls(matrix, jnp.max(jnp.sum(jnp.abs(matrix), axis=1)), single)
 
-    def updated(self, move: Array, change: Array) -> "Hessian":
+    def updated(self, move: Array, change: Array) -> Hessian:
         """The BFGS update, for a `change` of the gradient over a `move`; none if they disagree wildly."""
         expected = dot(self.matrix, move)
         seen, foreseen = dot(move, change), dot(move, expected)

@@ -14,7 +14,7 @@ class Slots(NamedTuple):
     chosen: Array | None  # in the flattened coefficients; None for all, in their own shape
 
     @classmethod
-    def most_needed(cls, penalty: ElasticNet, point: Point, size: int) -> "Slots":
+    def most_needed(cls, penalty: ElasticNet, point: Point, size: int) -> Slots:
         """The nonzero coefficients, and those of the others that are nearest to their thresholds."""
         movable = jnp.where(point.correlation > 0, penalty.upper > 0, penalty.lower < 0)
         urgency = jnp.where(movable, jnp.abs(point.correlation) - penalty.l1, -jnp.inf)

@@ -33,7 +33,7 @@ class Placement(NamedTuple):
     split: Literal["members", "rows", "columns"] = "members"
 
     @classmethod
-    def of(cls, *devices: Any) -> "Placement":
+    def of(cls, *devices: Any) -> Placement:
         return cls(devices, devices[0].platform == HOST_PLATFORM)
 
     @property
@@ -145,20 +145,16 @@ def launch(placement: Placement, program: Callable[..., Any], *arrays: Any, **st
 
 @cache
 def quick_compilation(lightly: bool = False) -> dict[str, Any]:
-    """XLA's older CPU emitters, where it still has them, compile the solvers in 60% of the time.
+    """XLA fuses the solvers' short sums better than its YNNPACK library, which keeps the products.
 
-    They also fuse the solvers' short sums better than its YNNPACK library, which keeps the products.
-    To optimise `lightly` saves another tenth, unless the user has chosen a level.
+    To optimise `lightly` saves a tenth of the compilation, unless the user has chosen a level.
     """
-    options: dict[str, Any] = {
-        "xla_cpu_use_fusion_emitters": False,
-        "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    }
+    options: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
     if lightly and LEVEL not in os.environ.get("XLA_FLAGS", ""):
         options[LEVEL] = 2
     try:
         jax.jit(abs, compiler_options=options).lower(1).compile()
-    except jax.errors.JaxRuntimeError:
+    except jax.errors.JaxRuntimeError:  # a later XLA may lack one
         return {}
     return options
 

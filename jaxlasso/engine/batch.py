@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +30,6 @@ from jaxlasso.engine.threads import one_blas_thread
 from jaxlasso.engine.two_stage import adapt
 from jaxlasso.penalties import Relaxed
 from jaxlasso.slabs import is_large
-
-T = TypeVar("T")
 
 BRIEF = 2**21  # values in X
 
@@ -87,7 +85,7 @@ class Batch:
             return of_least_squares(self.model, *found)
         return standardize(self.model, self.table, Draw(np.ones((1, len(self.model.y)))), self.keeps_rows)
 
-    def with_members(self, members: Members) -> "Batch":
+    def with_members(self, members: Members) -> Batch:
         """Other members for the same model, without another pass over X."""
         batch = copy(self)
         batch.members = members
@@ -134,7 +132,7 @@ class Batch:
                 "few rows, or dependent columns (ols names them). Give the bound as t, or a penalty as lam."
             )
 
-    def solve_members(self, targets: Targets, digest: Callable[[Solved, range], T]) -> Iterator[T]:
+    def solve_members[T](self, targets: Targets, digest: Callable[[Solved, range], T]) -> Iterator[T]:
         """Solve the members, each standardised afresh, and yield a digest of each chunk in order.
 
         On an accelerator, `digest` may find the coefficients still on the device.
@@ -145,7 +143,7 @@ class Batch:
 
         return self.map_members(targets.n_fits, work)
 
-    def map_members(self, settings: int, work: Callable[[Problems, int, range], T]) -> Iterator[T]:
+    def map_members[T](self, settings: int, work: Callable[[Problems, int, range], T]) -> Iterator[T]:
         """Yield `work(problems, width, chunk)` in order, from several threads.
 
         `settings` is how many fits each member has. On an accelerator, the last chunk is padded to

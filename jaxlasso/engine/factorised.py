@@ -42,7 +42,7 @@ class LeastSquares(NamedTuple):
     resolution: float
 
     @classmethod
-    def of(cls, problems: Problems, member: int, chosen: Ints) -> "LeastSquares":
+    def of(cls, problems: Problems, member: int, chosen: Ints) -> LeastSquares:
         return cls(Rows.of(problems, member).factorise(chosen), resolution_of(problems, member))
 
     def value(self, coef: Floats) -> float:
@@ -67,7 +67,7 @@ class Likelihood(NamedTuple):
     resolution: float
 
     @classmethod
-    def of(cls, problems: Problems, member: int, chosen: Ints) -> "Likelihood":
+    def of(cls, problems: Problems, member: int, chosen: Ints) -> Likelihood:
         rows, p = Rows.of(problems, member), problems.unit.shape[1]
         Z, root = rows.columns(chosen[chosen < p]), np.sqrt(rows.weights[:, None])
         if problems.model.has_intercept or problems.model.settings.family == "cox":

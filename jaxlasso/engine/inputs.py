@@ -79,7 +79,7 @@ class Model:
         whole = isinstance(self.X, np.ndarray | Resident) and len(self.rows) == self.n_given
         return whole and self.X.size > SLAB and not self.origin.any()
 
-    def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> "Model":
+    def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> Model:
         """The model for what needs one gaussian response. It may allow a `sparse` X, or another `penalty`."""
         settings = self.settings
         if settings.family != "gaussian":
@@ -101,7 +101,7 @@ class Model:
             check_finite("X", fetched(self.X), self.names)
         return self.expanded(what) if is_sparse(self.X) and not sparse else self.in_host_memory()
 
-    def in_host_memory(self) -> "Model":
+    def in_host_memory(self) -> Model:
         return replace(self, X=fetched(self.X)) if isinstance(self.X, Resident) else self
 
     @property
@@ -110,7 +110,7 @@ class Model:
         n, p = self.X.shape
         return self.encoding is not None and is_sparse(self.X) and n * p <= LARGEST_EXPANSION
 
-    def expanded(self, what: str) -> "Model":
+    def expanded(self, what: str) -> Model:
         if not self.is_compact_frame:
             n, p = self.X.shape
             raise ValueError(
@@ -119,7 +119,7 @@ class Model:
             )
         return replace(self, X=self.X.toarray(order="F"))
 
-    def with_settings(self, **changes: Any) -> "Model":
+    def with_settings(self, **changes: Any) -> Model:
         return replace(self, settings=replace(self.settings, **changes))
 
     def mean_squared_errors(self, coef: Floats, intercept: Floats) -> Floats:

@@ -4,21 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jaxlasso.engine.fingerprints import differences, fingerprint
 from jaxlasso.engine.options import check_devices
 from jaxlasso.engine.team import Team, find_team
 from jaxlasso.files import File, check_name
-
-if TYPE_CHECKING:
-    from jaxlasso.engine.checkpoint import Checkpoint
+lazy from jaxlasso.engine.checkpoint import Checkpoint
 
 Done = Iterator[tuple[int, Any]]  # for consecutive chunks: where each stops, and its result
 
 RENUMBERED = 10**6  # the first stage of `renumber_stages`
 
-current: ContextVar["Job | None"] = ContextVar("current", default=None)  # whose stage a new batch is
+current: ContextVar[Job | None] = ContextVar("current", default=None)  # whose stage a new batch is
 nested = ContextVar("nested", default=False)  # inside a job or a chunk, where a new job stays local
 
 
@@ -61,7 +59,7 @@ class Job:
         self.checkpoint: Checkpoint | None = None  # only the team's first process has it open
         self.cleanup = ExitStack()
 
-    def __enter__(self) -> "Job":
+    def __enter__(self) -> Job:
         if self.team:  # gloo waits only 30 s for the first contact, so make it before any pass over X
             self.team.exchange(None)
         self.cleanup.enter_context(outside_of_jobs())
@@ -82,8 +80,6 @@ class Job:
         if self.team:
             check_agreement(self.team, digests | {"checkpoint": str(self.file is not None)})
         if self.file is not None and (self.team is None or self.team.rank == 0):
-            from jaxlasso.engine.checkpoint import Checkpoint  # only this needs sqlite3
-
             self.checkpoint = Checkpoint(self.file)
             self.cleanup.callback(self.checkpoint.close)
             self.checkpoint.claim(digests)

@@ -109,13 +109,13 @@ class Settings:
     def piecewise_linear(self) -> bool:
         return self.family == "gaussian" and not self.natural_units
 
-    def exactly(self) -> "Settings":
+    def exactly(self) -> Settings:
         """For a helper problem without a ridge term, which is solved exactly whatever the user chose."""
         solver: SolverName = "homotopy" if self.family == "gaussian" and not self.grouped else "auto"
         return replace(self, solver=solver, penalty=None, l1_ratio=1.0, max_iter=Settings.max_iter)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], declared: type) -> "Settings":
+    def of(cls, options: Mapping[str, Any], declared: type) -> Settings:
         known = list(declared.__annotations__)
         for name in options.keys() - known:
             raise TypeError(f"This function has no option {name!r}. {suggest_option(name, known)}")

@@ -50,7 +50,7 @@ class FoldSums(NamedTuple):
     repeats: int
 
     @classmethod
-    def of(cls, model: Model, tests: Sequence[Ints], repeats: int) -> "FoldSums":
+    def of(cls, model: Model, tests: Sequence[Ints], repeats: int) -> FoldSums:
         (n, p), X, origin = model.X.shape, model.X, model.origin
         y = model.y.reshape(n, -1) - (times(X, origin)[:, None] if origin.any() else 0)
         centre, weights = np.r_[guess_centre(X), 0, guess_centre(y)], model.weights / model.weights.sum()

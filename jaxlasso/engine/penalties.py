@@ -47,7 +47,7 @@ def never_zero(penalty: Any) -> bool:
 def unpenalised(penalty: Any) -> Bools:
     """The columns (B, p) that nothing holds at zero."""
     if isinstance(penalty, Elementwise):
-        return np.equal(penalty.lam, 0)
+        return np.asarray(penalty.lam) == 0
     if isinstance(penalty, Groups):
         return np.add(penalty.weight, penalty.l1) == 0
     return (penalty.l1 == 0) & (penalty.lower < penalty.upper)

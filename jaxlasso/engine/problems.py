@@ -24,7 +24,7 @@ class Estimates(NamedTuple):
         """These come from factorisations, which cannot fail to converge."""
         return 0
 
-    def head(self, members: int) -> "Estimates":
+    def head(self, members: int) -> Estimates:
         return Estimates(self.columns, self.coef[:members], self.intercept[:members])
 
 
@@ -49,7 +49,7 @@ class Draw(NamedTuple):
     y: Floats | None = None
     rows: Ints | None = None  # of another table, which take the place of X
 
-    def take(self, members: Ints | slice) -> "Draw":
+    def take(self, members: Ints | slice) -> Draw:
         return Draw(*(None if field is None else field[members] for field in self))  # type: ignore[arg-type]
 
 
@@ -76,7 +76,7 @@ class Problems:
     empty: Bools  # (B, p): constant columns, or without an intercept, columns of zeros
     lost_outcome: Bools  # (B,): a class, all positive counts or all events are missing
     adaptation: Floats | float = 1.0  # (B, p): multiplies the model's penalty factors
-    apart: tuple["Problems", ...] = ()  # one for each response that is fitted on its own; this is the first
+    apart: tuple[Problems, ...] = ()  # one for each response that is fitted on its own; this is the first
     likely: Bools | None = None  # (B, P): columns that an earlier solve used, for the first working set
     source: Source = Source()  # noqa: RUF009
     null_fits: list[Any] = dataclasses.field(
@@ -87,7 +87,7 @@ class Problems:
     def x_length(self) -> Floats:
         return self.y_length[:, None] / self.unit
 
-    def drawn_by(self, draw: Callable[[int], Draw], table: Floats | None) -> "Problems":
+    def drawn_by(self, draw: Callable[[int], Draw], table: Floats | None) -> Problems:
         source, apart = self.source._replace(draw=draw, table=table), self.apart
         return dataclasses.replace(
             self, source=source, apart=tuple(one.drawn_by(draw, table) for one in apart)
@@ -118,7 +118,9 @@ class Problems:
         if l1_ratio < 1:  # seen from an origin other than zero, the ridge term has a slope
             ridge = (1 - l1_ratio) * self.scale
             l1, l2 = weight * (l1_ratio + ridge * np.abs(self.origin)), weight * ridge * unit
-        return ElasticNet(*map(self.with_intercept, (l1, l2, lower, upper), (0, 0, -np.inf, np.inf)))
+        return ElasticNet(
+            *map(self.with_intercept, (l1, l2, lower, upper), (0, 0, -np.inf, np.inf), strict=True)
+        )
 
     def free_within(self, allowed: Bools) -> ElasticNet:
         """No penalty on the `allowed` columns of the storage, and all others held at zero."""

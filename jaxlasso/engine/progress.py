@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy from tqdm import tqdm
+
 PATIENCE = 2.0  # seconds
 
 
@@ -24,8 +26,6 @@ def progress_bar(show: bool | None, total: int, unit: str) -> Iterator[Callable[
         first = min(first, time.monotonic()) if share else first
         done = round(share * total)
         if bar is None and (show or (show is None and done < total and overdue(started, first))):
-            from tqdm import tqdm
-
             bar = tqdm(total=total, initial=done, unit=f" {unit}", leave=bool(show))
         if bar is not None:
             bar.update(done - bar.n)

@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     weights: Floats  # they sum to one
 
     @classmethod
-    def of(cls, problems: Problems, member: int) -> "Rows":
+    def of(cls, problems: Problems, member: int) -> Rows:
         model, (draw, table, response) = problems.model, problems.source
         own = draw(member)
         X = model.X if own.rows is None else table[own.rows[0]]  # type: ignore[index]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
@@ -13,12 +13,10 @@ from jaxlasso.engine.job import Done, current, outside_of_jobs
 from jaxlasso.engine.progress import progress_bar
 from jaxlasso.engine.threads import available_threads, in_threads
 
-T = TypeVar("T")
-
 TURNS = 4  # chunks for each thread, before processes exchange their results
 
 
-def each_chunk(model: Model, size: int, plan: Chunks, run: Callable[[range, int], T]) -> Iterator[T]:
+def each_chunk[T](model: Model, size: int, plan: Chunks, run: Callable[[range, int], T]) -> Iterator[T]:
     """Yield `run(chunk, width)` for consecutive chunks of the `size` members, in order.
 
     Within a `Job`, a result may come from a checkpoint or from another process. It must then be made of
@@ -27,7 +25,7 @@ def each_chunk(model: Model, size: int, plan: Chunks, run: Callable[[range, int]
     return in_order(size, Runner(run, plan.width, plan.in_flight), model.settings.progress)
 
 
-def each_member(size: int, work: Callable[[int], T], devices: Sequence[Any] | None) -> list[T]:
+def each_member[T](size: int, work: Callable[[int], T], devices: Sequence[Any] | None) -> list[T]:
     """`work(i)` for each member, as `each_chunk` would give it, for what cannot be solved as a batch."""
     runner = Runner(lambda chunk, _: [work(i) for i in chunk], width=8, in_flight=1)
     own = [device for device in devices or () if device.process_index == jax.process_index()]
@@ -35,7 +33,7 @@ def each_member(size: int, work: Callable[[int], T], devices: Sequence[Any] | No
         return [result for chunk in in_order(size, runner, progress=False) for result in chunk]
 
 
-def in_order(size: int, runner: "Runner", progress: bool | None) -> Iterator[Any]:
+def in_order(size: int, runner: Runner, progress: bool | None) -> Iterator[Any]:
     job = current.get()
     with progress_bar(progress, size, "data sets") as report:
         for stop, result in (

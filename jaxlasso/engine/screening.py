@@ -29,7 +29,7 @@ def set_size(wanted: float, p: int, coarse: bool = False) -> int:
 
 def in_use(coef: Floats) -> Bools:
     """The columns (B, K, m) that any output of `coef` (B, K, ..., m) uses."""
-    return coef != 0 if coef.ndim == 3 else coef.any(axis=2)  # type: ignore[return-value]
+    return coef != 0 if coef.ndim == 3 else coef.any(axis=2)
 
 
 class Screen(NamedTuple):
@@ -47,12 +47,12 @@ class Screen(NamedTuple):
     least_lam: Any  # (B, 1)
 
     @classmethod
-    def of(cls, penalty: Any) -> "Screen":
+    def of(cls, penalty: Any) -> Screen:
         rest = unpenalised(penalty), LEAST_THRESHOLD / (strength(penalty).max(axis=1, keepdims=True) + 1e-200)
         if not isinstance(penalty, ElasticNet):
             return cls(None, None, penalty, *rest)
-        up, down = np.greater(penalty.upper, 0), np.less(penalty.lower, 0)
-        threshold = np.where(np.greater(penalty.l1, 0), penalty.l1, np.inf)
+        up, down = np.asarray(penalty.upper) > 0, np.asarray(penalty.lower) < 0
+        threshold = np.where(np.asarray(penalty.l1) > 0, penalty.l1, np.inf)
         return cls(up / threshold, None if (up == down).all() else down / threshold, None, *rest)
 
     def scores(self, xp: Any, correlation: Any, lambdas: Any) -> Any:

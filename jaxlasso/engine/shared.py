@@ -43,7 +43,7 @@ class SharedColumns(NamedTuple):
     def n_rows(self) -> int:
         return self.table.shape[0]
 
-    def response(self, c: int) -> "SharedColumns":
+    def response(self, c: int) -> SharedColumns:
         return self._replace(loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])
 
     def restrict(self, columns: Ints | None, gram: bool) -> Any:
@@ -92,7 +92,7 @@ class SharedColumns(NamedTuple):
             sums = xp.concatenate([sums, total * self.intercept], axis=2)
         return sums.reshape(*by_row.shape[:-1], -1)
 
-    def with_loss(self, loss: Any, null_residuals: Floats) -> "SharedColumns":
+    def with_loss(self, loss: Any, null_residuals: Floats) -> SharedColumns:
         """For other responses under the same weights."""
         storage = self._replace(loss=loss)
         return storage._replace(xy=np.asarray(_products(storage, null_residuals)))

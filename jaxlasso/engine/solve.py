@@ -45,13 +45,13 @@ class Solved(NamedTuple):
     def missed(self) -> int:
         return int((~self.converged).sum())
 
-    def head(self, members: int) -> "Solved":
+    def head(self, members: int) -> Solved:
         if members == len(self.coef):
             return self._replace(copies=None)
         fields = (_first(field, members=members) for field in self[1:-1])
         return Solved(self.columns, *fields, None)  # type: ignore[call-arg]
 
-    def pick(self, settings: Ints) -> "Solved":
+    def pick(self, settings: Ints) -> Solved:
         """Each member's own `settings` (B, L')."""
         names = "coef", "intercept", "lambdas", "t", "gap", "converged", "n_iter"
         return self._replace(**{name: _picked(getattr(self, name), settings) for name in names})
@@ -67,7 +67,7 @@ class Evidence(NamedTuple):
     lost_outcome: int
 
     @classmethod
-    def of(cls, solved: Solved) -> "Evidence":
+    def of(cls, solved: Solved) -> Evidence:
         return cls(
             solved.gap,
             solved.converged,
@@ -77,12 +77,12 @@ class Evidence(NamedTuple):
         )
 
     @classmethod
-    def exact(cls, members: int) -> "Evidence":
+    def exact(cls, members: int) -> Evidence:
         """For what was found by a factorisation."""
         return cls(np.zeros((members, 1)), np.ones((members, 1), bool), np.zeros(members, int), 0, 0)
 
     @classmethod
-    def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
+    def join(cls, parts: Sequence[Evidence]) -> Evidence:
         gap, converged, lost, *counts = zip(*parts, strict=True)
         return cls(np.concatenate(gap), np.concatenate(converged), np.sum(lost, axis=0), *map(sum, counts))
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+lazy from scipy import sparse
 
 from jaxlasso import core
 from jaxlasso.arrays import Floats, Ints
@@ -28,9 +29,7 @@ class SparseTable:
     base: Floats
 
     @classmethod
-    def of(cls, X: Any) -> "SparseTable":
-        from scipy import sparse
-
+    def of(cls, X: Any) -> SparseTable:
         (n, p), matrix = X.shape, X.tocsc()
         base = np.where(np.diff(matrix.indptr) > NEARLY_FULL * n, matrix.sum(axis=0) / n, 0)
         if base.any():
@@ -84,8 +83,6 @@ def strips_of(matrix: Any, rounded: bool) -> Strips:
 
 def packed(table: SparseTable, columns: Ints, shift: Floats, factor: Floats, loss: Any) -> Packed:
     """For a batch of one."""
-    from scipy import sparse
-
     part, is_subset = table.matrix[:, columns], len(columns) < len(table.base)
     transposed = sparse.vstack([part.T, sparse.csr_array(np.ones((1, part.shape[0])))], "csr")
     both = strips_of(part.tocsr(), is_subset), strips_of(transposed, is_subset)
@@ -101,7 +98,7 @@ class SparseColumns(NamedTuple):
     loss: Any
     xy: Floats  # (B, P) or (B, C, P)
 
-    def response(self, c: int) -> "SparseColumns":
+    def response(self, c: int) -> SparseColumns:
         return self._replace(loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])
 
     def restrict(self, columns: Ints | None, gram: bool) -> Any:

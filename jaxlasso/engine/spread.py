@@ -19,7 +19,7 @@ class Scaling(NamedTuple):
     to_one: float  # leave as it is
 
     @classmethod
-    def of_columns(cls, model: Model) -> "Scaling":
+    def of_columns(cls, model: Model) -> Scaling:
         settings = model.settings
         natural, centred = settings.natural_units, settings.fit_intercept or settings.family == "cox"
         return cls(
@@ -29,7 +29,7 @@ class Scaling(NamedTuple):
         )
 
     @classmethod
-    def of_responses(cls, model: Model) -> "Scaling":
+    def of_responses(cls, model: Model) -> Scaling:
         return cls(float(model.settings.fit_intercept), 0.0, float(model.settings.natural_units))
 
 
@@ -42,7 +42,7 @@ class Spread(NamedTuple):
     empty: Any
 
     @classmethod
-    def about(cls, xp: Any, centre: Any, error: Any, squares: Any, scaling: Scaling) -> "Spread":
+    def about(cls, xp: Any, centre: Any, error: Any, squares: Any, scaling: Scaling) -> Spread:
         """From the mean (`error`) and the mean square of the values less `centre`."""
         return spread(xp, centre + error, squares - error**2, scaling)
 

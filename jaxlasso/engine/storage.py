@@ -26,7 +26,7 @@ class Moments(NamedTuple):
     xy: Floats  # (B, p)
     yy: Floats  # (B,)
 
-    def response(self, c: int) -> "Moments":
+    def response(self, c: int) -> Moments:
         return Moments(self.xx, self.xy[:, c], self.yy[:, c])
 
     def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
@@ -55,7 +55,7 @@ class Columns(NamedTuple):
     def n_rows(self) -> int:
         return self.Z.shape[1]
 
-    def response(self, c: int) -> "Columns":
+    def response(self, c: int) -> Columns:
         return Columns(self.Z, self.y[:, c], self.xy[:, c])
 
     def restrict(self, columns: Ints | None, gram: bool) -> DataFit:

@@ -24,7 +24,7 @@ class Table:
     offset: float = field(default=np.inf, metadata={"static": True})
 
     @classmethod
-    def of(cls, X: Any, placement: Placement) -> "Table":
+    def of(cls, X: Any, placement: Placement) -> Table:
         if placement.on_host:
             return cls(X, X.shape, int(X.shape[1] > X.shape[0]))
         X = X if X.dtype.isnative else X.astype(X.dtype.newbyteorder("="))

@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+lazy from jax.experimental.multihost_utils import process_allgather
 
 from jaxlasso.engine.records import from_bytes, to_bytes
 
@@ -19,7 +20,7 @@ KINDS = {kind.__name__: kind for kind in (ValueError, TypeError, MemoryError, OS
 SHORT = 2**16  # bytes; messages are padded to this or a larger power of two, for few compiled programs
 
 
-def find_team(devices: Sequence[Any] | None) -> "Team | None":
+def find_team(devices: Sequence[Any] | None) -> Team | None:
     """The owners of `devices`, or None if this process is on its own."""
     # Threads reach their calls in no fixed order, so their messages could not be matched.
     if not jax.distributed.is_initialized() or threading.current_thread() is not threading.main_thread():
@@ -71,8 +72,6 @@ class Team:
 
     def _gather(self, content: bytes) -> Any:
         """A row of bytes from each process. All must be of one length."""
-        from jax.experimental.multihost_utils import process_allgather
-
         sharding = NamedSharding(self.mesh, PartitionSpec("processes"))
         rows = jax.make_array_from_process_local_data(sharding, np.frombuffer(content, np.uint8)[None])
         return process_allgather(rows, tiled=True)

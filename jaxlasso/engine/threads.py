@@ -11,12 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 MOST_THREADS = 8  # beyond this they only queue for the interpreter
 WORKER = "jaxlasso-worker"
@@ -62,7 +59,7 @@ def available_threads() -> int:
     return min(cores, MOST_THREADS)
 
 
-def in_threads(work: Callable[[S], T], items: Sequence[S], most: int = MOST_THREADS) -> Iterator[T]:
+def in_threads[S, T](work: Callable[[S], T], items: Sequence[S], most: int = MOST_THREADS) -> Iterator[T]:
     """Yield `work(item)` in order, running only a little ahead of the consumer."""
     if (threads := min(len(items), most)) <= 1 or (threads := min(threads, available_threads())) == 1:
         yield from map(work, items)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+lazy from scipy.special import softmax
 
 from jaxlasso.arrays import Floats
 from jaxlasso.core.gibbs import STRIDES, Draw, Hyperprior, Noise, Regression, State, log_likelihoods, sample
@@ -94,8 +95,6 @@ class Chains:
         grid = logs.mean() + logs.std() * GRID
         log_prior = np.asarray(_log_prior(UNIFORM_SHARE, np.exp(grid)))
         heights = np.array([_log_likelihoods(self.data, v, np.exp(grid)) for v in variances])
-        from scipy.special import softmax
-
         posterior = softmax(np.where(np.isnan(heights), -np.inf, heights) + log_prior, axis=1).mean(axis=0)
         top, inside = peak(grid, np.log(posterior + np.finfo(float).tiny) - log_prior)
         return float(np.exp(top)), inside

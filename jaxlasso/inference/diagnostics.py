@@ -1,6 +1,8 @@
 """R-hat and the effective sample size, on split chains and normal scores (Vehtari et al. 2021)."""
 
 import numpy as np
+lazy from scipy.fft import irfft, next_fast_len, rfft
+lazy from scipy.special import ndtri
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.threads import in_threads
@@ -46,8 +48,6 @@ def diagnose(draws: Floats) -> tuple[Floats, Floats]:
 
 def normal_scores(draws: Floats) -> Floats:
     """Replace each quantity's draws with the normal quantiles at their ranks over all chains."""
-    from scipy.special import ndtri
-
     flat = draws.reshape(len(draws), -1)
     size, scores = flat.shape[1], np.empty_like(flat)
     np.put_along_axis(scores, flat.argsort(axis=1), ndtri((np.arange(size) + 5 / 8) / (size + 1 / 4)), 1)
@@ -62,8 +62,6 @@ def variances(draws: Floats) -> tuple[Floats, Floats]:
 
 def effective_size(draws: Floats) -> Floats:
     """Autocorrelations are summed in pairs, kept from rising, until a pair is negative (Geyer 1992)."""
-    from scipy.fft import irfft, next_fast_len, rfft
-
     count, chains, length = draws.shape
     padded, size = next_fast_len(2 * length, real=True), chains * length
     power = np.abs(rfft(draws - draws.mean(axis=2, keepdims=True), padded)) ** 2

@@ -18,19 +18,19 @@ class Effects(NamedTuple):
     influence: Floats  # (m, n): each row's share of each error, so that se is its length
 
     @classmethod
-    def unknown(cls, coef: Floats, n: int) -> "Effects":
+    def unknown(cls, coef: Floats, n: int) -> Effects:
         """For coefficients that the data do not identify."""
         m = len(coef)
         return cls(coef.copy(), np.full(m, np.inf), np.zeros(m), np.zeros((m, n)))
 
     @classmethod
-    def join(cls, parts: Sequence["Effects"]) -> "Effects":
+    def join(cls, parts: Sequence[Effects]) -> Effects:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, chosen: Bools) -> "Effects":
+    def take(self, chosen: Bools) -> Effects:
         return Effects(*(field[chosen] for field in self))
 
-    def among(self, identified: Bools, coef: Floats) -> "Effects":
+    def among(self, identified: Bools, coef: Floats) -> Effects:
         """These effects at the places that are `identified`, and unknown ones with `coef` at the others."""
         effects = Effects.unknown(coef, self.influence.shape[1])
         for field, values in zip(effects, self, strict=True):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.linalg.lapack import dpstrf
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.engine.batch import Batch
@@ -26,7 +27,7 @@ class LeastSquares(NamedTuple):
     identified: Bools  # (p,): the column is not constant, and no combination of the others
 
     @classmethod
-    def of(cls, batch: Batch) -> "LeastSquares":
+    def of(cls, batch: Batch) -> LeastSquares:
         smoother = smoother_of(batch, penalised=False)
         return cls(batch, smoother, identified(smoother.right))
 
@@ -107,7 +108,5 @@ def identified(right: Floats) -> Bools:
 
 def least_rank(Z: Floats) -> int:
     """A lower bound on the rank of wide columns, at a small part of the cost of factorising them."""
-    from scipy.linalg.lapack import dpstrf
-
     gram = Z @ Z.T
     return int(dpstrf(gram, tol=CLEAR_PIVOT * gram.diagonal().max())[2])

@@ -16,7 +16,7 @@ class ChunkMoments(NamedTuple):
     selected: Ints
 
     @classmethod
-    def of(cls, columns: Ints, coef: Any) -> "ChunkMoments":
+    def of(cls, columns: Ints, coef: Any) -> ChunkMoments:
         """`coef` may be on the device."""
         mean, squares, selected = map(np.asarray, _moments(coef))
         return cls(len(coef), columns, mean, squares, selected)

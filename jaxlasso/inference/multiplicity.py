@@ -3,6 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+lazy from scipy.special import stdtr, stdtrit
 
 from jaxlasso.arrays import Floats
 from jaxlasso.inference.effects import Effects
@@ -28,8 +29,6 @@ def t_tests(
     seed: int,
 ) -> Tests:
     """Two-sided, against zero. `shared_df` is given if all errors rest on one estimate of σ."""
-    from scipy.special import stdtr, stdtrit
-
     df, tail = np.maximum(effects.df, 1), (1 - level) / 2
     se = np.maximum(effects.se, 1e-200)
     p_value = 2 * stdtr(df, -np.abs(effects.coef) / se)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.linalg import qr
 
 from jaxlasso.arrays import Floats, Ints
 from jaxlasso.engine.batch import Batch
@@ -54,7 +55,7 @@ def find_neighbours(
             all(each.converged for each in behind),
         )
 
-    return list(map(of, columns, consulted))
+    return list(map(of, columns, consulted, strict=True))
 
 
 def nodewise(
@@ -81,7 +82,7 @@ def nodewise(
             significant(Z, Z[:, own[b]], found.coef[b], found.residuals[b], n - model.has_intercept)
             for b in range(len(chunk))
         )
-        return list(map(Neighbours, kept, found.gap.tolist(), found.converged.tolist()))
+        return list(map(Neighbours, kept, found.gap.tolist(), found.converged.tolist(), strict=True))
 
     members = Members(len(nodes), lambda chunk: Draw(y=read(model.X, slice(None), nodes[chunk]).T))
     return [each for part in Batch(model, members).map_members(STRETCH, work) for each in part]
@@ -94,8 +95,6 @@ def padded(values: Ints, chunk: range, problems: Problems) -> Ints:
 
 def significant(Z: Floats, response: Floats, coef: Floats, residuals: Floats, df: int) -> Ints:
     """Refit a lasso's columns by least squares, and drop the weakest until all pass a t test."""
-    from scipy.linalg import qr
-
     p, support = Z.shape[1], np.flatnonzero(coef)
     Q, R, order = qr(Z[:, support], mode="economic", pivoting=True)
     rank = int((np.abs(np.diag(R)) > RESOLUTION).sum())

@@ -25,7 +25,7 @@ class Pilot(NamedTuple):
     coef: Floats  # (1 or B, p)
 
     @classmethod
-    def of(cls, model: Model, X: Any, y: Floats, coef: Floats) -> "Pilot":
+    def of(cls, model: Model, X: Any, y: Floats, coef: Floats) -> Pilot:
         """`X` (R, n, p), `y` (R, n) and `coef` (R, p) belong to R data sets with the model's weights."""
         n, intercept, root = y.shape[1], model.settings.fit_intercept, np.sqrt(model.weights)
         residuals = y - np.array([times(table, row) for table, row in zip(X, coef, strict=True)])
@@ -40,7 +40,7 @@ class Pilot(NamedTuple):
         least = (np.sqrt(np.log(n)) if threshold is None else threshold) * sigma / np.sqrt(n)
         return np.where(np.abs(self.coef) * length > least, self.coef, 0)
 
-    def take(self, data_sets: Ints) -> "Pilot":
+    def take(self, data_sets: Ints) -> Pilot:
         return Pilot(self.fitted[data_sets], self.residuals[data_sets], self.root, self.coef[data_sets])
 
     def with_signs(self, signs: Floats) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.linalg import qr
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core.gibbs import Regression
@@ -25,7 +26,7 @@ class Reduction:
     whole: Problems
 
     @classmethod
-    def of(cls, batch: Batch) -> "Reduction":
+    def of(cls, batch: Batch) -> Reduction:
         flat = (batch.scale == 0) & ~batch.empty
         if flat.any():
             batch = Batch(batch.model.with_settings(fit_intercept=True), in_numpy=True)
@@ -73,8 +74,6 @@ def rotate(Z: Floats, lengths: Floats, y: Floats) -> tuple[Floats, Floats, float
     Pivoting puts the rows in order of size, which keeps the sampler's factorisations accurate. Ties
     and signs are settled here and not by rounding, so that a seed gives the same draws in any units.
     """
-    from scipy.linalg import qr
-
     tilt = np.linspace(1, 0.99, len(lengths))
     Z *= lengths * tilt
     basis, triangle, order = qr(Z, overwrite_a=True, mode="economic", pivoting=True)

@@ -52,7 +52,7 @@ def refit(
     known = identified & np.isfinite(effects.se)
     return (
         effects.take(known).among(known, fit.coef[columns] / batch.whole.unit[0, columns]),
-        np.maximum(np.concatenate(gaps), [each.gap for each in neighbours]),
+        np.maximum(np.concatenate(gaps), np.array([each.gap for each in neighbours], float)),
         np.concatenate(converged) & np.array([each.converged for each in neighbours]),
     )
 

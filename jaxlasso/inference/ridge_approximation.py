@@ -73,7 +73,7 @@ class RidgeView(NamedTuple):
     x_mean: Floats
 
     @classmethod
-    def of(cls, model: Model, coef: Floats, form: Form) -> "RidgeView":
+    def of(cls, model: Model, coef: Floats, form: Form) -> RidgeView:
         batch = Batch(model, in_numpy=True)
         storage: Any = batch.whole.storage
         if form == "moore_penrose" and np.isnan(batch.t_ols()):

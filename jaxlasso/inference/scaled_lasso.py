@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.engine.problems import Problems
@@ -23,7 +24,7 @@ class Regressions(NamedTuple):
     converged: Bools
 
     @classmethod
-    def of(cls, problems: Problems, Z: Floats, y: Floats, solved: Solved, at: Ints) -> "Regressions":
+    def of(cls, problems: Problems, Z: Floats, y: Floats, solved: Solved, at: Ints) -> Regressions:
         """Each member's fit at its own place `at` on the path."""
         members, coef = np.arange(len(y)), np.zeros(problems.unit.shape)
         coef[:, solved.columns] = solved.coef[members, at] / problems.unit[:, solved.columns]
@@ -34,8 +35,6 @@ class Regressions(NamedTuple):
 
 def noise_quantile(p: int, admitted: float) -> float:
     """The size of a z statistic that about `admitted` of p columns of pure noise would exceed."""
-    from scipy.special import ndtri
-
     return float(-ndtri(admitted / (2 * p)))
 
 

@@ -18,7 +18,7 @@ class Smoother(NamedTuple):
     scores: Floats  # (r,): the response's components
 
     @classmethod
-    def of(cls, Z: Floats, y: Floats, l2: Floats) -> "Smoother":
+    def of(cls, Z: Floats, y: Floats, l2: Floats) -> Smoother:
         free = l2 == 0
         U0, d0, V0 = thin_svd(Z[:, free])
         # The penalised columns, less what the free ones explain, scaled so that their penalties are equal.

@@ -28,7 +28,7 @@ class Nodes(NamedTuple):
     root: Floats  # (N, d, p): the coefficients are root @ z, and their covariance is root @ root.T
     z: Floats  # (N, p)
 
-    def pick(self, which: Ints | Bools | slice) -> "Nodes":
+    def pick(self, which: Ints | Bools | slice) -> Nodes:
         return Nodes(*(field[which] for field in self))  # type: ignore[arg-type]
 
     def costs(self) -> Floats:
@@ -37,7 +37,7 @@ class Nodes(NamedTuple):
             "ndp,ndp->nd", self.root, self.root
         )
 
-    def branch(self, at: Ints) -> tuple["Nodes", "Nodes"]:
+    def branch(self, at: Ints) -> tuple[Nodes, Nodes]:
         """The nodes that keep, and that drop, the undecided column at position `at`."""
         rows, d = np.arange(len(at)), self.columns.shape[1]
         others = rows[:, None], np.arange(d - 1) + (np.arange(d - 1) >= at[:, None])

@@ -8,6 +8,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
+lazy from matplotlib import pyplot
 
 from jaxlasso.arrays import Bools, Floats, Ints
 
@@ -16,8 +17,6 @@ AXIS_LABELS = {"lam": "penalty λ", "t": "bound t", "s": "fraction s = t / t_OLS
 
 def axes(ax: Axes | None, size: tuple[float, float] = (8, 5)) -> Axes:
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax

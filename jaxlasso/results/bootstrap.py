@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints, as_offset, check_level
 from jaxlasso.results.context import ENDS_EARLY
@@ -14,11 +15,8 @@ from jaxlasso.results.fit import Fit, Path, spread_over
 from jaxlasso.results.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.samples import Samples
 from jaxlasso.results.table import Summarised, Table, count, rank_notes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 from jaxlasso.slabs import slabs
+lazy from jaxlasso.plot.bootstrap import plot_bootstrap
 
 SLAB = 2**23  # values of `samples` made dense at once
 
@@ -205,14 +203,12 @@ class Bootstrap(Summarised):
         """Estimates and standard errors: at the penalty nearest to `lam`, or at five along the path."""
         return self._table(max_rows=None, lam=lam)
 
-    def plot(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
+    def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Draw the coefficients and some resamples, with dotted bands that hold the central `level` of all.
 
         The bands show how much the estimate varies. They are not confidence intervals, since the
         lasso is biased.
         """
-        from jaxlasso.plot.bootstrap import plot_bootstrap
-
         return plot_bootstrap(self, ax, level)
 
     def _notes(self) -> list[str]:
@@ -267,7 +263,9 @@ class Bootstrap(Summarised):
         else:
             where, notes = "", [f"Estimate (standard error), at {len(at)} of {len(lambdas)} penalties."]
             for i, estimates, errors in zip(at, coef + 0.0, se, strict=True):
-                columns[f"[{i}] lam {lambdas[i]:.3g}"] = map("{:.3g} ({:.2g})".format, estimates, errors)
+                columns[f"[{i}] lam {lambdas[i]:.3g}"] = map(
+                    "{:.3g} ({:.2g})".format, estimates, errors, strict=True
+                )
         notes += (
             hidden
             + self._notes()

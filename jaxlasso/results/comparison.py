@@ -1,17 +1,16 @@
 """Several estimators side by side."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Floats
 from jaxlasso.results.context import Context
 from jaxlasso.results.fit import Fit
 from jaxlasso.results.table import Summarised, Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from jaxlasso.plot.coefficients import plot_comparison
 
 
 class Entry(NamedTuple):
@@ -48,10 +47,8 @@ class Comparison(Summarised):
         """How much each column matters, for choosing which ones to show."""
         return np.sum([np.abs(entry.fit.coef) for entry in self.entries.values()], axis=0)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each method's estimates, plus and minus one standard error."""
-        from jaxlasso.plot.coefficients import plot_comparison
-
         return plot_comparison(self, ax)
 
     def _tidy(self) -> dict[str, Any]:
@@ -69,7 +66,9 @@ class Comparison(Summarised):
         columns: dict[str, Any] = {"": [*labels, "tuning", "se from", "CV error"]}
         for name, entry in self.entries.items():
             estimates = np.r_[entry.fit.intercept, entry.fit.coef][shown] + 0.0
-            cells = map("{:.3g} ({:.2g})".format, estimates, np.r_[entry.intercept_se, entry.se][shown])
+            cells = map(
+                "{:.3g} ({:.2g})".format, estimates, np.r_[entry.intercept_se, entry.se][shown], strict=True
+            )
             columns[name] = [
                 *cells,
                 entry.tuning,

@@ -35,13 +35,13 @@ def certificates(results: Sequence[Any]) -> tuple[Floats, Bools]:
 
 
 def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
-    missed = ~np.asarray(converged)
+    gaps, missed = np.asarray(gap, float), ~np.asarray(converged)
     if missed.any():
         count = f"{missed.sum()} of {missed.size} fits" if missed.size > 1 else "the fit"
-        return f"{count} did not converge (worst gap {np.asarray(gap)[missed].max():.2g})"
+        return f"{count} did not converge (worst gap {gaps[missed].max():.2g})"
     if missed.size == 1:
-        return f"converged (gap {np.max(gap):.2g})"
-    return f"all {missed.size} fits converged (worst gap {np.max(gap):.2g})"
+        return f"converged (gap {gaps.max():.2g})"
+    return f"all {missed.size} fits converged (worst gap {gaps.max():.2g})"
 
 
 def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: int = 0) -> None:

@@ -1,17 +1,16 @@
 """The result of the debiased lasso."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit
 from jaxlasso.results.table import Summarised, Table, count, listing
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from jaxlasso.plot.intervals import plot_intervals
 
 ADJUSTMENTS = {
     "holm": "Holm",
@@ -79,10 +78,8 @@ class Debiased(Summarised):
         """The places of the `most` entries with the smallest p-values, in their own order."""
         return np.sort(np.argsort(-self.sizes, kind="stable")[:most])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the most significant coefficients and their intervals, and mark which survive adjustment."""
-        from jaxlasso.plot.intervals import plot_intervals
-
         return plot_intervals(self, ax)
 
     def _tidy(self) -> dict[str, Any]:

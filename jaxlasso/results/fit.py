@@ -2,19 +2,18 @@
 
 import operator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.context import Context
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.prediction import Scale
 from jaxlasso.results.table import Summarised, Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from jaxlasso.plot.coefficients import plot_coefficients, plot_path
 
 
 class Estimate(Summarised):
@@ -79,10 +78,8 @@ class Fit(Estimate):
     n_iter: int
     context: Context
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the largest coefficients."""
-        from jaxlasso.plot.coefficients import plot_coefficients
-
         return plot_coefficients(self, ax)
 
     def _headline(self) -> str:
@@ -137,20 +134,18 @@ class Path(Estimate):
             context=self.context,
         )
 
-    def _part(self, fits: slice) -> "Path":
+    def _part(self, fits: slice) -> Path:
         fields = {name: value[fits] for name, value in vars(self).items() if name != "context"}
         return Path(**fields, context=self.context)
 
-    def _ended_at(self, size: int) -> "Path":
+    def _ended_at(self, size: int) -> Path:
         """Its first fits, where the others mean nothing."""
         if size == len(self):
             return self
         return replace(self._part(slice(size)), context=replace(self.context, ends_early=True))
 
-    def plot(self, ax: "Axes | None" = None, against: str = "lam") -> "Axes":
+    def plot(self, ax: Axes | None = None, against: str = "lam") -> Axes:
         """Draw the coefficients against "lam", the bound "t" or the fraction "s"."""
-        from jaxlasso.plot.coefficients import plot_path
-
         return plot_path(self, ax, against)
 
     def _tidy(self) -> dict[str, Any]:

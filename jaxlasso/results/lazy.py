@@ -1,12 +1,10 @@
 """Parts of a result that cost something, and that few callers want."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-class Lazy(Generic[T]):
+class Lazy[T]:
     """Call it for the value. It is computed once, and what it was computed from is then let go."""
 
     value: T

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.special import stdtr
 
 from jaxlasso.arrays import Floats
 from jaxlasso.results.fit import Fit, Path
@@ -80,8 +81,6 @@ class OLSFit(RidgeFit):
         return self._columns()["p"][1:]
 
     def _columns(self) -> dict[str, Floats]:
-        from scipy.special import stdtr
-
         columns = super()._columns()
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit, or no intercept
             t = columns["coef"] / columns["se"]

@@ -1,17 +1,16 @@
 """The posterior of the Bayesian lasso."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Floats
 from jaxlasso.results.context import Context
 from jaxlasso.results.table import Summarised, Table, count
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from jaxlasso.plot.posterior import plot_posterior
 
 MOST_RHAT, LEAST_ESS = 1.05, 400
 STATISTICS = ("mean", "median", "lower", "upper", "rhat", "ess")
@@ -80,10 +79,8 @@ class Posterior(Summarised):
         """The whole table, of which `repr` shows a few rows."""
         return self._table(max_rows=None)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the largest coefficients' medians, with their 50% and `level` credible intervals."""
-        from jaxlasso.plot.posterior import plot_posterior
-
         return plot_posterior(self, ax)
 
     def _tidy(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any, Literal, get_args
 
 import numpy as np
+lazy from scipy.special import expit, softmax
 
 from jaxlasso.arrays import Floats
 from jaxlasso.slabs import times
@@ -26,8 +27,6 @@ def on_scale(eta: Floats, scale: Scale, family: str, classes: Any = None) -> Any
         return classes[(eta > 0) * 1 if family == "binomial" else eta.argmax(axis=-1)]
     if scale == "link" or family not in ("binomial", "multinomial", "poisson", "cox"):
         return eta
-    from scipy.special import expit, softmax
-
     if family in ("poisson", "cox"):
         return np.exp(np.minimum(eta, 700))
     return expit(eta) if family == "binomial" else softmax(eta, axis=-1)

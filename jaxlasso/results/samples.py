@@ -19,7 +19,7 @@ class Piece(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, columns: Ints, coef: Any) -> "Piece":
+    def of(cls, columns: Ints, coef: Any) -> Piece:
         """`coef` may be on the device."""
         return cls(coef.shape, columns, *nonzeros(coef))
 

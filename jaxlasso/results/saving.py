@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from jaxlasso.files import File, as_path, replacing
 from jaxlasso.results.packing import Packer, Unknown, unpack
 from jaxlasso.results.table import Summarised
+lazy from jaxlasso import __version__
 
 FORMAT, VERSION, MANIFEST = "jaxlasso", 1, "jaxlasso.json"
 START = b"PK\x03\x04"  # of every zip
@@ -32,8 +33,6 @@ def save(result: Summarised, file: File, notation: dict[str, Any] | None = None)
 
     `notation` is the command's record of how its data file was written.
     """
-    from jaxlasso import __version__
-
     if not isinstance(result, Summarised):
         raise TypeError(f"Only results, such as a Fit, can be saved. This is a {type(result).__name__}.")
     packer, checksums = Packer(), {}

@@ -1,15 +1,14 @@
 """The result of a Monte Carlo study."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Floats
 from jaxlasso.results.table import Summarised, Table, count
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from jaxlasso.plot.simulation import plot_simulation
 
 
 class Finding(NamedTuple):
@@ -46,10 +45,8 @@ class Simulation(Summarised):
             )
         return found[0]
 
-    def plot(self, ax: "Axes | None" = None, metric: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, metric: str | None = None) -> Axes:
         """Draw one metric, ± two Monte Carlo errors: "se_ratio" if there is one, or else "model_error"."""
-        from jaxlasso.plot.simulation import plot_simulation
-
         return plot_simulation(self, ax, metric)
 
     def _tidy(self) -> dict[str, Any]:

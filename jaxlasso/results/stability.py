@@ -1,17 +1,16 @@
 """The result of stability selection."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Path
 from jaxlasso.results.table import Summarised, Table, count
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from jaxlasso.plot.stability import plot_stability
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,10 +47,8 @@ class Stability(Summarised):
     def feature_names(self) -> tuple[str, ...]:
         return self.path.feature_names
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw how each column's `frequency` builds up along the path, with the selected ones named."""
-        from jaxlasso.plot.stability import plot_stability
-
         return plot_stability(self, ax)
 
     def _tidy(self) -> dict[str, Any]:

@@ -1,16 +1,14 @@
 """Results that are about which columns are in the model: best subsets, and the lasso's knots."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.results.fit import Fit, Path
 from jaxlasso.results.table import listing
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,7 +34,7 @@ class Subsets(Path):
         support = tuple(np.flatnonzero(self.chosen[index]).tolist())
         return SubsetFit(**vars(super().__getitem__(index)), support=support, rss=float(self.rss[index]))
 
-    def plot(self, ax: "Axes | None" = None, against: str = "size") -> "Axes":
+    def plot(self, ax: Axes | None = None, against: str = "size") -> Axes:
         """Draw the coefficients against the size, or against t or s."""
         return super().plot(ax, against)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxlasso.files import File
 from jaxlasso.frames import to_frame
+lazy from jaxlasso.results.saving import save
 
 
 class Table(str):
@@ -16,13 +17,13 @@ class Table(str):
     html: str
 
     @classmethod
-    def of(cls, title: str, columns: Mapping[str, Any], notes: Sequence[str] = ()) -> "Table":
+    def of(cls, title: str, columns: Mapping[str, Any], notes: Sequence[str] = ()) -> Table:
         """The first column is set flush left, and the others flush right."""
         cells = [[heading, *map(format_cell, values)] for heading, values in columns.items()]
         widths = [max(map(len, column)) for column in cells]
         rows = list(zip(*cells, strict=True))
         lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]).rstrip()
             for row in rows
         ]
         table = cls("\n".join([title, *lines, *notes]))
@@ -60,8 +61,6 @@ class Summarised:
 
     def save(self, file: File) -> None:
         """Write the result to `file`, whole or not at all. `jaxlasso.load` reads it."""
-        from jaxlasso.results.saving import save
-
         save(self, file)
 
     def __repr__(self) -> str:

@@ -1,19 +1,18 @@
 """The results of choosing a penalty."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
 from jaxlasso.results.prediction import Scale
 from jaxlasso.results.table import Summarised, Table, rank_notes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from jaxlasso.plot.tuning import plot_curve
 
 
 def choose(errors: Floats, simplicity: Floats, se: Floats | None = None) -> Ints:
@@ -71,10 +70,8 @@ class Curve(Summarised):
         """The predictions of `fit_min`."""
         return self.fit_min.predict(X, offset, scale)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the curve, with the choices marked."""
-        from jaxlasso.plot.tuning import plot_curve
-
         return plot_curve(self, ax)
 
     def _scores(self) -> dict[str, Floats]:
@@ -106,7 +103,7 @@ class CrossValidation(Curve):
     lost: Ints  # (p,): folds in whose training rows the column was constant
     lost_rank: int  # with `s`: folds whose least-squares fit is not unique
     l1_ratio: float
-    curves: tuple["CrossValidation", ...] = ()  # one for each l1_ratio and gamma; this one is the best
+    curves: tuple[CrossValidation, ...] = ()  # one for each l1_ratio and gamma; this one is the best
     measure: str = "deviance"
     gamma: float | None = None  # of the relaxed lasso
     lost_outcome: int = 0  # folds whose training rows lack a class, a positive count or an event
@@ -147,7 +144,7 @@ class CrossValidation(Curve):
     def choices(self) -> dict[str, int]:
         return {"min": self.index_min, "1se": self.index_1se}
 
-    def _head(self, size: int) -> "CrossValidation":
+    def _head(self, size: int) -> CrossValidation:
         by_penalty = ("grid", "mean", "se", "fold_errors", "gap", "converged")
         fields = {name: getattr(self, name)[..., :size] for name in by_penalty}
         return replace(self, path=self.path._ended_at(size), **fields)

@@ -81,7 +81,7 @@ class Nested(NamedTuple):
     pairs: list[tuple[int, ...]]  # each outer fold alone, then each two
 
     @classmethod
-    def of(cls, outer: Folds) -> "Nested":
+    def of(cls, outer: Folds) -> Nested:
         K, rows = len(outer.tests), np.concatenate(outer.tests)
         if outer.trains is not None or len(np.unique(rows)) < len(rows) or not 3 <= K <= 100:
             raise ValueError(

@@ -1,7 +1,7 @@
 """Stretch an automatic grid toward smaller penalties, for as long as that improves the best score."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from jaxlasso.engine.job import renumber_stages
 from jaxlasso.results import Path
 from jaxlasso.results.tuning import choose
 from jaxlasso.selection.headroom import unpenalised_fit_is_better
-
-T = TypeVar("T")
 
 NEAR_THE_END = 1.25  # times the least penalty; curves are bumpy, so a best score within this is at the end
 STRETCH = 3.0  # the ratio of penalties over which a curve's slope is measured
@@ -74,7 +72,7 @@ def scores_of(batch: Batch, path: Path, errors: Floats, can_go_on: Any = True) -
     return scores._replace(has_more_to_find=has_more_to_find)
 
 
-def deep_enough(attempt: Callable[[float], tuple[T, Sequence[Scores]]], model: Model) -> T:
+def deep_enough[T](attempt: Callable[[float], tuple[T, Sequence[Scores]]], model: Model) -> T:
     """The best of `attempt(depth)`, which tunes on a grid that ends at `depth` times its usual end."""
     depth = 1.0
     result, curves = attempt(depth)

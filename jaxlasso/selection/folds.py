@@ -30,7 +30,7 @@ class Folds(NamedTuple):
     @classmethod
     def of(
         cls, model: Model, tests: Sequence[Ints], trains: Sequence[Ints] | None = None, repeats: int = 1
-    ) -> "Folds":
+    ) -> Folds:
         summed = trains is None and not is_sparse(model.X) and is_partition(model, tests, repeats)
         sums = Lazy(partial(FoldSums.of, model, tests, repeats)) if summed else None
         return cls(model, tests, trains, repeats, sums)

@@ -46,7 +46,7 @@ class Tests(NamedTuple):
     trained: Floats | None = None  # (B, n): the counts of the training rows, which Cox's deviance needs
 
     @classmethod
-    def counted(cls, model: Model, counts: Floats, draw: Draw, table: Floats | None = None) -> "Tests":
+    def counted(cls, model: Model, counts: Floats, draw: Draw, table: Floats | None = None) -> Tests:
         """The rows whose `counts` (B, n) are positive, for members that were trained on `draw`."""
         most = max(np.count_nonzero(counts, axis=1).max(), 1)
         at = np.argsort(counts == 0, axis=1, kind="stable")[:, :most]
@@ -59,7 +59,7 @@ class Tests(NamedTuple):
             draw.counts,
         )
 
-    def pieces(self, estimates: Estimates) -> Iterator["Tests"]:
+    def pieces(self, estimates: Estimates) -> Iterator[Tests]:
         """A slab of each member's rows at a time."""
         width = len(self.rows) * (not is_sparse(self.X)) * len(estimates.columns) + estimates.intercept.size
         size = (width, device_slab()) if is_on_device(self.X) else (min(width, WIDEST),)
@@ -98,7 +98,7 @@ class Tests(NamedTuple):
             estimates = estimates._replace(coef=np.asarray(estimates.coef))
         if is_ranked:
             eta = np.concatenate([piece.predictors(estimates) for piece in self.pieces(estimates)], axis=1)
-            found = np.array([*map(ranking, eta, self.y, self.weights)])
+            found = np.array([*map(ranking, eta, self.y, self.weights, strict=True)])
             return found, total * ~np.isnan(found[:, 0])
         divisor = np.where(total > 0, total, 1)[:, None]
         if is_cox:

@@ -40,7 +40,7 @@ def accuracy(design: Design, coef: Floats) -> Iterator[Measure]:
     squared_bias = float(losses.mean() - variances.mean())
     yield "squared_bias", "all", squared_bias, float(np.hypot(mean(2 * error @ bias)[1], second_order))
     yield "variance", "all", *mean(variances)
-    yield "exact_support", "all", *mean(((coef != 0) == (design.coef != 0)).all(axis=1))
+    yield "exact_support", "all", *mean(((coef != 0) == (design.coef != 0)).all(axis=1).astype(float))
     for name, members in groups(design):
         yield "selected", name, *mean((coef[:, members] != 0).mean(axis=1))
 

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import ndtri
 
 from jaxlasso.arrays import Floats, check_level
 from jaxlasso.engine.capacity import require_room
@@ -151,8 +152,6 @@ class Study:
         return {key: np.concatenate(parts) for key, parts in found.items()}
 
     def fit(self, name: str, X: Floats, y: Floats, start: int) -> Iterator[tuple[Key, Floats]]:
-        from scipy.special import ndtri
-
         seed = self.seed * 2**32 + start
         data = Replications(X, y, ESTIMATORS[name], self.grids[name], self.folds, seed, self.devices)
         settings, coef = data.estimates()

@@ -24,7 +24,7 @@ class Grid(NamedTuple):
     eps: float
 
     @classmethod
-    def of(cls, alphas: Any, eps: float, n_alphas: Any) -> "Grid":
+    def of(cls, alphas: Any, eps: float, n_alphas: Any) -> Grid:
         """Where they are unset, `alphas` and `n_alphas` are None or a word, by scikit-learn's version."""
         if np.ndim(alphas):
             given = check_numbers("alphas", alphas, min_val=0.0, max_val=np.inf, include_boundaries="left")

@@ -29,7 +29,7 @@ class Limits(NamedTuple):
     earlier: int = 0  # the iterations of earlier fits; a warm start takes them again, and then its own
 
     @classmethod
-    def of(cls, estimator: Any) -> "Limits":
+    def of(cls, estimator: Any) -> Limits:
         earlier = getattr(estimator, "_iterations", 0) if getattr(estimator, "warm_start", False) else 0
         max_iter = Settings.max_iter if estimator.max_iter is None else max(estimator.max_iter, 1)
         return cls(estimator.tol, max_iter, earlier)

@@ -18,7 +18,7 @@ class Splits(NamedTuple):
     pairs: list[tuple[Any, Any]]
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any, metadata: dict[str, Any]) -> "Splits":
+    def of(cls, estimator: Any, X: Any, y: Any, metadata: dict[str, Any]) -> Splits:
         """From `estimator.cv`, which gets the `metadata` that it has requested."""
         _raise_for_params(metadata, estimator, "fit")
         routed = process_routing(estimator, "fit", **metadata).splitter.split if metadata else {}
