@@ -242,17 +242,13 @@ def as_design(given: Any, names: Sequence[str] | None = None, rows: Ints | None 
 
 
 def as_offset(
-    given: Any, n: int, outputs: Sequence[str] | None, family: Any, rows: Ints | None = None
+    given: Any, n: int, outputs: Sequence[str] | None, one_for_each: bool, rows: Ints | None = None
 ) -> Floats:
-    """(n,), or (n, C) for C `outputs`."""
+    """(n,), or (n, C) for C `outputs`. Unless they need `one_for_each`, they may share a column."""
     if given is None:
         return np.zeros((n, len(outputs)) if outputs else n)
     offset = as_floats("offset", given, rows=rows)
-    if (
-        outputs
-        and offset.shape != (n, len(outputs))
-        and (offset.size > n or (offset.ndim and family == "multinomial"))
-    ):
+    if outputs and offset.shape != (n, len(outputs)) and (offset.size > n or (offset.ndim and one_for_each)):
         raise ValueError(
             f"offset has shape {offset.shape}, but needs a column for each response or class: "
             f"{(n, len(outputs))}."

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 import jaxlasso.sklearn
-from jaxlasso.engine import compilation
+from jaxlasso import compilation
 from tests.designs import X, correlated, y
 
 

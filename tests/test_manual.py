@@ -16,7 +16,7 @@ LAYERS = [
     "results",
     "engine",
     "penalties families frames columns assembly files datasets",
-    "core arrays values slabs",
+    "core arrays values slabs compilation",
 ]
 
 

@@ -12,9 +12,9 @@ from jaxlasso.cli.info import info
 from jaxlasso.cli.notation import MISSING
 from jaxlasso.cli.predict import predict
 from jaxlasso.engine.options import Settings, SolverName
+from jaxlasso.families.base import choices
 from jaxlasso.files import as_path
 
-FAMILIES = "gaussian", "binomial", "poisson", "multinomial", "cox"
 MEASURES = "deviance", "misclassification", "auc", "concordance"
 DEFAULT = " (default: %(default)s)"
 COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
@@ -56,7 +56,7 @@ def add_fit(command: argparse.ArgumentParser) -> None:
     add("--offset", metavar="COLUMN", help="a known part of each prediction")
 
     add = command.add_argument_group("model").add_argument
-    add("--family", choices=FAMILIES, default=Settings.family, help="the kind of response" + DEFAULT)
+    add("--family", choices=choices(), default=str(Settings.family), help="the kind of response" + DEFAULT)
     add("--l1-ratio", type=float, default=Settings.l1_ratio, help="from 0 (ridge) to 1 (lasso)" + DEFAULT)
     add("--lower", type=float, help="a lower bound on every coefficient")
     add("--upper", type=float, help="an upper bound on every coefficient")

@@ -15,13 +15,13 @@ from jaxlasso.cli.request import Request
 from jaxlasso.cli.spelling import check_labels
 from jaxlasso.cli.study import Study
 from jaxlasso.columns import ColumnError, are_codes
+from jaxlasso.families.base import named
 from jaxlasso.files import check_writable, replacing
 from jaxlasso.results.saving import save
 from jaxlasso.values import is_number, label
 lazy from jaxlasso.cli.report import page
 
 PASSED_ON = "family", "l1_ratio", "standardize", "fit_intercept", "solver", "tol", "max_iter"
-CLASS_FAMILIES = "binomial", "multinomial"
 STAGES = "folds", "resamples"
 
 
@@ -94,8 +94,9 @@ def check_roles(arguments: Namespace) -> list[str]:
     uses.update(set(arguments.distinct) & set(arguments.drop))
     for name in (name for name, times in uses.items() if times > 1):
         raise ValueError(f"The options give column {name!r} two roles. Name it in only one of them.")
-    given, needed = len(arguments.response), 2 if arguments.family == "cox" else 1
-    if arguments.family != "gaussian" and given != needed:
+    family = named(arguments.family)
+    given, needed = len(arguments.response), 2 if family.is_survival else 1
+    if not family.is_least_squares and given != needed:
         form = "--response TIME --response STATUS" if needed == 2 else "one --response"
         raise ValueError(f"--family {arguments.family} takes {form}, but was given {given}.")
     return roles
@@ -107,7 +108,7 @@ def usable_rows(whole: Any, roles: list[str], arguments: Namespace) -> Any:
     if idle.all():
         raise ValueError(f"{arguments.data}: all weights are zero. Give at least one row a positive weight.")
     used = reading.complete_rows(whole[~idle], arguments)
-    classes = arguments.response if arguments.family in CLASS_FAMILIES else []
+    classes = arguments.response if named(arguments.family).has_classes else []
     with reading.file_terms(used, arguments):
         for name in used.select_dtypes(["object", "string", "category"]):
             if name in classes or name not in roles:
@@ -131,8 +132,8 @@ def predictors(frame: Any, roles: list[str], arguments: Namespace) -> Any:
 
 
 def response(frame: Any, arguments: Namespace) -> Any:
-    names = arguments.response
-    if arguments.family in CLASS_FAMILIES:
+    names, family = arguments.response, named(arguments.family)
+    if family.has_classes:
         labels = np.array(list(map(label, frame[names[0]].tolist())))
         distinct = np.unique(labels).tolist()
         if not all(map(is_number, distinct)) or are_codes(distinct):
@@ -141,10 +142,7 @@ def response(frame: Any, arguments: Namespace) -> Any:
         return values.astype(int) if (values == values.round()).all() else values
     y = frame[names].assign(**{name: reading.numbers(frame, name) for name in names})
     last = y[names[-1]].to_numpy()
-    if arguments.family == "poisson":
-        refuse(names[-1], last, last < 0, "a negative count")
-    if arguments.family == "cox":
-        refuse(names[-1], last, ~np.isin(last, (0, 1)), "but the status is 1 for an event and 0 if censored")
+    refuse(names[-1], last, *family.faults(last))
     return y if len(names) > 1 else y[names[0]]
 
 

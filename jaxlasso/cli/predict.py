@@ -29,7 +29,7 @@ def predict(arguments: Namespace) -> None:
     with reading.file_terms(frame, arguments):
         options = {"offset": reading.numbers(frame, arguments.offset)} if arguments.offset else {}
         values = fit.predict(apply(encoding, frame), scale=arguments.scale, **options)
-    if fit.context.family == "binomial" and arguments.scale != "class":
+    if fit.context.kind.has_one_odds and arguments.scale != "class":
         quantity = "probability" if arguments.scale == "response" else "log-odds"
         output.note(f"The prediction is the {quantity} of {fit.classes[1]}.")
 

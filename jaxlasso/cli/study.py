@@ -30,7 +30,7 @@ class Study:
     def estimates(self) -> dict[str, Any]:
         """A row for each term, and for each response or class."""
         fit, boot, outputs = self.fit, self.bootstrap, output_names(self.fit)
-        first = int(self.arguments.family == "cox")  # which has no intercept
+        first = int(fit.context.kind.is_survival)  # which has no intercept
         terms = ["(intercept)", *fit.feature_names][first:]
 
         def column(intercept: Any, coef: Any) -> Any:
@@ -62,12 +62,12 @@ class Study:
     def tuning(self) -> dict[str, Any] | None:
         if (cv := self.cv) is None:
             return None
-        rule, family = self.arguments.rule, self.arguments.family
+        rule, family = self.arguments.rule, self.fit.context.kind
         measure, i = self.arguments.measure or "deviance", cv.choices[rule]
         return {
             "folds": len(cv.fold_errors),
             "rule": rule,
-            "measure": "mean squared error" if (measure, family) == ("deviance", "gaussian") else measure,
+            "measure": "mean squared error" if measure == "deviance" and family.is_least_squares else measure,
             "mean": plain(float(cv.mean[i])),
             "se": plain(float(cv.se[i])),
             "lam_min": cv.lam_min,

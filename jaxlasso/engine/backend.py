@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxlasso.engine.compilation import bounded_jit
+from jaxlasso.compilation import bounded_jit
 from jaxlasso.engine.forks import no_jax_after_fork
 
 HOST_PLATFORM = "cpu"

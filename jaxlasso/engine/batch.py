@@ -122,7 +122,7 @@ class Batch:
                 f"{kind} bounds the L1 norm of one response's lasso, and does not order these fits. "
                 "Give the penalty as lam or lambdas."
             )
-        if kind == "s" and settings.family != "gaussian":
+        if kind == "s" and not settings.family.is_least_squares:
             raise ValueError(
                 f"s refers to least squares, not to the {settings.family} family. Give t or lam."
             )

@@ -41,8 +41,8 @@ def usual_solvers(settings: Settings, n: int, p: int) -> list[Solver]:
 def head_start(settings: Settings, n: int, p: int, sparse: bool) -> list[Solver]:
     """What is faster for an elastic net at positive λ on p coefficients."""
     conjugate = CONJUGATE._replace(budget=max(min(n, p), 1000))  # beyond, factorising is cheaper
-    if settings.family != "gaussian":  # a loss of the user's has no known scale for the trust region
-        return [conjugate] if isinstance(settings.family, str) and min(n, p) >= 256 else []
+    if not settings.family.is_least_squares:  # a loss of the user's has no known scale for the trust region
+        return [conjugate] if settings.family.is_on_log_scale and min(n, p) >= 256 else []
     if settings.l1_ratio == 1:
         return [conjugate] if has_many_knots(n, p, sparse) else []
     if not on_host():

@@ -81,7 +81,9 @@ def device_bytes(model: Model, n_lambdas: int) -> tuple[int, int]:
     """Roughly the memory that a chunk needs on an accelerator: for all of its members, and for each."""
     (n, p), C, settings = model.X.shape, len(model.outputs or [None]), model.settings
     results = 8 * 3 * n_lambdas * p * C
-    one_design = settings.family != "gaussian" and settings.solver == "auto" and not settings.natural_units
+    one_design = (
+        not settings.family.is_least_squares and settings.solver == "auto" and not settings.natural_units
+    )
     if one_design and p <= n and head_start(settings, n, p * C, sparse=False):
         return 16 * n * p, 8 * LANE_VECTORS * LANES * n * C + results
     return 0, member_bytes(model, n_lambdas) + results

@@ -31,8 +31,8 @@ def convert(problems: Problems, penalty: Any, coef: Any) -> tuple[Estimates, Flo
         problems.scale[:, columns],
         problems.origin[columns],
         bounds,
-        last_is_intercept=model.settings.family != "gaussian" and model.has_intercept,
-        has_classes=model.settings.family == "multinomial",
+        last_is_intercept=not model.settings.family.is_least_squares and model.has_intercept,
+        ignores_shifts=model.settings.family.ignores_shifts,
     )
     return Estimates(columns, coef, np.asarray(intercept)), np.asarray(t)
 
@@ -65,11 +65,11 @@ def _converted(
     bounds: list[Bound] | None,
     *,
     last_is_intercept: bool,
-    has_classes: bool,
+    ignores_shifts: bool,
 ) -> tuple[Any, Any, Any]:
     standardised = solved if len(columns) == solved.shape[-1] else solved.take(columns, axis=-1)
     coef, intercept = units.of(xp, standardised, solved[..., -1] if last_is_intercept else 0.0)
-    if has_classes:
+    if ignores_shifts:
         intercept -= intercept.mean(axis=2, keepdims=True)
     if bounds is not None:  # a coefficient at its bound equals it, to the last digit
         coef = xp.clip(coef.swapaxes(2, -1) + origin, bounds[0].given, bounds[1].given)

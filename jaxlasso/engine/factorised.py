@@ -7,11 +7,11 @@ import numpy as np
 from jax import Array
 
 from jaxlasso.arrays import Floats, Ints
+from jaxlasso.compilation import bounded_jit
 from jaxlasso.core.certificate import ROUNDING
 from jaxlasso.core.losses import curvature_of
 from jaxlasso.core.newton import MOST_STEPS, PATIENCE
 from jaxlasso.core.points import DRIFT
-from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.factors import RESOLUTION
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.rows import Rows, Triangle
@@ -70,7 +70,7 @@ class Likelihood(NamedTuple):
     def of(cls, problems: Problems, member: int, chosen: Ints) -> Likelihood:
         rows, p = Rows.of(problems, member), problems.unit.shape[1]
         Z, root = rows.columns(chosen[chosen < p]), np.sqrt(rows.weights[:, None])
-        if problems.model.has_intercept or problems.model.settings.family == "cox":
+        if problems.model.has_intercept or problems.model.settings.family.is_survival:
             Z -= rows.weights @ Z  # the rounding error of the means
         if chosen[-1] == p:
             Z = np.c_[Z, np.full(len(Z), float(problems.model.has_intercept))]

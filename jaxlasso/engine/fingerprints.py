@@ -55,6 +55,7 @@ def describe(model: Model) -> dict[str, Any]:
         if field.name not in ("progress", "devices")
         and (value := getattr(settings, field.name)) != field.default
     }
+    options["family"] = None if settings.family.is_least_squares else str(settings.family)
     if isinstance(settings.family, families.Custom):
         options["family"] = settings.family.name, program(settings.family.loss, *[model.y.shape] * 2)
     if isinstance(settings.penalty, penalties.Custom):

@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxlasso.arrays import Floats, as_number
+from jaxlasso.compilation import bounded_jit
 from jaxlasso.engine.backend import by_member, portable
-from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.job import renumber_stages
 from jaxlasso.engine.penalties import never_zero, penalty_of, unpenalised
 from jaxlasso.engine.problems import Problems
@@ -31,10 +31,7 @@ def null_correlation(problems: Problems, penalty: Any, width: int) -> Floats:
     """Each penalised column's product (B, 1, ..., p) with the residuals that the others leave."""
     free, correlation = unpenalised(penalty), problems.storage.xy[:, None]
     model = problems.model
-    unitless = model.settings.piecewise_linear or model.settings.family in ("binomial", "multinomial", "cox")
-    noise = NOTHING * (
-        1 if unitless else model.y.mean() if model.settings.family == "poisson" else model.y.std()
-    )
+    noise = NOTHING * (1 if model.settings.piecewise_linear else model.settings.family.residual_size(model.y))
     if (null := null_fit(problems, penalty, width)) is not None:
         columns = np.flatnonzero(free.any(axis=0))
         correlation = np.asarray(

@@ -25,7 +25,7 @@ from jaxlasso.arrays import (
 from jaxlasso.engine.combinations import Grouping, check_combination, check_grouping
 from jaxlasso.engine.options import ModelOptions, Settings
 from jaxlasso.engine.resident import Resident, can_stay, fetched
-from jaxlasso.engine.responses import check_response
+from jaxlasso.families.base import Weighted
 from jaxlasso.penalties import Group
 from jaxlasso.slabs import SLAB, KeptRows, is_large, read, slabs
 
@@ -57,7 +57,7 @@ class Model:
     @property
     def has_intercept(self) -> bool:
         """Cox's baseline hazard takes the intercept's place."""
-        return self.settings.fit_intercept and self.settings.family != "cox"
+        return self.settings.fit_intercept and not self.settings.family.is_survival
 
     @property
     def origin(self) -> Floats:
@@ -71,7 +71,7 @@ class Model:
         if self.one_fit and p > 768 and self.X.size <= 2**25:  # it may need only a few of the columns
             return False
         tall = n >= 2.5 * p and p <= LARGEST_GRAM and not is_sparse(self.X)
-        return self.settings.family == "gaussian" and (p <= 448 or (p <= 2.5 * n and p <= 1536) or tall)
+        return self.settings.family.is_least_squares and (p <= 448 or (p <= 2.5 * n and p <= 1536) or tall)
 
     @property
     def unchecked(self) -> bool:
@@ -82,7 +82,7 @@ class Model:
     def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> Model:
         """The model for what needs one gaussian response. It may allow a `sparse` X, or another `penalty`."""
         settings = self.settings
-        if settings.family != "gaussian":
+        if not settings.family.is_least_squares:
             raise ValueError(
                 f"{what} is for least squares, and family is {str(settings.family)!r}. Paths, "
                 "cross_validate, the pairs bootstrap and stability_selection take any family."
@@ -119,6 +119,12 @@ class Model:
             )
         return replace(self, X=self.X.toarray(order="F"))
 
+    def weighted(self, counts: Floats, offset: Floats) -> Weighted:
+        """The response as B folds or resamples see it, given their `counts` (B, n)."""
+        weights = counts * self.weights
+        weights /= weights.sum(axis=1, keepdims=True)
+        return Weighted(self.y, offset, counts, weights, self.settings.fit_intercept, self.settings.ties)
+
     def with_settings(self, **changes: Any) -> Model:
         return replace(self, settings=replace(self.settings, **changes))
 
@@ -145,14 +151,14 @@ def check_model(
     weights, rows = check_weights(options.get("weights"), n)
     encoding = None
     if is_frame:
-        X, encoding = frames.encode(X, settings.fit_intercept or settings.family == "cox", rows)
+        X, encoding = frames.encode(X, settings.fit_intercept or settings.family.is_survival, rows)
         options = {**options, **encoding.column_options(options)}
     X = Resident(X) if can_stay(X) and len(rows) == n else as_design(X, names, rows)
     p = X.shape[1]
     names = check_names(options.get("feature_names"), p) or names
-    y, outputs, classes = check_response(y, settings.family, X.shape, rows)
-    offset = as_offset(options.get("offset"), n, outputs, settings.family, rows)[rows]
-    if settings.family == "gaussian" and options.get("offset") is not None:
+    y, outputs, classes = settings.family.response(y, X.shape, rows)
+    offset = as_offset(options.get("offset"), n, outputs, settings.family.ignores_shifts, rows)[rows]
+    if settings.family.is_least_squares and options.get("offset") is not None:
         y, offset = y - offset, 0 * offset
 
     factor = np.ones(p)

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxlasso import core
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.compilation import bounded_jit
+from jaxlasso.compilation import bounded_jit
 from jaxlasso.engine.grid import lambda_max
 from jaxlasso.engine.problems import Problems
 from jaxlasso.engine.screening import Screen, choose, set_size

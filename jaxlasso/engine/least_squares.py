@@ -61,7 +61,7 @@ class LeastSquaresSize:
         self.size: float | None = np.nan
         self.problems: Problems | None = None
         model = problems.model
-        plain = model.settings.family == "gaussian" and not model.outputs
+        plain = model.settings.family.is_least_squares and not model.outputs
         if plain and (~problems.empty[0]).sum() <= len(model.y) - model.settings.fit_intercept:
             self.size, self.problems = None, kept_for_later(problems)
 

@@ -10,11 +10,15 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso import families, penalties
+from jaxlasso import penalties
 from jaxlasso.arrays import as_number
+from jaxlasso.families.base import Family, choices, named
+from jaxlasso.families.numeric import Gaussian
 
 SolverName = Literal["auto", "fista", "ista", "homotopy", "newton"]
-Family = Literal["gaussian", "binomial", "poisson", "multinomial", "cox"]
+FamilyName = Literal["gaussian", "binomial", "poisson", "multinomial", "cox"]
+
+GAUSSIAN = Gaussian()
 
 # The limits on counts of work, by the argument's name. A larger one is a slip, not a study.
 MOST = {
@@ -33,7 +37,7 @@ MOST = {
 class DataOptions(TypedDict, total=False):
     """The keywords that every estimator takes. `docs/interface.md` describes them."""
 
-    family: Family | families.Custom
+    family: FamilyName | Family
     weights: ArrayLike | None
     offset: ArrayLike | None
     standardize: bool
@@ -67,7 +71,7 @@ class ModelOptions(SolverOptions, total=False):
 class Settings:
     """The options that do not depend on the data's shape, checked, with their defaults."""
 
-    family: Any = "gaussian"
+    family: Family = GAUSSIAN
     penalty: Any = None
     grouped: bool = False
     ties: str = "breslow"
@@ -81,8 +85,6 @@ class Settings:
     devices: tuple[Any, ...] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.family, families.Custom):
-            check_choice("family", self.family, get_args(Family))
         check_choice("grouped", self.grouped, [True, False])
         check_choice("ties", self.ties, ["breslow", "efron"])
         check_choice("solver", self.solver, get_args(SolverName))
@@ -107,11 +109,11 @@ class Settings:
 
     @property
     def piecewise_linear(self) -> bool:
-        return self.family == "gaussian" and not self.natural_units
+        return self.family.is_least_squares and not self.natural_units
 
     def exactly(self) -> Settings:
         """For a helper problem without a ridge term, which is solved exactly whatever the user chose."""
-        solver: SolverName = "homotopy" if self.family == "gaussian" and not self.grouped else "auto"
+        solver: SolverName = "homotopy" if self.family.is_least_squares and not self.grouped else "auto"
         return replace(self, solver=solver, penalty=None, l1_ratio=1.0, max_iter=Settings.max_iter)
 
     @classmethod
@@ -123,14 +125,22 @@ class Settings:
         given = {
             name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()
         }
+        given["family"] = check_family(given.get("family", cls.family))
         given["penalty"] = check_penalty(given.get("penalty"))
         given["devices"] = check_devices(given.get("devices"))
         settings = cls(**given)
-        if "ties" in given and settings.family != "cox":
+        if "ties" in given and not settings.family.is_survival:
             raise ValueError(
                 f"ties is about event times, which the {settings.family} family has not. Leave it out."
             )
         return settings
+
+
+def check_family(given: Any) -> Family:
+    if isinstance(given, Family):
+        return given
+    check_choice("family", given, choices())
+    return named(given)()
 
 
 def check_penalty(given: Any) -> penalties.Choice | None:
@@ -165,9 +175,9 @@ def suggest_option(name: str, known: list[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Its model options are {', '.join(known)}."
 
 
-def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
-    if getattr(value, "ndim", 0) or value not in choices:
-        raise ValueError(f"{name} is {value!r}. Choose from: {', '.join(map(repr, choices))}.")
+def check_choice(name: str, value: object, allowed: Sequence[object]) -> None:
+    if getattr(value, "ndim", 0) or value not in allowed:
+        raise ValueError(f"{name} is {value!r}. Choose from: {', '.join(map(repr, allowed))}.")
 
 
 def check_count(name: str, value: object, least: int, limited: bool = True) -> None:

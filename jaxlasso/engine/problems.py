@@ -95,7 +95,9 @@ class Problems:
 
     def with_intercept(self, field: Any, value: float) -> Any:
         """A field (B, p) with a value for each of the storage's columns."""
-        return field if self.model.settings.family == "gaussian" else np.c_[field, np.full(len(field), value)]
+        return (
+            field if self.model.settings.family.is_least_squares else np.c_[field, np.full(len(field), value)]
+        )
 
     def user_units(self, columns: Ints) -> UserUnits:
         x_mean = self.x_mean[:, columns] * self.model.has_intercept

@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
+from jaxlasso.compilation import bounded_jit
 from jaxlasso.core import Dense, ElasticNet, Gram, Solution
 from jaxlasso.core.newton import ran_out_of_slots
 from jaxlasso.engine.backend import AXIS, current_placement, launch, portable, quick_compilation
 from jaxlasso.engine.chunks import MANY
-from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.options import Settings
 from jaxlasso.engine.padding import padded
 from jaxlasso.engine.solvers import Block, Solver, by_newton, by_newton_in_slots

@@ -33,7 +33,7 @@ def refine(problems: Problems, penalty: Any, lambdas: Floats, settings: Settings
     usable = box.lower < box.upper
     columns = usable.sum(axis=1).max()
     n, outputs = len(problems.model.y), math.prod(found.coef.shape[2:-1])
-    rows_held = min(n, columns) if settings.family == "gaussian" else n
+    rows_held = min(n, columns) if settings.family.is_least_squares else n
     if min(n, columns) * outputs > LARGEST_ROOT or rows_held * columns * outputs**2 > MOST_VALUES:
         return found
     doubtful = rest_on_flat_ground(problems, penalty, usable, lambdas, settings.tol, found)
@@ -46,7 +46,7 @@ def refine(problems: Problems, penalty: Any, lambdas: Floats, settings: Settings
         return found
 
     found = jax.tree.map(np.array, found)
-    kind = LeastSquares if settings.family == "gaussian" else Likelihood
+    kind = LeastSquares if settings.family.is_least_squares else Likelihood
     with engine_settings("cpu"):
         for b in np.flatnonzero(doubtful.any(axis=1)).tolist():
             chosen = np.flatnonzero(usable[b])
@@ -106,7 +106,7 @@ def curve_enough(problems: Problems, chosen: Bools, needed: Floats) -> Bools:
     if not on_host():  # each size would need a program
         size = min(max(1 << (size - 1).bit_length(), 32), p)
     columns = np.sort(np.argsort(~chosen, axis=1, kind="stable")[:, :size])
-    if problems.model.settings.family == "gaussian":
+    if problems.model.settings.family.is_least_squares:
         xx = np.asarray(problems.storage.restrict(columns, gram=True).xx)
     else:
         members = (Rows.of(problems, b) for b in range(len(chosen)))

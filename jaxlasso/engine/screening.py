@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from jaxlasso.arrays import Bools, Floats
+from jaxlasso.compilation import bounded_jit
 from jaxlasso.core import ElasticNet, Groups, soft_threshold
 from jaxlasso.engine.backend import by_member, on_host, put
-from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.penalties import strength, unpenalised
 from jaxlasso.engine.storage import over_members, take_columns
 

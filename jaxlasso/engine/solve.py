@@ -173,7 +173,7 @@ def settle_choices(
     if copies := find_copies(problems.storage, penalty):
         coef = np.require(coef, requirements="W")
         copies.share(coef)
-    if model.settings.family == "multinomial" and model.bounds is None:
+    if model.settings.family.ignores_shifts and model.bounds is None:
         coef, used = np.require(coef, requirements="W"), np.flatnonzero(coef.any(axis=(0, 1, 2)))
         free = lambdas[:, :, None] * strength(penalty)[:, None, used] == 0
         lasso = isinstance(penalty, ElasticNet) and model.settings.l1_ratio == 1

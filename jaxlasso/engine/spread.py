@@ -21,7 +21,7 @@ class Scaling(NamedTuple):
     @classmethod
     def of_columns(cls, model: Model) -> Scaling:
         settings = model.settings
-        natural, centred = settings.natural_units, settings.fit_intercept or settings.family == "cox"
+        natural, centred = settings.natural_units, settings.fit_intercept or settings.family.is_survival
         return cls(
             float(centred),
             float(natural and settings.standardize),

@@ -14,7 +14,6 @@ from jaxlasso import core
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.backend import current_placement
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.likelihoods import losses_of
 from jaxlasso.engine.passes import dense_least_squares, product, response_products
 from jaxlasso.engine.problems import Draw, Problems, Source
 from jaxlasso.engine.shared import shared_columns
@@ -32,7 +31,7 @@ def standardize(model: Model, table: Any, draw: Draw, keep_rows: bool = False) -
     counts: Any = np.ones_like(draw.y) if draw.counts is None else draw.counts
     weights = counts * model.weights
     weights /= weights.sum(axis=1, keepdims=True)
-    if model.settings.family != "gaussian":
+    if not model.settings.family.is_least_squares:
         return of_likelihood(model, table, counts)
 
     y, responses = scale_response(model, draw.y, weights, model.origin)
@@ -90,7 +89,7 @@ def sparse_columns(model: Model, table: SparseTable, loss: Any, null_residuals: 
     )
     x = spread(np, table.base + mean, variance, scaling)
     shift, factor = mean if scaling.intercept else 0 * mean - table.base, ~x.empty / x.length
-    if model.settings.family != "gaussian":
+    if not model.settings.family.is_least_squares:
         shift, factor = (
             np.c_[shift, -np.ones(len(mean))],
             np.c_[factor, np.full(len(mean), model.has_intercept)],
@@ -103,7 +102,7 @@ def sparse_columns(model: Model, table: SparseTable, loss: Any, null_residuals: 
 
 def of_likelihood(model: Model, table: Any, counts: Floats) -> Problems:
     offset = (model.offset.T + times(model.X, model.origin)).T if model.origin.any() else model.offset
-    loss, start, lost = losses_of(model, counts, offset)
+    loss, start, lost = model.settings.family.losses(model.weighted(counts, offset))
     null = np.asarray(residuals(loss, np.zeros((len(start), 1, *start.shape[1:], len(model.y)))))[:, 0]
     storage, x = implicit_columns(model, table, loss, null)
     return replace(assemble(model, storage, x, start, np.ones(len(start))), lost_outcome=lost)

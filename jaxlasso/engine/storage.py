@@ -13,9 +13,9 @@ import numpy as np
 from jax import Array
 
 from jaxlasso.arrays import Floats, Ints
+from jaxlasso.compilation import bounded_jit
 from jaxlasso.core import DataFit, Dense, Gram, Squared
 from jaxlasso.engine.backend import by_member, portable
-from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.table import Table, times_each
 
 

@@ -48,7 +48,7 @@ def solve_in_turn(
     if rows is not None:
         best = Solution(*(field[np.arange(len(rows))[:, None], rows] for field in to_host(best)))
     endless = np.zeros(lambdas.shape, bool)
-    if settings.family != "gaussian":  # only Newton's steps can tell
+    if not settings.family.is_least_squares:  # only Newton's steps can tell
         if first is NEWTON:
             endless = ran_off(best)
         elif not holds_back(penalty, lambdas):
@@ -105,9 +105,7 @@ def null_fit(problems: Problems, penalty: Any, width: int) -> Any:
     """The solution on the unpenalised columns, where a path starts; None if it is zero, or all there is."""
     model, free = problems.model, unpenalised(penalty) & (strength(penalty) == 0)
     # A likelihood's own start is its exact intercept, except for classes with an offset.
-    inexact = model.settings.family in ("binomial", "multinomial") and (
-        model.has_offset or problems.origin.any()
-    )
+    inexact = model.settings.family.has_classes and (model.has_offset or problems.origin.any())
     if not (inexact or (free[:, : model.X.shape[1]] & ~problems.empty).any()) or not strength(penalty).any():
         return None
     if not problems.null_fits:

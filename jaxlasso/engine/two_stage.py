@@ -27,7 +27,7 @@ def adapt(problems: Problems, width: int = 1) -> Problems:
         return replace(parts[0], apart=parts)
     (n, p), ridge = model.X.shape, settings.penalty.ridge
     if ridge is None:
-        ridge = p / n if p + 1 >= n else 0 if settings.family == "gaussian" else 1 / n
+        ridge = p / n if p + 1 >= n else 0 if settings.family.is_least_squares else 1 / n
     lambdas, first = (
         np.full((len(problems.unit), 1), float(ridge)),
         replace(settings, solver="auto", l1_ratio=0.0),

@@ -23,7 +23,7 @@ def out_of_bag(model: Model, scheme: Scheme, samples: Samples, intercepts: Float
 
     So it keeps its own copy of the columns in use, or if that would be large, their checksum.
     """
-    if scheme.method not in ("pairs", "subsample") or model.settings.family == "cox" or not samples.pieces:
+    if scheme.method not in ("pairs", "subsample") or model.settings.family.is_survival or not samples.pieces:
         return Lazy(partial(np.full, intercepts.shape[1], np.nan))
     X, used, model = model.X, samples.used_columns(), replace(model, y=model.y.copy())
     if isinstance(X, Resident):  # it cannot change

@@ -9,7 +9,7 @@ from jaxlasso.results.context import Context
 
 def context_of(batch: Batch, name: str, copies: tuple[tuple[int, ...], ...] = ()) -> Context:
     model = batch.model
-    is_cox = model.settings.family == "cox"
+    is_cox = model.settings.family.is_survival
     return Context(
         model=name,
         n=len(model.y),
@@ -19,7 +19,7 @@ def context_of(batch: Batch, name: str, copies: tuple[tuple[int, ...], ...] = ()
         copies=copies,
         t_ols=batch.t_ols,
         encoding=model.encoding,
-        family=model.settings.family if isinstance(model.settings.family, str) else "custom",
+        family=model.settings.family.saved_name,
         outputs=model.outputs,
         classes=model.classes,
         convex=getattr(model.settings.penalty, "convex", True),
@@ -34,5 +34,5 @@ def name_of(settings: Settings) -> str:
     plain = "Lasso" if ratio == 1 else "Elastic net" if ratio else "Ridge"
     name, _, own = str(settings.penalty or plain).partition(" (")
     details = [own.removesuffix(")"), f"l1_ratio {ratio:g}" * (0 < ratio < 1), "grouped" * settings.grouped]
-    details.append(str(settings.family) * (settings.family != "gaussian"))
+    details.append(str(settings.family) * (not settings.family.is_least_squares))
     return f"{name} ({', '.join(filter(None, details))})" if any(details) else name

@@ -29,7 +29,7 @@ def with_an_optimum(gap: Floats) -> int:
 def unsaturated(model: Model, path: Path) -> int:
     """How many of the first fits have an optimum, and do not just put Cox's events in their order."""
     size = with_an_optimum(path.gap)
-    if model.settings.family != "cox":
+    if not model.settings.family.is_survival:
         return size
     crowded = np.flatnonzero(path.df[:size] >= CROWDED * model.y[:, 1].sum())
     if not len(crowded):

@@ -76,7 +76,7 @@ def largest_notes(shown: int, total: int) -> list[str]:
 def estimate_notes(estimate: Fit | Path, columns: Ints) -> list[str]:
     context, total = estimate.context, len(estimate.context.term_scale)
     notes = largest_notes(len(columns), total) if len(columns) else [f"All {total} coefficients are zero"]
-    if context.family == "binomial":
+    if context.kind.has_one_odds:
         notes.append(f"Log-odds of {context.classes[1]} against {context.classes[0]}")
     return notes + missed_notes(estimate.converged)
 

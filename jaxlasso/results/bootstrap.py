@@ -130,7 +130,7 @@ class Bootstrap(Summarised):
             raise ValueError("Labels have no standard error. Choose the scale 'link' or 'response'.")
         rows, offset = context.check_rows(X), 0 if scale == "link" else offset
         centre, outputs = self.predict(rows, offset, scale), self.se.shape[-1:] if context.outputs else ()
-        shifts = as_offset(offset, len(centre), context.outputs, context.family)[:, None, None]
+        shifts = as_offset(offset, len(centre), context.outputs, context.kind.ignores_shifts)[:, None, None]
         around = centre.reshape(len(centre), 1, -1, *outputs)
         intercepts, sums = self.intercept_samples.reshape(-1, *around.shape[2:]), np.zeros((2, *around.shape))
         for chunk, columns, coef in self.samples.chunks():

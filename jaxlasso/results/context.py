@@ -8,10 +8,10 @@ import numpy as np
 
 from jaxlasso import frames
 from jaxlasso.arrays import Floats, Ints, as_design, as_offset, check_finite, column_names
+from jaxlasso.families.base import Family, named
 from jaxlasso.results.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.table import count, listing
 
-LOST_OUTCOME = {"poisson": "every positive count", "cox": "every event"}
 ENDS_EARLY = (
     "The path ends early: at smaller penalties the model separates the outcomes, in the data or in a fold or "
     "resample. A ridge term, by l1_ratio below 1, holds it back."
@@ -37,6 +37,10 @@ class Context:
     mean_row: Floats | None = None  # of the training rows, for Cox; like the next
     mean_offset: float = 0.0
     ends_early: bool = False  # the automatic grid was cut short
+
+    @property
+    def kind(self) -> type[Family]:
+        return named(self.family)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -88,7 +92,7 @@ class Context:
         notes = (
             [] if self.convex else ["The penalty is not convex: this is a stationary point, not an optimum."]
         )
-        if self.family == "binomial":
+        if self.kind.has_one_odds:
             notes.append(
                 f"The coefficients are for the log-odds of {self.classes[1]} against {self.classes[0]}."
             )
@@ -112,7 +116,7 @@ class Context:
         shown, first = self.leading(size, most), self._for_each_output(("(intercept)",))
         names, places = (
             first + self.term_names,
-            np.r_[np.arange(len(first) * (self.family != "cox")), shown + len(first)],
+            np.r_[np.arange(len(first) * (not self.kind.is_survival)), shown + len(first)],
         )
         return [names[j] for j in places], places, self.hidden_notes(len(size) - len(shown))
 
@@ -127,16 +131,14 @@ class Context:
         notes = (
             [f"{members} that lost a column (it was constant there): {listing(counts)}."] if counts else []
         )
-        return notes + [
-            f"{members} that lost {LOST_OUTCOME.get(self.family, 'a class')}: {lost_outcome}."
-        ] * (lost_outcome > 0)
+        return notes + [f"{members} that lost {self.kind.outcome}: {lost_outcome}."] * (lost_outcome > 0)
 
     def tidy(self, lambdas: Floats | None, **fields: tuple[Any, Floats]) -> dict[str, Any]:
         """A row for each term, at each of `lambdas` if given.
 
         Each field is its intercept and its coefficients.
         """
-        names, first = ("(intercept)", *self.feature_names), int(self.family == "cox")
+        names, first = ("(intercept)", *self.feature_names), int(self.kind.is_survival)
         axes = {
             "lam": lambdas,
             "term": np.array(names[first:]),
@@ -198,7 +200,7 @@ class Context:
             raise ValueError(
                 "The model was fitted with an offset. Pass the new rows' offset, or offset=0 to leave it out."
             )
-        offset = as_offset(offset, X.shape[0], self.outputs, self.family)
+        offset = as_offset(offset, X.shape[0], self.outputs, self.kind.ignores_shifts)
         eta = linear_predictor(X, coef, intercept - self.reference(coef, scale), bool(self.outputs))
         eta += offset[:, None] if eta.ndim > offset.ndim else offset
         return on_scale(eta, scale, self.family, self.classes)

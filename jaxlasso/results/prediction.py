@@ -3,9 +3,9 @@
 from typing import Any, Literal, get_args
 
 import numpy as np
-lazy from scipy.special import expit, softmax
 
 from jaxlasso.arrays import Floats
+from jaxlasso.families.base import named
 from jaxlasso.slabs import times
 
 Scale = Literal["link", "response", "class"]
@@ -24,9 +24,5 @@ def on_scale(eta: Floats, scale: Scale, family: str, classes: Any = None) -> Any
     if scale == "class":
         if classes is None:
             raise ValueError(f"The {family} family has no classes. Choose the scale 'link' or 'response'.")
-        return classes[(eta > 0) * 1 if family == "binomial" else eta.argmax(axis=-1)]
-    if scale == "link" or family not in ("binomial", "multinomial", "poisson", "cox"):
-        return eta
-    if family in ("poisson", "cox"):
-        return np.exp(np.minimum(eta, 700))
-    return expit(eta) if family == "binomial" else softmax(eta, axis=-1)
+        return classes[(eta > 0) * 1 if named(family).has_one_odds else eta.argmax(axis=-1)]
+    return eta if scale == "link" else named(family).mean(eta)

@@ -124,7 +124,7 @@ class CrossValidation(Curve):
 
     @property
     def measure_name(self) -> str:
-        squares = self.measure == "deviance" and self.path.context.family == "gaussian"
+        squares = self.measure == "deviance" and self.path.context.kind.is_least_squares
         return "mean squared error" if squares else self.measure.replace("auc", "AUC")
 
     @property

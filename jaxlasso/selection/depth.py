@@ -47,7 +47,7 @@ class Scores(NamedTuple):
     def further(self, model: Model) -> float:
         """The share of the least penalty to go on to; 1 to stop."""
         n, p = model.X.shape
-        has_classes = model.settings.family in ("binomial", "multinomial")
+        has_classes = model.settings.family.has_classes
         negligible = self.errors[0] * (NEGLIGIBLE_FOR_CLASSES if has_classes else NEGLIGIBLE)
         if not self.can_go_on or len(self.errors) < 2 or self.errors.min() <= negligible:
             return 1.0

@@ -64,7 +64,7 @@ class Folds(NamedTuple):
         if sums and sums.tests is self.tests and (found := sums.squared_errors(estimates, chunk)):
             return found
         model, (rows, weights) = self.model, self._padded(chunk)
-        trained = self._draw(chunk).counts if model.settings.family == "cox" else None
+        trained = self._draw(chunk).counts if model.settings.family.is_survival else None
         tests = Tests(model, model.X if X is None else X, rows, weights, model.y[rows], trained)
         return tests.errors(estimates, measure)
 
@@ -122,10 +122,8 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
 
 def deal(model: Model, order: Ints, K: int) -> list[Ints]:
     """K folds of equal size. Each gets its share of every class, or of the events."""
-    if (family := model.settings.family) not in ("binomial", "multinomial", "cox"):
+    if (kinds := model.settings.family.strata(model.y[order])) is None:
         return np.array_split(order, K)
-    y = model.y[order]
-    kinds = y if family == "binomial" else y[:, 1] if family == "cox" else y.argmax(axis=1)
     return [order[np.argsort(kinds, kind="stable")][k::K] for k in range(K)]
 
 

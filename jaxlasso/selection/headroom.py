@@ -31,7 +31,7 @@ def unpenalised_fit_is_better(batch: Batch, fit: Fit) -> bool | None:
         return None
     steps = fit.coef.T / whole.unit[0]  # the standardised coefficients
     with engine_settings(batch.device), one_blas_thread:
-        gaussian = model.settings.family == "gaussian"
+        gaussian = model.settings.family.is_least_squares
         found = least_squares_gain(whole, steps) if gaussian else likelihood_gain(whole, steps, fit)
     if found is None:
         return None

@@ -7,31 +7,31 @@ import jax
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
+from jaxlasso.compilation import bounded_jit
 from jaxlasso.engine.backend import engine_settings, is_on_device, portable
 from jaxlasso.engine.capacity import device_slab
-from jaxlasso.engine.compilation import bounded_jit
 from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.likelihoods import cox_loss
 from jaxlasso.engine.options import check_choice
 from jaxlasso.engine.problems import Draw, Estimates
 from jaxlasso.engine.storage import over_members
+from jaxlasso.families.base import choices, named
+from jaxlasso.families.cox import cox_loss
 from jaxlasso.results.prediction import linear_predictor
 from jaxlasso.selection.concordance import concordance
-from jaxlasso.selection.deviances import own_deviances, weighted_errors
+from jaxlasso.selection.deviances import misclassified, own_deviances, weighted_errors
 from jaxlasso.slabs import read, slabs, times
 
 Measure = Literal["deviance", "misclassification", "auc", "concordance"]
-APPLIES = {"misclassification": ("binomial", "multinomial"), "auc": ("binomial",), "concordance": ("cox",)}
 WIDEST = 2**14  # values for a row; with more, a slab would hold too few rows to repay reading the estimates
 
 
 def check_measure(model: Model, measure: Measure) -> None:
     check_choice("measure", measure, get_args(Measure))
-    if (family := model.settings.family) not in APPLIES.get(measure, [family]):
-        fitting = ["deviance", *(name for name, families in APPLIES.items() if family in families)]
+    if measure not in (family := model.settings.family).measures:
+        fitting = [name for name in choices() if measure in named(name).measures]
         raise ValueError(
-            f"{measure} is for the {' or '.join(APPLIES[measure])} family. "
-            f"For the {family} family, choose from: {', '.join(fitting)}."
+            f"{measure} is for the {' or '.join(fitting)} family. "
+            f"For the {family} family, choose from: {', '.join(family.measures)}."
         )
 
 
@@ -84,16 +84,14 @@ class Tests(NamedTuple):
     def weighted_errors(self, estimates: Estimates, measure: Measure, divisor: Floats) -> Floats:
         """(B, L): the sums over these rows, divided by `divisor` (B, 1)."""
         family, eta, shares = self.model.settings.family, self.predictors(estimates), self.weights / divisor
-        if isinstance(family, str):
-            return np.asarray(
-                weighted_errors(eta, self.y[:, :, None], shares, family=family, measure=measure)
-            )
+        if row_errors := misclassified if measure == "misclassification" else family.deviance:
+            return np.asarray(weighted_errors(eta, self.y[:, :, None], shares, row_errors=row_errors))
         return (shares[:, None] @ own_deviances(np.asarray(eta), self.y[:, :, None], family.loss))[:, 0]
 
     def errors(self, fits: Any, measure: Measure = "deviance") -> tuple[Floats, Floats]:
         """The weighted means (B, L), and the weight (B,) that each rests on: zero where there is none."""
         total, estimates = self.weights.sum(axis=1), Estimates(*fits[:3])
-        is_ranked, is_cox = measure in ("auc", "concordance"), self.model.settings.family == "cox"
+        is_ranked, is_cox = measure in ("auc", "concordance"), self.model.settings.family.is_survival
         if not is_on_device(self.X) or is_cox:
             estimates = estimates._replace(coef=np.asarray(estimates.coef))
         if is_ranked:
@@ -115,11 +113,10 @@ class Tests(NamedTuple):
         for b, trained in enumerate(self.trained):
             tested = np.round(np.bincount(self.rows[b], self.weights[b], n) / model.weights, 9)
             counts = np.array([trained + tested, trained])
+            data = model.weighted(counts, model.offset)._replace(weights=counts * model.weights)
             eta = times(model.X, estimates.coef[b].T, estimates.columns).T
             with engine_settings("cpu"):
-                both, alone = np.asarray(
-                    _values(cox_loss(model, counts, counts * model.weights, model.offset), eta[None])
-                )
+                both, alone = np.asarray(_values(cox_loss(data), eta[None]))
             found.append(2 * (both - alone))
         return np.array(found)
 

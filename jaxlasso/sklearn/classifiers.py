@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine.inputs import check_weights
+from jaxlasso.families.base import named
 from jaxlasso.models.lasso import lasso_path
 from jaxlasso.results import Fit
 from jaxlasso.results.convergence import without_convergence_warnings
@@ -191,7 +192,7 @@ class LogisticLassoCV(Logistic):
         Cs = check_numbers("Cs", given)
         if not (Cs > 0).all():
             raise ValueError(f"Cs is {self.Cs!r}, but each must be positive. A small C is a strong penalty.")
-        if self.scoring == "roc_auc" and options["family"] != "binomial":
+        if self.scoring == "roc_auc" and "auc" not in named(options["family"]).measures:
             raise ValueError(
                 'scoring is "roc_auc", which is for two classes. Use "neg_log_loss" or "accuracy".'
             )
