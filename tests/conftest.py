@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -12,6 +13,19 @@ matplotlib.use("agg")
 # Compilation is most of the tests' time, so LLVM does not optimise here. The notebooks run without this.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 jax.config.update("jax_num_cpu_devices", 4)  # for the tests that name several; the others keep to the first
+
+
+def pytest_configure(config):
+    """The workers share their compiled programs, and later runs reuse them. `--cache-clear` forgets them."""
+    if cache := getattr(config, "cache", None):
+        jax.config.update("jax_compilation_cache_dir", str(cache.mkdir("programs")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def pytest_collection_finish():
+    """Tracing makes many objects, and each collection would go through all of the imported modules."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
