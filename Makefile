@@ -17,6 +17,7 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 notebooks: $(VENV)/.has-notebooks
 	PATH="$(abspath $(BIN)):$$PATH" jupyter execute $(NOTEBOOK_FLAGS) notebooks/*.ipynb

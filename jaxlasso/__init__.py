@@ -6,20 +6,19 @@ from types import ModuleType
 from jaxlasso import core, datasets, families, penalties
 from jaxlasso.inference.bayesian import bayesian_lasso
 from jaxlasso.inference.bootstrap import bootstrap
+from jaxlasso.inference.comparison import compare
 from jaxlasso.inference.debiased import debiased_lasso
-from jaxlasso.inference.ridge_approximation import ridge_approximation
 from jaxlasso.models.lasso import lasso, lasso_knots, lasso_path
 from jaxlasso.models.linear import ols, ridge
+from jaxlasso.models.ridge_approximation import ridge_approximation
 from jaxlasso.models.subset import best_subset
 from jaxlasso.results import Bootstrap, ConvergenceWarning, CrossValidation, Fit, Path
-from jaxlasso.results.saving import load
-from jaxlasso.selection.comparison import compare
+from jaxlasso.results.loading import load
 from jaxlasso.selection.criteria import tune
 from jaxlasso.selection.cross_validation import cross_validate
 from jaxlasso.selection.stability import stability_selection
 from jaxlasso.simulation.study import simulate
-
-__version__ = "0.3.0"
+from jaxlasso.version import __version__ as __version__
 
 __all__ = [
     "Bootstrap",

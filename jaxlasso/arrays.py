@@ -5,7 +5,7 @@ Where a function takes `rows`, those are the rows of positive weight. The others
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +19,19 @@ Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
 
 LARGEST = 1e140  # sums of squares must stay inside float64's range
+RESOLUTION = 1e-10  # a singular value below this share of the largest is rounding error
 AWKWARD_DTYPES = {"M": "date", "m": "duration", "c": "complex"}
 WORD_REMEDIES = {
     "X": "Correct the value. If the column holds categories, pass X as a data frame, which encodes them.",
     "y": 'Correct the value. If y holds classes, pass family="binomial" or "multinomial".',
 }
+
+
+class Root(NamedTuple):
+    """A batch of designs `R` (B, r, p) and responses `z` (B, r) with the members' least-squares fits."""
+
+    R: Floats
+    z: Floats
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -258,3 +266,12 @@ def as_offset(
         offset = offset[:, None].repeat(len(outputs), axis=1) if outputs else offset
     check_finite("offset", offset, rows=rows)
     return offset
+
+
+def grow(field: Any, *shape: int) -> Any:
+    """With zeros, on its last axes."""
+    if field.shape[-len(shape) :] == shape:
+        return field
+    grown = np.zeros(field.shape[: -len(shape)] + shape, field.dtype)
+    grown[tuple(map(slice, field.shape))] = field
+    return grown

@@ -10,10 +10,10 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.datasets import prostate
-from jaxlasso.engine.options import DataOptions
 from jaxlasso.inference.bootstrap import bootstrap
-from jaxlasso.inference.ridge_approximation import ridge_approximation
+from jaxlasso.inputs.options import DataOptions
 from jaxlasso.models.linear import ols, ridge
+from jaxlasso.models.ridge_approximation import ridge_approximation
 from jaxlasso.results import Table
 
 RIDGE_PENALTY = 57.876  # in RSS + λ Σβ²

@@ -45,7 +45,7 @@ def no_open_figures():
 @pytest.fixture
 def accelerator(monkeypatch):
     """Sends a CPU down the code path of a GPU."""
-    monkeypatch.setattr("jaxlasso.engine.backend.HOST_PLATFORM", None)
+    monkeypatch.setattr("jaxlasso.runtime.devices.HOST_PLATFORM", None)
 
 
 @pytest.fixture(params=["host", "accelerator"])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import jaxlasso as jl
-from jaxlasso.engine import schedule
+from jaxlasso.engine.study import schedule
 from tests.designs import X, y
 
 LAMBDAS = [1.0, 0.3, 0.1]

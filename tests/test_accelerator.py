@@ -10,8 +10,10 @@ from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 from jaxlasso.core import proximal
-from jaxlasso.engine import backend, chunks, programs, solvers, working_set
-from jaxlasso.engine.inputs import check_model
+from jaxlasso.engine import chunks, plan
+from jaxlasso.engine.path import programs, working_set
+from jaxlasso.inputs.model import check_model
+from jaxlasso.runtime import devices as backend
 from tests.designs import correlated, random_options
 from tests.reference.objective import Objective
 
@@ -101,7 +103,7 @@ def test_only_fistas_steps_are_in_float32_and_none_is_rounded_further(accelerato
         spy(monkeypatch, module, "launch", note)
     jl.lasso_path(*correlated(150, 900, rng), n_lambdas=8, solver="fista")
     assert products.keys() == {"f32>", "f64>"} and len(products["f64>"]) > 4
-    assert products["f32>"] == {programs.compiled(solvers.FISTA.kernel, None, False)}
+    assert products["f32>"] == {programs.compiled(plan.FISTA.kernel, None, False)}
 
 
 def test_poor_products_in_the_steps_cannot_spoil_the_certificate(rng, x64, monkeypatch):

@@ -6,8 +6,8 @@ from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
-from jaxlasso.engine import chunks
-from jaxlasso.inference.units import uniforms
+from jaxlasso.engine import plan
+from jaxlasso.resampling.units import uniforms
 from tests.designs import correlated, degenerate, random_options
 
 
@@ -75,8 +75,8 @@ def test_a_resample_depends_on_the_seed_and_its_number_alone(monkeypatch):
     long = jl.bootstrap(X, y, n_resamples=150, seed=3, n_lambdas=8)
     assert_array_equal(jl.bootstrap(X, y, indices=draw_pairs(97, 3, range(150)), n_lambdas=8).se, long.se)
     assert not np.allclose(jl.bootstrap(X, y, n_resamples=150, seed=4, n_lambdas=8).se, long.se)
-    monkeypatch.setattr(chunks, "HOST_CHUNK", 1)
-    monkeypatch.setattr(chunks, "DEVICE_WIDTH", 1)
+    monkeypatch.setattr(plan, "HOST_CHUNK", 1)
+    monkeypatch.setattr(plan, "DEVICE_WIDTH", 1)
     assert_allclose(
         jl.bootstrap(X, y, n_resamples=7, seed=3, n_lambdas=8).samples, long.samples[:7], atol=1e-11
     )
@@ -140,7 +140,7 @@ def test_progress_bar(capsys):
 
 @pytest.mark.parametrize(("progress", "shown"), [(None, True), (False, False)])
 def test_long_work_on_a_terminal_shows_the_bar_unasked(progress, shown, capsys, monkeypatch):
-    monkeypatch.setattr("jaxlasso.engine.progress.PATIENCE", 0)
+    monkeypatch.setattr("jaxlasso.runtime.progress.PATIENCE", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     jl.bootstrap(*jl.datasets.prostate(), n_resamples=150, n_lambdas=8, progress=progress)
     assert ("/150" in capsys.readouterr().err) == shown

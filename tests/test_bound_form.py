@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 import jaxlasso as jl
-from jaxlasso.engine import bound_form
+from jaxlasso.engine.path import bound_form
 from tests.data import reference
 from tests.designs import correlated, degenerate, random_options
 from tests.reference import quadratic_program

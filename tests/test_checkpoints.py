@@ -18,10 +18,10 @@ from scipy.sparse import csr_array
 
 import jaxlasso as jl
 from jaxlasso.cli import main
-from jaxlasso.engine import checkpoint
 from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.fingerprints import differences, digest, fingerprint
-from jaxlasso.engine.inputs import check_model
+from jaxlasso.engine.study import checkpoint
+from jaxlasso.engine.study.fingerprints import differences, digest, fingerprint
+from jaxlasso.inputs.model import check_model
 from jaxlasso.slabs import KeptRows
 from tests.designs import X, y
 from tests.studies import (
@@ -86,7 +86,7 @@ def test_every_method_resumes_to_the_same_bits(method, file, monkeypatch):
 
 KILLED = """
 import os, signal, sys
-from jaxlasso.engine import checkpoint
+from jaxlasso.engine.study import checkpoint
 from tests.studies import pairs, watching
 
 add = checkpoint.Checkpoint.add

@@ -8,8 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlasso as jl
-from jaxlasso.engine import backend, capacity, programs
-from jaxlasso.engine.table import Table
+from jaxlasso.engine import plan
+from jaxlasso.engine.path import programs
+from jaxlasso.results.table import Table
+from jaxlasso.runtime import devices as backend
+from jaxlasso.runtime import memory
 from tests.designs import correlated
 from tests.reference.objective import Objective
 from tests.test_accelerator import spy
@@ -112,7 +115,7 @@ def test_a_design_too_large_for_one_device_is_sharded_or_refused(rng, shards, mo
     X, y = correlated(41, 1202, rng)
     expected = jl.cross_validate(X, y, folds=3, n_lambdas=8).fold_errors
     monkeypatch.setattr(backend, "HOST_PLATFORM", None)
-    monkeypatch.setattr(capacity, "free_bytes", lambda device: X.nbytes)
+    monkeypatch.setattr(plan, "free_bytes", lambda device: X.nbytes)
     assert_allclose(jl.cross_validate(X, y, folds=3, n_lambdas=8, devices=CPUS).fold_errors, expected)
     assert shards == [[(41, 301)] * 4]
     with pytest.raises(MemoryError, match=r"needs 962.5 KiB.* 2 × 385.0 KiB are free. Use more devices"):
@@ -125,8 +128,8 @@ def test_a_tall_design_too_large_for_the_device_streams(method, rng, monkeypatch
     options = {"n_resamples": 3, "n_lambdas": 8, "method": method, "devices": CPUS[:1]}
     expected = jl.bootstrap(X, y, **options).samples
     monkeypatch.setattr(backend, "HOST_PLATFORM", None)
-    monkeypatch.setattr(capacity, "free_bytes", lambda device: X.nbytes)
-    monkeypatch.setattr("jaxlasso.engine.sums.LARGEST_SLAB", X.size // 2)
+    monkeypatch.setattr(plan, "free_bytes", lambda device: X.nbytes)
+    monkeypatch.setattr("jaxlasso.engine.plan.LARGEST_SLAB", X.size // 2)
     sent = []
     spy(
         monkeypatch,
@@ -152,7 +155,7 @@ def test_a_job_that_cannot_fit_is_refused_at_the_start(call, message, compilatio
 
 
 def test_a_factorisation_that_cannot_fit_is_refused(monkeypatch):
-    monkeypatch.setattr(capacity, "host_bytes", lambda: 10_000)
+    monkeypatch.setattr(memory, "host_bytes", lambda: 10_000)
     with pytest.raises(MemoryError, match=r"97 × 8 X needs at least 12.1 KiB, but.* 9.8 KiB. Use lasso"):
         jl.ols(*jl.datasets.prostate())
 

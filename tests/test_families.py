@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score
 import jaxlasso as jl
 from bench.family_job import FamilyJob, table_of
 from bench.workloads import FAMILIES as REAL_FAMILIES
-from jaxlasso.selection.concordance import concordance
+from jaxlasso.resampling.concordance import concordance
 from tests import designs
 from tests.data import family_data, reference
 from tests.reference.likelihoods import assert_locally_least, mean_loss, partial_likelihood

@@ -15,8 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
 from jaxlasso import frames
-from jaxlasso.engine.fingerprints import digest, fingerprint
-from jaxlasso.engine.inputs import check_model
+from jaxlasso.engine.study.fingerprints import digest, fingerprint
+from jaxlasso.inputs.model import check_model
 from tests.designs import X, y
 
 COLOURS = ["red", "blue", "green", "red", "blue", "green", "blue", "red"]

@@ -9,7 +9,7 @@ from scipy import optimize, sparse
 
 import jaxlasso as jl
 from jaxlasso.core import ElasticNet
-from jaxlasso.engine.stepwise import minimise
+from jaxlasso.engine.path.active_set import minimise
 
 draws = np.random.default_rng(0)
 year = draws.uniform(1990, 2020, 300)

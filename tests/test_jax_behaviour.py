@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlasso as jl
-from jaxlasso.engine import programs
+from jaxlasso.engine.path import programs
 from tests.designs import X, correlated, y
 
 

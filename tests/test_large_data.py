@@ -12,11 +12,14 @@ from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 from jaxlasso import sklearn, slabs
-from jaxlasso.engine import backend, inputs, sums
+from jaxlasso.engine import plan
 from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.passes import dense_least_squares, response_products
-from jaxlasso.selection.folds import check_folds
+from jaxlasso.engine.design import sums
+from jaxlasso.engine.design.passes import dense_least_squares, response_products
+from jaxlasso.inputs import model as inputs
+from jaxlasso.inputs.model import check_model
+from jaxlasso.resampling.folds import check_folds
+from jaxlasso.runtime import devices as backend
 
 N, P = 12_000, 8
 LAMBDAS = np.geomspace(0.5, 0.002, 8)
@@ -30,7 +33,7 @@ def small_slabs(monkeypatch):
     monkeypatch.setattr(slabs, "LARGE", 2**12)
     for module in (slabs, sums, inputs):
         monkeypatch.setattr(module, "SLAB", 2**14)
-    monkeypatch.setattr(sums, "LARGEST_SLAB", 2**15)
+    monkeypatch.setattr(plan, "LARGEST_SLAB", 2**15)
 
 
 def data(rng, n=N, p=P):
@@ -175,7 +178,7 @@ def test_moments_are_accurate_however_poor_the_guessed_centre(where, rng, small_
     whole = Batch(model).whole
     if where != "host":
         monkeypatch.setattr(backend, "HOST_PLATFORM", None)
-    with backend.engine_settings(backend.current_placement()):
+    with backend.running_on(backend.current_runtime()):
         table = jax.device_put(X) if where == "device" else X
         moments, x = dense_least_squares(model, table, ys, counts / counts.sum(1)[:, None], None, True)
         products = response_products(whole, table, (y - y.mean())[None])
@@ -195,7 +198,7 @@ def test_many_members_of_few_columns(kept, rng):
     counts[0, 58:] = 0
     counts[1, :58] *= kept == 0
     counts[1, 58] = 1
-    with backend.engine_settings("cpu"):
+    with backend.running_on("cpu"):
         weights, ys = counts / counts.sum(axis=1, keepdims=True), np.tile(y, (16, 1, 1))
         moments, x = dense_least_squares(check_model(X, y, {}), X, ys, weights, None, True)
     assert x.empty[:, 1].all() and x.empty[0, 2]

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 import jaxlasso.sklearn
-from jaxlasso import compilation
+from jaxlasso.runtime import compilation
 from tests.designs import X, correlated, y
 
 
@@ -66,7 +66,7 @@ def test_saving_finds_s_only_if_that_is_quick(rng, tmp_path, monkeypatch):
 
     for copy in copies(jl.lasso(X, y, 0.1)):
         assert_allclose(copy.s, copy.t / least)
-    monkeypatch.setattr("jaxlasso.engine.least_squares.QUICK_WORK", 0)
+    monkeypatch.setattr("jaxlasso.engine.plan.QUICK_WORK", 0)
     fit = jl.lasso(X, y, 0.1)
     for copy in copies(fit):
         assert_allclose(copy.predict(X), fit.predict(X))

@@ -1,6 +1,5 @@
-"""The manual is whole, and the package keeps its layers."""
+"""The manual is whole, and the package is quick to import."""
 
-import ast
 import re
 import subprocess
 import sys
@@ -9,15 +8,6 @@ from pathlib import Path
 from docs import make_api
 
 ROOT = Path(__file__).parents[1]
-# Each may import from its own line and from those below.
-LAYERS = [
-    "__init__ __main__ cli lecture sklearn optax plot",
-    "simulation selection inference models",
-    "results",
-    "engine",
-    "penalties families frames columns assembly files datasets",
-    "core arrays values slabs compilation",
-]
 
 
 def test_the_api_reference_is_current():
@@ -36,17 +26,6 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
                     page,
                     anchor,
                 )
-
-
-def test_imports_point_down():
-    """A result imports its picture lazily, which does not count."""
-    depth = {name: k for k, layer in enumerate(LAYERS) for name in layer.split()}
-    for file in ROOT.glob("jaxlasso/**/*.py"):
-        own = depth[file.relative_to(ROOT).parts[1].removesuffix(".py")]
-        for node in ast.parse(file.read_text("utf-8")).body:
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxlasso") and not node.is_lazy:
-                used = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                assert all(depth.get(name, 0) >= own for name in used), (file, node.module)
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -12,8 +12,8 @@ from jaxlasso import core
 from jaxlasso.core.conjugate import conjugate_gradients
 from jaxlasso.core.extrapolation import lagrange_weights
 from jaxlasso.core.newton import ran_out_of_slots
-from jaxlasso.engine import turns
-from jaxlasso.engine.sparse import SparseColumns, SparseTable
+from jaxlasso.engine.design.sparse import SparseDesign, SparseMatrix
+from jaxlasso.engine.path import fallback as turns
 from tests.data import family_data
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -80,7 +80,7 @@ def test_conjugate_gradients_with_bounds_ridge_and_padding(family):
 def test_a_packed_design_is_the_dense_one(density, rng):
     X = sparse.random_array((60, 20), density=density, rng=rng)
     shift, factor, loss = rng.normal(size=(1, 21)), rng.random((1, 21)), core.Squared(*rng.random((2, 1, 60)))
-    batch = SparseColumns(SparseTable.of(X), shift, factor, loss, shift).restrict(None, gram=False)
+    batch = SparseDesign(SparseMatrix.of(X), shift, factor, loss, shift).restrict(None, gram=False)
     fit, Z = jax.tree.map(lambda field: field[0], batch), (np.c_[X.toarray(), np.zeros(60)] - shift) * factor
     coef, by_row = rng.normal(size=(3, 2, 21)), rng.random(60)
     found = jax.jit(

@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
-from jaxlasso.engine import chunks
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.inference.resampling import check_scheme
-from jaxlasso.inference.units import check_units, uniforms
+from jaxlasso.engine import plan
+from jaxlasso.inputs.model import check_model
+from jaxlasso.resampling.schemes import check_scheme
+from jaxlasso.resampling.units import check_units, uniforms
 from jaxlasso.selection.retuning import InnerFolds
 from tests.designs import correlated
 
@@ -138,8 +138,8 @@ def test_clusters_of_repeated_rows_add_no_information(method, rng):
 def test_a_longer_study_begins_with_a_shorter_one_in_any_chunks(options, monkeypatch):
     X, y = jl.datasets.prostate()
     long = jl.bootstrap(X, y, n_resamples=150, n_lambdas=8, **options)
-    monkeypatch.setattr(chunks, "HOST_CHUNK", 1)
-    monkeypatch.setattr(chunks, "DEVICE_WIDTH", 1)
+    monkeypatch.setattr(plan, "HOST_CHUNK", 1)
+    monkeypatch.setattr(plan, "DEVICE_WIDTH", 1)
     assert_allclose(
         jl.bootstrap(X, y, n_resamples=5, n_lambdas=8, **options).samples, long.samples[:5], atol=1e-10
     )

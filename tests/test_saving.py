@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
 from jaxlasso import results
-from jaxlasso.results import packing
+from jaxlasso.results import saving
 from jaxlasso.results.saving import MANIFEST, save
 from jaxlasso.results.table import Summarised
 from tests.data.saved import FOLDER, recorded
@@ -40,7 +40,7 @@ def assert_same(a, b):
         return assert_same(a(), b())
     assert type(a) is type(b)
     if type(a) in packing.NAMES:
-        for name in packing.field_names(type(a)):
+        for name in saving.field_names(type(a)):
             assert_same(getattr(a, name), getattr(b, name))
     elif isinstance(a, dict):
         assert_same(list(a.items()), list(b.items()))

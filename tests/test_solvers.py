@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxlasso as jl
-from jaxlasso.engine import programs, working_set
+from jaxlasso.engine.path import programs, working_set
 from tests.designs import correlated
 from tests.reference.objective import Objective
 
@@ -43,7 +43,7 @@ def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monk
 
 
 def test_a_set_too_large_for_the_homotopy_goes_to_fista(rng, monkeypatch):
-    monkeypatch.setattr("jaxlasso.engine.solvers.LARGEST_HOMOTOPY", 100)
+    monkeypatch.setattr("jaxlasso.engine.kernels.LARGEST_HOMOTOPY", 100)
     X, y = correlated(40, 600, rng)
     assert Objective(X, y).relative_gaps(jl.lasso_path(X, y, n_lambdas=16)).max() <= 1e-6
     with pytest.raises(ValueError, match=r"100 coefficients.*solver="):

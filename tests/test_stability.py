@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxlasso as jl
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.inference.units import check_units
+from jaxlasso.inputs.model import check_model
+from jaxlasso.resampling.units import check_units
 from jaxlasso.selection.stability import error_bound, halves
 from tests.designs import correlated
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 import jaxlasso as jl
-from jaxlasso.engine.threads import blas, in_threads, one_blas_thread
+from jaxlasso.runtime.threads import blas, in_threads, one_blas_thread
 
 X, y = jl.datasets.prostate()
 USUAL = 2
@@ -54,8 +54,8 @@ def test_another_thread_can_set_its_own_limit_afterwards():
         with threadpool_limits(1, "blas"):
             return blas_threads()
 
-    with one_blas_thread:
-        with one_blas_thread:
+    with one_blas_thread():
+        with one_blas_thread():
             pass
         assert blas_threads() == {1}
     with ThreadPoolExecutor(1) as other:

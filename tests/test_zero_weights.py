@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import jaxlasso as jl
-from jaxlasso.engine.inputs import check_model
+from jaxlasso.inputs.model import check_model
 
 X, y = jl.datasets.prostate()
 AT = 3  # where the row of weight zero goes

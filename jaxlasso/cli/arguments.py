@@ -11,9 +11,9 @@ from jaxlasso.cli.fit import fit
 from jaxlasso.cli.info import info
 from jaxlasso.cli.notation import MISSING
 from jaxlasso.cli.predict import predict
-from jaxlasso.engine.options import Settings, SolverName
 from jaxlasso.families.base import choices
 from jaxlasso.files import as_path
+from jaxlasso.inputs.options import Settings, SolverName
 
 MEASURES = "deviance", "misclassification", "auc", "concordance"
 DEFAULT = " (default: %(default)s)"
@@ -73,6 +73,7 @@ def add_fit(command: argparse.ArgumentParser) -> None:
     add("--lam", type=float, help="use this penalty, without cross-validation")
     add("--resamples", type=resamples, default=1000, help="0 for no standard errors" + DEFAULT)
     add("--seed", type=int, default=0, help="of the folds and the resamples" + DEFAULT)
+    add("--threads", type=int, help="the most threads to use (default: all cores)")
     add("--checkpoint", type=as_path, metavar="FOLDER", help="keep finished work there, and resume from it")
 
     add_reading(command)

@@ -21,7 +21,7 @@ from jaxlasso.results.saving import save
 from jaxlasso.values import is_number, label
 lazy from jaxlasso.cli.report import page
 
-PASSED_ON = "family", "l1_ratio", "standardize", "fit_intercept", "solver", "tol", "max_iter"
+PASSED_ON = "family", "l1_ratio", "standardize", "fit_intercept", "solver", "tol", "max_iter", "threads"
 STAGES = "folds", "resamples"
 
 

@@ -11,7 +11,7 @@ from jaxlasso.cli.request import Request
 from jaxlasso.cli.study import output_names
 from jaxlasso.frames import Encoding, apply
 from jaxlasso.results import Table
-from jaxlasso.results.saving import load_with_notation
+from jaxlasso.results.loading import load_with_notation
 from jaxlasso.results.table import count
 from jaxlasso.results.tuning import Curve
 

@@ -1,37 +1,40 @@
-"""The engine's front door: one model, solved on its own data and under many rows of weights."""
+"""The engine's entry point: one model, solved on its own data and under many rows of weights."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
 import numpy as np
 
 from jaxlasso.arrays import Floats, is_sparse
-from jaxlasso.engine.backend import engine_settings, host, is_on_device
-from jaxlasso.engine.bound_form import solve_at_bounds
-from jaxlasso.engine.capacity import check_size, place, require_room_for_results
+from jaxlasso.engine import plan
 from jaxlasso.engine.chunks import plan_chunks
-from jaxlasso.engine.grid import automatic_grid
-from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.knots import find_knots
-from jaxlasso.engine.least_squares import LeastSquaresSize, least_sizes
+from jaxlasso.engine.design.fold_sums import FoldSums
+from jaxlasso.engine.design.matrix import DenseMatrix
+from jaxlasso.engine.design.problems import Draw, Problems
+from jaxlasso.engine.design.roots import square_root
+from jaxlasso.engine.design.sparse import SparseMatrix
+from jaxlasso.engine.design.standardize import of_least_squares, standardize, with_responses
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
-from jaxlasso.engine.problems import Draw, Problems
-from jaxlasso.engine.progress import progress_bar
-from jaxlasso.engine.resident import Resident
-from jaxlasso.engine.schedule import each_chunk, explaining_memory
-from jaxlasso.engine.solve import Solved, solve
-from jaxlasso.engine.sparse import SparseTable
-from jaxlasso.engine.standardize import of_least_squares, standardize, with_responses
-from jaxlasso.engine.table import Table
-from jaxlasso.engine.targets import Targets
-from jaxlasso.engine.threads import one_blas_thread
-from jaxlasso.engine.two_stage import adapt
+from jaxlasso.engine.path.bound_form import solve_at
+from jaxlasso.engine.path.grid import automatic_grid
+from jaxlasso.engine.path.headroom import unpenalised_gain
+from jaxlasso.engine.path.knots import find_knots
+from jaxlasso.engine.path.least_squares import LeastSquaresSize
+from jaxlasso.engine.path.solve import Solved
+from jaxlasso.engine.path.two_stage import adapt
+from jaxlasso.engine.study.schedule import each_chunk, each_member
+from jaxlasso.inputs.model import Model
+from jaxlasso.inputs.targets import Targets, check_size, require_room_for_results
 from jaxlasso.penalties import Relaxed
+from jaxlasso.runtime.devices import Runtime, host, running_on
+from jaxlasso.runtime.memory import explaining_memory
+from jaxlasso.runtime.portable import is_on_device
+from jaxlasso.runtime.progress import progress_bar
+from jaxlasso.runtime.resident import Resident
+from jaxlasso.runtime.threads import one_blas_thread
 from jaxlasso.slabs import is_large
-
-BRIEF = 2**21  # values in X
 
 
 class Batch:
@@ -42,48 +45,68 @@ class Batch:
     """
 
     def __init__(self, model: Model, members: Members = NO_MEMBERS, in_numpy: bool = False) -> None:
-        self.device, stays_on_host = place(model, members.size, in_numpy)
-        if stays_on_host or self.device.split != "members":
+        self.plan = plan.Plan.of(model, members.size, in_numpy)
+        self.runtime = self.plan.runtime
+        if self.plan.x_stays_on_host or self.runtime.split != "members":
             model = model.in_host_memory()
-        self.model, self.members, self.in_numpy = model, members, in_numpy
+        self.model, self.members = model, members
         with self._on_whole():
-            self.table = self._table(stays_on_host)
+            self.matrix = self._matrix()
             self.whole = adapt(self._standardize_whole())
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
         self.t_ols: Any = LeastSquaresSize(self.whole)
 
     @property
-    def keeps_rows(self) -> bool:
-        return self.in_numpy and not (self.members.size and self.model.holds_moments)
+    def Z(self) -> Floats:
+        """(n, p): with `in_numpy`, the standardised columns, with the roots of the weights folded in."""
+        return square_root(self.whole).R[0]
+
+    @property
+    def y(self) -> Floats:
+        """The response that goes with `Z`."""
+        return square_root(self.whole).z[0]
 
     @property
     def X(self) -> Any:
         """For reading rows: the device's copy if each device has all of it, and otherwise the model's."""
-        resident = not is_sparse(self.model.X) and is_on_device(self.table.padded)
-        return self.table.padded if resident and self.device.split == "members" else self.model.X
+        resident = not is_sparse(self.model.X) and is_on_device(self.matrix.padded)
+        return self.matrix.padded if resident and self.runtime.split == "members" else self.model.X
 
     @contextmanager
     def _on_whole(self) -> Iterator[None]:
-        """After brief work, BLAS's threads would spin on the cores that the members then need."""
-        brief = self.members.size and self.model.X.size <= BRIEF
-        with engine_settings(self.device), explaining_memory(), one_blas_thread if brief else nullcontext():
+        brief = self.members.size and self.model.X.size <= plan.BRIEF
+        with running_on(self.runtime), explaining_memory(), one_blas_thread(brief):
             yield
 
-    def _table(self, stays_on_host: bool) -> Any:
-        model, X = self.model, self.model.X
+    def _matrix(self) -> Any:
+        X, uses_gram = self.model.X, self.plan.uses_gram
         if is_sparse(X):
-            return SparseTable.of(X)
-        if stays_on_host and self.members.size and not is_large(X):  # members pick either rows or columns
-            return Table.of(np.asarray(X, order="C" if model.holds_moments else "F"), host())
-        if stays_on_host:
-            return Table.of(X if model.holds_moments else np.asarray(X), host())
-        return Table.of(X.array if isinstance(X, Resident) else np.asarray(X), self.device)
+            return SparseMatrix.of(X)
+        if not self.plan.x_stays_on_host:
+            return DenseMatrix.of(X.array if isinstance(X, Resident) else np.asarray(X), self.runtime)
+        if self.members.size and not is_large(X):  # members pick either rows or columns
+            return DenseMatrix.of(np.asarray(X, order="C" if uses_gram else "F"), host())
+        return DenseMatrix.of(X if uses_gram else np.asarray(X), host())
+
+    def _fold_sums(self) -> FoldSums | None:
+        sums = self.members.fold_sums
+        return sums() if sums and self.runtime.on_host and self.plan.uses_gram else None
 
     def _standardize_whole(self) -> Problems:
-        sums = self.members.fold_sums if self.device.on_host and not self.keeps_rows else None
-        if sums and (found := sums().whole()):
+        if (sums := self._fold_sums()) and (found := sums.whole()):
             return of_least_squares(self.model, *found)
-        return standardize(self.model, self.table, Draw(np.ones((1, len(self.model.y)))), self.keeps_rows)
+        return standardize(self.model, self.matrix, Draw(np.ones((1, len(self.model.y)))), self.plan)
+
+    each_member = staticmethod(each_member)
+
+    @staticmethod
+    def runtime_for(values: int, members: int) -> Runtime:
+        """One device for work of the caller's own, on so many values for each member."""
+        return Runtime.of(plan.devices_for(values, members)[0])
+
+    def unpenalised_gain(self, coef: Floats, intercept: Any) -> tuple[float, float] | None:
+        with running_on(self.runtime), one_blas_thread():
+            return unpenalised_gain(self.whole, coef, intercept)
 
     def with_members(self, members: Members) -> Batch:
         """Other members for the same model, without another pass over X."""
@@ -98,7 +121,7 @@ class Batch:
             return Targets("lam", automatic_grid(self.whole, n_lambdas, min_ratio, depth))
 
     def knots(self) -> Targets:
-        with engine_settings(self.device):
+        with running_on(self.runtime):
             return Targets("lam", find_knots(self.whole))
 
     def solve(self, targets: Targets) -> Solved:
@@ -149,11 +172,12 @@ class Batch:
         `settings` is how many fits each member has. On an accelerator, the last chunk is padded to
         `width` with copies of its last member, so that it needs no programs of its own.
         """
-        model, members, on_host = self.model, self.members, self.device.on_host
-        with engine_settings(self.device):
-            table = self.table if members.table is None else Table.of(members.table, self.device)
-            sums = members.fold_sums() if on_host and members.fold_sums else None
-            plan = plan_chunks(model, settings, members.size)
+        model, members, on_host = self.model, self.members, self.runtime.on_host
+        with running_on(self.runtime):
+            matrix = (
+                self.matrix if members.own_rows is None else DenseMatrix.of(members.own_rows, self.runtime)
+            )
+            sums, chunks = self._fold_sums(), plan_chunks(model, settings, members.size)
 
         def prepare(chunk: range, width: int) -> Problems:
             if sums and (found := sums.training(chunk)):
@@ -166,32 +190,15 @@ class Batch:
                     return problems
             draw = members.draw(chunk).take(padded)
             if draw.y is not None and draw.counts is None and draw.rows is None and not is_sparse(model.X):
-                return with_responses(self.whole, table, draw.y)
-            return standardize(model, table, draw, self.keeps_rows)
+                return with_responses(self.whole, matrix, draw.y)
+            return standardize(model, matrix, draw, self.plan)
 
         def run(chunk: range, width: int) -> T:
             def draw_again(member: int) -> Draw:
                 return members.draw(chunk[min(member, len(chunk) - 1) :][:1])
 
-            with engine_settings(self.device):
-                problems = prepare(chunk, width).drawn_by(draw_again, members.table)
+            with running_on(self.runtime):
+                problems = prepare(chunk, width).drawn_by(draw_again, members.own_rows)
                 return work(adapt(problems, width), width, chunk)
 
-        return each_chunk(model, members.size, plan, run)
-
-
-def solve_at(
-    problems: Problems,
-    targets: Targets,
-    width: int,
-    report: Callable[[float], None] = lambda share: None,
-    fetch: bool = True,
-) -> Solved:
-    if targets.kind == "lam":
-        return solve(problems, targets.values, width, report, fetch)
-    members = len(problems.unit)
-    sizes, lost_rank = (
-        least_sizes(problems, width) if targets.kind == "s" else (np.ones(members), np.zeros(members, bool))
-    )
-    bounds: Floats = sizes[:, None] * targets.values
-    return solve_at_bounds(problems, bounds, width)._replace(lost_rank=lost_rank)
+        return each_chunk(model, members.size, chunks, run)

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
-from jaxlasso.engine.backend import portable
-from jaxlasso.engine.partition import FoldSums
-from jaxlasso.engine.problems import Draw, Problems
-from jaxlasso.engine.storage import Moments
-from jaxlasso.engine.sums import Sample, sums_of
-
-LEAST_LEFT = 1e-2  # of the weight and of each variance; with less, subtracting would lose digits
+from jaxlasso.engine import plan
+from jaxlasso.engine.design.explicit import GramDesign
+from jaxlasso.engine.design.fold_sums import FoldSums
+from jaxlasso.engine.design.problems import Draw, Problems
+from jaxlasso.engine.design.sums import Sample, sums_of
+from jaxlasso.runtime.portable import portable
 
 
 class Members(NamedTuple):
@@ -23,7 +22,7 @@ class Members(NamedTuple):
     draw: Callable[[range], Draw]
     # For members that only leave rows out: those rows (B, m), and their weights, zero for padding.
     left_out: Callable[[range], tuple[Ints, Floats]] | None = None
-    table: Floats | None = None  # for members that are data sets of their own: all of their rows
+    own_rows: Floats | None = None  # for members that are data sets of their own: all of their rows
     fold_sums: Callable[[], FoldSums] | None = None  # for folds that divide the rows; computed once
 
 
@@ -35,36 +34,36 @@ def leave_out(whole: Problems, X: Any, rows: Ints, weights: Floats) -> Problems 
 
     K folds then cost one pass over X. None where that is not possible, or not accurate.
     """
-    model, storage = whole.model, whole.storage
-    if not (isinstance(storage, Moments) and model.settings.fit_intercept) or whole.origin.any():
+    model = whole.model
+    if not (whole.design.is_gram and model.settings.fit_intercept) or whole.origin.any():
         return None
     if model.outputs or model.settings.natural_units or is_sparse(model.X):
         return None
+    design = whole.design.restrict(None, gram=True)
     weights = weights / model.weights.sum()
     rest = 1 - weights.sum(axis=1, keepdims=True)
-    if rest.min() < LEAST_LEFT or storage.yy[0] == 0:
+    if rest.min() < plan.LEAST_LEFT or design.yy[0] == 0:
         return None
     # A mean far from zero is known only to rounding, and the moments are about the exact one.
-    if (np.abs(whole.x_mean) > 1e3 * whole.x_length)[~whole.empty].any() or abs(
-        whole.y_mean
-    ) > 1e3 * whole.y_length:
+    distances = np.append((whole.x_mean / whole.x_length)[~whole.empty], whole.y_mean / whole.y_length)
+    if np.abs(distances).max() > plan.TOO_FAR:
         return None
 
     factor, y = ~whole.empty / whole.x_length, (model.y[rows] - whole.y_mean) / whole.y_length
     left, sums = sums_of(X, y[:, None], Sample(rows, weights, whole.x_mean.repeat(len(rows), axis=0)))
     sums = np.asarray(sums) * factor
     x_shift, y_shift = -sums[:, 0] / rest, -(weights * y).sum(axis=1, keepdims=True) / rest
-    xx, variance = _rest_of_gram(storage.xx, left, factor, rest, x_shift, whole.empty)
-    xy = (storage.xy - sums[:, 1]) / rest - x_shift * y_shift
+    xx, variance = _rest_of_gram(design.xx, left, factor, rest, x_shift, whole.empty)
+    xy = (design.xy - sums[:, 1]) / rest - x_shift * y_shift
     yy = (1 - (weights * y * y).sum(axis=1, keepdims=True)) / rest - y_shift**2
     variance = np.asarray(variance)
-    if min(variance.min(), yy.min()) < LEAST_LEFT:
+    if min(variance.min(), yy.min()) < plan.LEAST_LEFT:
         return None
 
     sd, y_sd = np.sqrt(variance), np.sqrt(yy)
     return replace(
         whole,
-        storage=Moments(xx, xy / (sd * y_sd), np.ones(len(rows))),
+        design=GramDesign(xx, xy / (sd * y_sd), np.ones(len(rows))),
         x_mean=whole.x_mean + x_shift * whole.x_length,
         y_mean=whole.y_mean + y_shift[:, 0] * whole.y_length,
         y_length=whole.y_length * y_sd[:, 0],
@@ -81,5 +80,5 @@ def _rest_of_gram(xp: Any, xx: Any, left: Any, factor: Any, rest: Any, shift: An
     """The standardised Gram matrices of the remaining rows, and their variances in the whole's units."""
     xx = (xx - left * (factor.T * factor)) / rest[:, None] - shift[:, :, None] * shift[:, None]
     variance = xx.diagonal(axis1=1, axis2=2) + empty
-    sd = xp.sqrt(xp.maximum(variance, LEAST_LEFT))
+    sd = xp.sqrt(xp.maximum(variance, plan.LEAST_LEFT))
     return xx / (sd[:, :, None] * sd[:, None]), variance

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from jaxlasso import core
 from jaxlasso.arrays import Bools, Floats, Ints, as_floats, as_vector, check_finite, column_names
-from jaxlasso.compilation import bounded_jit
+from jaxlasso.runtime.compilation import bounded_jit
 
 LARGEST_LINK = 300  # its exponential can still be squared
 UNSEEN = 1e-5  # the probability, or the share of the usual mean count, of what a fold or resample never saw

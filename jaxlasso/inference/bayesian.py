@@ -8,24 +8,25 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import as_floats, as_number, check_level
 from jaxlasso.core.gibbs import Hyperprior
-from jaxlasso.engine.backend import Placement, default_devices, engine_settings
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.capacity import require_room
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.options import DataOptions, check_count
-from jaxlasso.engine.progress import progress_bar
-from jaxlasso.engine.threads import one_blas_thread
+from jaxlasso.engine import Batch
 from jaxlasso.inference.chains import FIXED, UNIFORM_SHARE, Chains, Plan, gamma_prior
 from jaxlasso.inference.diagnostics import describe
 from jaxlasso.inference.reduction import Reduction
+from jaxlasso.inputs.model import check_model
+from jaxlasso.inputs.options import DataOptions, check_count, takes_threads
 from jaxlasso.models.context import context_of
 from jaxlasso.results.convergence import ConvergenceWarning
 from jaxlasso.results.posterior import Posterior
+from jaxlasso.runtime.devices import running_on
+from jaxlasso.runtime.memory import require_room
+from jaxlasso.runtime.progress import progress_bar
+from jaxlasso.runtime.threads import one_blas_thread
 
 MOST_VALUES, MOST_WORK = 2**23, 2**36  # of a default run: coefficients kept, and multiplications
 RATE_RANGE = 1e15  # either way from the rate at which the prior expects as much signal as noise
 
 
+@takes_threads
 def bayesian_lasso(
     X: ArrayLike,
     y: ArrayLike,
@@ -66,8 +67,8 @@ def bayesian_lasso(
 
     total = plan.n_sweeps * (2 if source == "marginal" else 1)
     with (
-        engine_settings(Placement.of(default_devices(data.X.size, plan.n_chains)[0])),
-        one_blas_thread,
+        running_on(Batch.runtime_for(data.X.size, plan.n_chains)),
+        one_blas_thread(),
         progress_bar(batch.model.settings.progress, total, "sweeps") as report,
     ):
         chains = Chains(data, plan, rng, lambda done: report(done / total))

@@ -7,22 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.batch import Batch, solve_at
-from jaxlasso.engine.capacity import check_size
-from jaxlasso.engine.inputs import check_labels, check_model
-from jaxlasso.engine.job import Job, renumber_stages
-from jaxlasso.engine.options import ModelOptions, check_choice
-from jaxlasso.engine.solve import Evidence, Solved
-from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.engine import Batch, Evidence, Job, Solved, solve_at
 from jaxlasso.files import File
 from jaxlasso.inference.leverage import leverage_factor
 from jaxlasso.inference.moments import ChunkMoments, RunningMoments
 from jaxlasso.inference.out_of_bag import out_of_bag
-from jaxlasso.inference.resampling import Method, Scheme, check_scheme
 from jaxlasso.inference.tuned_fits import check_pilot, make_pilot, tuned_pilot, validate_by_units
-from jaxlasso.inference.units import check_units
+from jaxlasso.inputs.model import check_labels, check_model
+from jaxlasso.inputs.options import ModelOptions, check_choice, takes_threads
+from jaxlasso.inputs.targets import Targets, check_size, check_targets
 from jaxlasso.models.lasso import automatic_path, fit_path
 from jaxlasso.models.saturation import with_an_optimum
+from jaxlasso.resampling.schemes import Method, Scheme, check_scheme
+from jaxlasso.resampling.units import check_units
 from jaxlasso.results import Bootstrap, CrossValidation, Fit, Samples
 from jaxlasso.results.bootstrap import Retuning
 from jaxlasso.results.convergence import warn_unless_converged
@@ -32,6 +29,7 @@ from jaxlasso.selection.grids import Grid
 from jaxlasso.selection.retuning import InnerFolds
 
 
+@takes_threads
 def bootstrap(
     X: ArrayLike,
     y: ArrayLike,
@@ -127,7 +125,7 @@ def bootstrap(
 
         if cv:
             if grid.is_automatic and len(cv.grid) < n_lambdas:
-                renumber_stages()
+                Job.renumber_stages()
             boot = retuned(batch, scheme, cv, "1se" if retune == "1se" else "min", source)
         elif grid.is_automatic:
             boot = resample_automatic_path(batch, n_lambdas, scheme, source)
@@ -160,7 +158,7 @@ def resample_automatic_path(batch: Batch, n_lambdas: int, scheme: Scheme, pilot:
     path = automatic_path(batch, n_lambdas, None)
     while True:
         if len(path) < n_lambdas:
-            renumber_stages()
+            Job.renumber_stages()
         boot = collect(batch, Targets("lam", path.lambdas), scheme, path)[0]
         if (size := with_an_optimum(boot.gap)) == len(path):
             return replace(boot, pilot=pilot)

@@ -8,8 +8,8 @@ import numpy as np
 lazy from scipy.special import softmax
 
 from jaxlasso.arrays import Floats
-from jaxlasso.compilation import bounded_jit
 from jaxlasso.core.gibbs import STRIDES, Draw, Hyperprior, Noise, Regression, State, log_likelihoods, sample
+from jaxlasso.runtime.compilation import bounded_jit
 
 BLOCK, BLOCK_VALUES = 50, 2**18  # the most sweeps in a call, and the most coefficients in them
 GRID = np.linspace(-5, 5, 41)  # for the marginal likelihood, in posterior standard deviations of log λ

@@ -7,26 +7,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Ints, check_level
-from jaxlasso.engine.backend import engine_settings
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import Model, check_model
-from jaxlasso.engine.options import DataOptions, check_choice, check_count
-from jaxlasso.engine.targets import check_one_target
+from jaxlasso.engine import Batch
 from jaxlasso.inference.identification import examine
 from jaxlasso.inference.multiplicity import Adjustment, t_tests
 from jaxlasso.inference.neighbours import find_neighbours
 from jaxlasso.inference.refits import refit
 from jaxlasso.inference.scaled_lasso import scaled_lasso
+from jaxlasso.inputs.model import Model, check_model
+from jaxlasso.inputs.options import DataOptions, check_choice, check_count, takes_threads
+from jaxlasso.inputs.targets import check_one_target
 from jaxlasso.models.context import context_of
 from jaxlasso.models.lasso import fit_path
 from jaxlasso.models.smoother import thin_svd
 from jaxlasso.results import Debiased, Fit
 from jaxlasso.results.context import Context
 from jaxlasso.results.convergence import warn_unless_converged
+from jaxlasso.runtime.devices import running_on
 
 SHARE_OF_ROWS, SHARE_OF_COLUMNS = 0.2, 0.15  # the first fit lets in the lesser as columns of pure noise
 
 
+@takes_threads
 def debiased_lasso(
     X: ArrayLike,
     y: ArrayLike,
@@ -86,7 +87,7 @@ def debiased_lasso(
     tests = t_tests(effects, shared_df, level, simultaneous, adjust, n_resamples, seed)
     whole, units = batch.whole, batch.whole.unit[0]
     coef, se = effects.coef * units[chosen], effects.se * units[chosen]
-    residuals = whole.storage.y[0] - whole.storage.Z[0] @ (fit.coef / units)
+    residuals = batch.y - batch.Z @ (fit.coef / units)
     result = Debiased(
         fit=fit,
         coef=coef,
@@ -138,11 +139,11 @@ def check_columns(context: Context, columns: Any) -> Ints:
 
 def first_fit(model: Model, batch: Batch, lam: float | None) -> tuple[Fit, int]:
     """The lasso on all columns, and its residual degrees of freedom."""
-    (n, p), Z = model.X.shape, batch.whole.storage.Z[0]
+    (n, p), Z = model.X.shape, batch.Z
     if lam is None:
         admitted = min(SHARE_OF_ROWS * n, SHARE_OF_COLUMNS * p)
-        with engine_settings(batch.device):
-            lam = scaled_lasso(batch.whole, Z, batch.whole.storage.y, n, admitted).lambdas[0]
+        with running_on(batch.runtime):
+            lam = scaled_lasso(batch.whole, Z, batch.y[None], n, admitted).lambdas[0]
     fit = fit_path(Batch(model.with_settings(progress=False)), check_one_target(lam=lam))[0]
     rank = len(thin_svd(Z[:, fit.coef != 0])[1])
     if (df := n - rank - model.has_intercept) < 1:

@@ -5,7 +5,7 @@ lazy from scipy.fft import irfft, next_fast_len, rfft
 lazy from scipy.special import ndtri
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.threads import in_threads
+from jaxlasso.runtime.threads import in_threads
 
 SLAB = 2**18  # draws examined at once
 

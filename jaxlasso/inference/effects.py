@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.engine.inputs import Model
+from jaxlasso.inputs.model import Model
 
 
 class Effects(NamedTuple):

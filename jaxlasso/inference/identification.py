@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 lazy from scipy.linalg.lapack import dpstrf
 
-from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.factors import RESOLUTION
+from jaxlasso.arrays import RESOLUTION, Bools, Floats, Ints
+from jaxlasso.engine import Batch
 from jaxlasso.inference.effects import Effects, with_intercept
 from jaxlasso.inference.regression_errors import with_errors
 from jaxlasso.models.linear import ridge_path, smoother_of
@@ -43,7 +42,7 @@ class LeastSquares(NamedTuple):
 
     def effects(self, columns: Ints, robust: bool) -> Effects:
         (left, right, _, scores), known = self.smoother, self.identified[columns]
-        coef, residuals = right[columns] @ scores, self.batch.whole.storage.y[0] - left @ scores
+        coef, residuals = right[columns] @ scores, self.batch.y - left @ scores
         weights, basis = right[columns[known]] @ left.T, with_intercept(self.batch.model, left)
         return with_errors(coef[known], weights, basis, residuals, robust).among(known, coef)
 
@@ -56,7 +55,7 @@ class Findings(NamedTuple):
 
 def examine(batch: Batch, columns: Ints, lam: float | None, node_lam: float | None) -> Findings:
     """Choose between least squares and the lasso, by the rank of the columns and the penalties given."""
-    (n, p), Z, intercept = batch.model.X.shape, batch.whole.storage.Z[0], batch.model.has_intercept
+    (n, p), Z, intercept = batch.model.X.shape, batch.Z, batch.model.has_intercept
     asked, by_default = lam == 0 or node_lam == 0, lam is None and node_lam is None
     enough = 1 if asked or n < FEW_ROWS else min(ENOUGH_DF, ENOUGH_SHARE * n)
     if p < n or n - (rank := least_rank(Z)) - intercept >= enough:

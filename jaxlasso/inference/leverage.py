@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.inputs import Model
-from jaxlasso.inference.resampling import Scheme
+from jaxlasso.inputs.model import Model
 from jaxlasso.penalties import Custom, Group, Lr
+from jaxlasso.resampling.schemes import Scheme
 from jaxlasso.slabs import times
 
 # The largest df/n that each method is corrected for. The argument above is of the first order.

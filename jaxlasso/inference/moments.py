@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.backend import where_stored
+from jaxlasso.runtime.portable import where_stored
 
 
 class ChunkMoments(NamedTuple):

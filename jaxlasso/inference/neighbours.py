@@ -6,13 +6,10 @@ from typing import NamedTuple
 import numpy as np
 lazy from scipy.linalg import qr
 
-from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.factors import RESOLUTION
-from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.members import Members
-from jaxlasso.engine.problems import Draw, Problems
+from jaxlasso.arrays import RESOLUTION, Floats, Ints
+from jaxlasso.engine import Batch, Draw, Members, Problems
 from jaxlasso.inference.scaled_lasso import STRETCH, noise_quantile, regress, scaled_lasso
+from jaxlasso.inputs.model import Model
 from jaxlasso.results import Fit
 from jaxlasso.slabs import read
 
@@ -39,7 +36,7 @@ def find_neighbours(
     If a treatment is the sum of ten causes, holding it fixed makes the causes depend on one another. That is
     plain in the treatment's regression, and too faint to see in a cause's.
     """
-    model, Z, selected = batch.model, batch.whole.storage.Z[0], np.flatnonzero(fit.coef)
+    model, Z, selected = batch.model, batch.Z, np.flatnonzero(fit.coef)
     closeness = np.abs(Z[:, columns].T @ Z[:, selected]) - (columns[:, None] == selected)
     consulted = selected[np.argsort(-closeness, axis=1, kind="stable")[:, :CONSULTED]]
     nodes = np.union1d(columns, consulted)

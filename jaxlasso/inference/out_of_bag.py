@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
-from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.problems import Draw, Estimates
-from jaxlasso.engine.resident import Resident
-from jaxlasso.inference.resampling import Scheme
+from jaxlasso.engine import Draw, Estimates
+from jaxlasso.inputs.model import Model
+from jaxlasso.lazy import Lazy
+from jaxlasso.resampling.schemes import Scheme
+from jaxlasso.resampling.scores import Tests
 from jaxlasso.results import Samples
-from jaxlasso.results.lazy import Lazy
-from jaxlasso.selection.scores import Tests
+from jaxlasso.runtime.resident import Resident
 from jaxlasso.slabs import is_large, pick, slabs
 
 

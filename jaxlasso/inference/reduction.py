@@ -1,15 +1,13 @@
 """A model as the Gibbs sampler takes it, free of units, and the way back for its draws."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 lazy from scipy.linalg import qr
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core.gibbs import Regression
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.problems import Problems
+from jaxlasso.engine import Batch, Problems
 
 LEAST_RSS = 1e-28  # for y of length one: rounding error, which keeps σ² from zero when the fit is exact
 
@@ -31,8 +29,7 @@ class Reduction:
         if flat.any():
             batch = Batch(batch.model.with_settings(fit_intercept=True), in_numpy=True)
         whole, n, columns = batch.whole, len(batch.model.y), np.flatnonzero(~batch.empty)
-        storage: Any = whole.storage
-        y = storage.y[0]
+        y = batch.y
         if not y.any():
             raise ValueError(
                 "y, less any offset, is constant, so the noise variance has no posterior. "
@@ -46,7 +43,7 @@ class Reduction:
         lengths = whole.x_length[0, columns] / batch.scale[columns]
         rate_unit = float(np.sqrt(2) * np.hypot.reduce(lengths))
         lengths *= np.sqrt(n) / rate_unit
-        triangle, rotated, rss, order = rotate(storage.Z[0][:, columns], lengths, y)
+        triangle, rotated, rss, order = rotate(batch.Z[:, columns], lengths, y)
         df = n - float(whole.model.settings.fit_intercept)
         data = Regression(triangle, rotated, np.asarray(rss + LEAST_RSS), np.asarray(df))  # type: ignore[arg-type]
         return cls(data, columns[order], (whole.unit[0, columns] * lengths)[order], rate_unit, flat, whole)

@@ -4,16 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.factors import RESOLUTION
-from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.members import Members
-from jaxlasso.engine.problems import Draw, Problems
+from jaxlasso.arrays import RESOLUTION, Bools, Floats, Ints
+from jaxlasso.engine import Batch, Draw, Members, Problems
 from jaxlasso.inference.effects import Effects, with_intercept
 from jaxlasso.inference.neighbours import Neighbours, padded
 from jaxlasso.inference.regression_errors import with_errors
 from jaxlasso.inference.scaled_lasso import regress
+from jaxlasso.inputs.model import Model
 from jaxlasso.models.smoother import thin_svd
 from jaxlasso.results import Fit
 
@@ -31,7 +28,7 @@ def refit(
 
     A coefficient that is not `identified` keeps its value in `fit`.
     """
-    Z, y = batch.whole.storage.Z[0], batch.whole.storage.y
+    Z, y = batch.Z, batch.y[None]
 
     def work(problems: Problems, width: int, chunk: range) -> tuple[Effects, Floats, Bools]:
         own = padded(np.arange(len(columns)), chunk, problems)

@@ -7,8 +7,8 @@ import numpy as np
 lazy from scipy.special import ndtri
 
 from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.engine.problems import Problems
-from jaxlasso.engine.solve import Solved, solve
+from jaxlasso.engine import Problems, Solved, solve_at
+from jaxlasso.inputs.targets import Targets
 
 PER_DECADE, DECADES = 24, 8  # the grid of penalties, and how far down it goes
 STRETCH = 6  # penalties that are solved at once; most searches end within the first few
@@ -40,7 +40,8 @@ def noise_quantile(p: int, admitted: float) -> float:
 
 def regress(problems: Problems, Z: Floats, y: Floats, lambdas: Floats, width: int = 1) -> Regressions:
     """At each member's own penalty, given the standardised columns (n, p) and responses (B, n)."""
-    return Regressions.of(problems, Z, y, solve(problems, lambdas[:, None], width), np.zeros(len(y), int))
+    solved = solve_at(problems, Targets("lam", lambdas[:, None]), width)
+    return Regressions.of(problems, Z, y, solved, np.zeros(len(y), int))
 
 
 def scaled_lasso(
@@ -56,9 +57,8 @@ def scaled_lasso(
         steps = first[:, None] + np.arange(STRETCH)
         shares = 10 ** (-steps / PER_DECADE)
         # A member that has finished gets a penalty that leaves it empty, which costs nothing.
-        solved = solve(
-            problems, np.where(searching[:, None], top * shares, problems.y_length[:, None]), width
-        )
+        lambdas = np.where(searching[:, None], top * shares, problems.y_length[:, None])
+        solved = solve_at(problems, Targets("lam", lambdas), width)
         fitted = solved.coef / problems.unit[:, None, solved.columns] @ Z[:, solved.columns].T
         sizes = np.linalg.norm(y[:, None] - fitted, axis=2)
         stop = (shares <= sizes) | (sizes == 0) | (steps >= DECADES * PER_DECADE)

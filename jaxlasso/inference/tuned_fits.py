@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import as_number
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.job import renumber_stages
-from jaxlasso.engine.options import check_count
-from jaxlasso.inference.pilot import Pilot, leaves_residuals
-from jaxlasso.inference.resampling import Method, Scheme
+from jaxlasso.engine import Batch, Job
+from jaxlasso.inputs.model import Model
+from jaxlasso.inputs.options import check_count
+from jaxlasso.resampling.folds import check_folds, from_labels
+from jaxlasso.resampling.pilot import Pilot, leaves_residuals
+from jaxlasso.resampling.schemes import Method, Scheme
 from jaxlasso.results import CrossValidation, Fit
 from jaxlasso.results.tuning import choose
 from jaxlasso.selection.cross_validation import validate
 from jaxlasso.selection.depth import Scores
-from jaxlasso.selection.folds import check_folds, from_labels
 from jaxlasso.selection.grids import Grid
 
 
@@ -57,12 +56,12 @@ def tuned_pilot(batch: Batch, scheme: Scheme, grid: Grid, K: int | None, cv: Cro
             cv = None
     if cv is None:
         if not (grid.is_automatic and grid.size > 1):
-            renumber_stages()
+            Job.renumber_stages()
             grid = Grid()
         cv = validate_by_units(batch, scheme, grid, K)
     best = int(choose(np.where(leaves_residuals(model, cv.path.df), cv.errors, np.inf), cv.lambdas))
     if best != cv.index_min:
-        renumber_stages()
+        Job.renumber_stages()
     return cv.path[best]
 
 

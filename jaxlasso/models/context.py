@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.options import Settings
+from jaxlasso.engine import Batch
+from jaxlasso.inputs.options import Settings
 from jaxlasso.results.context import Context
 
 
@@ -22,6 +22,7 @@ def context_of(batch: Batch, name: str, copies: tuple[tuple[int, ...], ...] = ()
         family=model.settings.family.saved_name,
         outputs=model.outputs,
         classes=model.classes,
+        device=batch.runtime.name,
         convex=getattr(model.settings.penalty, "convex", True),
         mean_row=batch.whole.x_mean[0] if is_cox else None,
         mean_offset=float(np.average(model.offset, weights=model.weights)) if is_cox else 0.0,

@@ -5,16 +5,17 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.options import ModelOptions, SolverOptions
-from jaxlasso.engine.targets import Targets, check_one_target, check_targets
+from jaxlasso.engine import Batch
+from jaxlasso.inputs.model import check_model
+from jaxlasso.inputs.options import ModelOptions, SolverOptions, takes_threads
+from jaxlasso.inputs.targets import Targets, check_one_target, check_targets
 from jaxlasso.models.context import context_of, name_of
 from jaxlasso.models.saturation import unsaturated
 from jaxlasso.results import Fit, Knots, Path
 from jaxlasso.results.convergence import warn_unless_converged
 
 
+@takes_threads
 def lasso(
     X: ArrayLike,
     y: ArrayLike,
@@ -45,6 +46,7 @@ def lasso(
     return path[0]
 
 
+@takes_threads
 def lasso_path(
     X: ArrayLike,
     y: ArrayLike,
@@ -72,6 +74,7 @@ def lasso_path(
     return path
 
 
+@takes_threads
 def lasso_knots(X: ArrayLike, y: ArrayLike, **options: Unpack[SolverOptions]) -> Knots:
     """The path at its exact knots, from λ_max to 0, with the order in which the columns enter.
 
@@ -119,6 +122,7 @@ def fit_path(batch: Batch, targets: Targets) -> Path:
         gap=solved.gap[0],
         converged=solved.converged[0],
         n_iter=solved.n_iter[0],
+        **solved.outcomes(),
         context=context_of(
             batch, name_of(batch.model.settings), solved.copies.groups() if solved.copies else ()
         ),

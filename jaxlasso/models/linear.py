@@ -1,26 +1,26 @@
 """Ordinary least squares and ridge regression, with their covariances."""
 
-from typing import Any, Literal, Unpack, overload
+from typing import Literal, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats, as_number
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.capacity import require_room
-from jaxlasso.engine.factors import RESOLUTION, optimality_residual
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.options import DataOptions, RidgeOptions, check_count
-from jaxlasso.engine.targets import check_targets
+from jaxlasso.arrays import RESOLUTION, Floats, as_number
+from jaxlasso.engine import Batch
+from jaxlasso.inputs.model import check_model
+from jaxlasso.inputs.options import DataOptions, RidgeOptions, check_count, takes_threads
+from jaxlasso.inputs.targets import check_targets
 from jaxlasso.models.context import context_of
 from jaxlasso.models.smoother import Smoother, ridge_weights
 from jaxlasso.results import OLSFit, RidgeFit, RidgePath
 from jaxlasso.results.linear import Sandwich
 from jaxlasso.results.table import listing
+from jaxlasso.runtime.memory import require_room
 
 Variance = float | Literal["mle"] | None
 
 
+@takes_threads
 def ols(X: ArrayLike, y: ArrayLike, *, sigma2: Variance = None, **options: Unpack[DataOptions]) -> OLSFit:
     """Least squares, with the covariance σ²(X'X)⁻¹, standard errors and t tests.
 
@@ -52,6 +52,7 @@ def ridge(
     sigma2: Variance = ...,
     **options: Unpack[RidgeOptions],
 ) -> RidgePath: ...
+@takes_threads
 def ridge(
     X: ArrayLike,
     y: ArrayLike,
@@ -84,8 +85,7 @@ def ridge(
 
 
 def smoother_of(batch: Batch, penalised: bool = True) -> Smoother:
-    storage: Any = batch.whole.storage
-    return Smoother.of(storage.Z[0], storage.y[0], ridge_weights(batch.whole)[0] * penalised)
+    return Smoother.of(batch.Z, batch.y, ridge_weights(batch.whole)[0] * penalised)
 
 
 def fit_ols(batch: Batch, sigma2: Variance = None) -> OLSFit:
@@ -152,7 +152,6 @@ def ridge_path(
     batch: Batch, smoother: Smoother, lambdas: Floats, sigma2: Variance, name: str = "Ridge"
 ) -> RidgePath:
     whole, model = batch.whole, batch.model
-    storage: Any = whole.storage
     (n, p), intercept = model.X.shape, float(model.settings.fit_intercept)
     what = f"A ridge path of {len(lambdas)} penalties on {n} × {p}"
     require_room(24 * len(lambdas) * (n + p), what, "Ask for fewer penalties.")
@@ -163,15 +162,15 @@ def ridge_path(
     left, rest = smoother.left, shares * lambdas[:, None] * smoother.softness
     outside = 1 - intercept * model.weights / model.weights.sum() - (left**2).sum(axis=1)
     spanned = outside < 1e-11
-    residual = np.where(spanned, 0, storage.y[0] - left @ smoother.scores) + rest * smoother.scores @ left.T
+    residual = np.where(spanned, 0, batch.y - left @ smoother.scores) + rest * smoother.scores @ left.T
     unexplained = np.where(spanned, 0, outside) + rest @ left.T**2
     with np.errstate(divide="ignore", invalid="ignore"):  # a row that is fitted exactly has no prediction
         loo = np.nan_to_num(((residual / unexplained) ** 2).sum(axis=1), nan=np.inf, posinf=np.inf)
         residual_df, mean_square = unexplained.sum(axis=1), (residual**2).sum(axis=1)
         gcv = np.nan_to_num(mean_square / (residual_df / n) ** 2, nan=np.inf, posinf=np.inf)
 
-    pull = residual @ storage.Z[0] - lambdas[:, None] * ridge_weights(whole)[0] * standardised
-    gap, units = optimality_residual(storage, pull), whole.y_length[0] ** 2
+    pull = residual @ batch.Z - lambdas[:, None] * ridge_weights(whole)[0] * standardised
+    gap, units = whole.optimality_residual(pull), whole.y_length[0] ** 2
     rss = n * units * mean_square
     return RidgePath(
         lambdas=lambdas,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.engine.inputs import Model
+from jaxlasso.inputs.model import Model
 from jaxlasso.results import Path
 from jaxlasso.slabs import times
 

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
-from jaxlasso.engine.factors import RESOLUTION, square_root
-from jaxlasso.engine.problems import Estimates, Problems
+from jaxlasso.arrays import RESOLUTION, Floats
+from jaxlasso.engine import Estimates, Problems, square_root
 
 
 class Smoother(NamedTuple):

@@ -1,16 +1,14 @@
 """Best-subset regression."""
 
-from typing import Any, Unpack, overload
+from typing import Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.factors import RESOLUTION, optimality_residual, square_root
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.options import DataOptions, check_count
-from jaxlasso.engine.problems import Estimates, Problems
+from jaxlasso.arrays import RESOLUTION, Bools, Floats, Ints
+from jaxlasso.engine import Batch, Estimates, Problems, square_root
+from jaxlasso.inputs.model import check_model
+from jaxlasso.inputs.options import DataOptions, check_count, takes_threads
 from jaxlasso.models.context import context_of
 from jaxlasso.models.subset_search import search
 from jaxlasso.results import SubsetFit, Subsets
@@ -22,6 +20,7 @@ MOST_COLUMNS = 30
 def best_subset(X: ArrayLike, y: ArrayLike, k: int, **options: Unpack[DataOptions]) -> SubsetFit: ...
 @overload
 def best_subset(X: ArrayLike, y: ArrayLike, k: None = ..., **options: Unpack[DataOptions]) -> Subsets: ...
+@takes_threads
 def best_subset(
     X: ArrayLike, y: ArrayLike, k: int | None = None, **options: Unpack[DataOptions]
 ) -> SubsetFit | Subsets:
@@ -61,11 +60,10 @@ def subset_members(problems: Problems, sizes: Ints) -> Estimates:
 
 def fit_subsets(batch: Batch, sizes: Ints) -> Subsets:
     whole, (n, p) = batch.whole, batch.model.X.shape
-    storage: Any = whole.storage
     chosen, standardised = select(whole, sizes)
     _, coef, intercept = whole.in_user_units(np.arange(p), standardised)
-    residual = storage.y - standardised[0] @ storage.Z[0].T
-    gap = optimality_residual(storage, residual @ storage.Z[0] * chosen[0])
+    residual = batch.y[None] - standardised[0] @ batch.Z.T
+    gap = whole.optimality_residual(residual @ batch.Z * chosen[0])
     return Subsets(
         lambdas=np.zeros(len(sizes)),
         coef=coef[0],

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.engine.factors import RESOLUTION, Root
-from jaxlasso.engine.threads import in_threads
+from jaxlasso.arrays import RESOLUTION, Bools, Floats, Ints, Root
+from jaxlasso.runtime.threads import in_threads
 
 TIE = 1e-13  # of the total sum of squares
 NODES = 1024  # expanded together

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints, as_offset, check_level
+from jaxlasso.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.context import ENDS_EARLY
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
-from jaxlasso.results.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.samples import Samples
 from jaxlasso.results.table import Summarised, Table, count, rank_notes
 from jaxlasso.slabs import slabs
-lazy from jaxlasso.plot.bootstrap import plot_bootstrap
+lazy from jaxlasso.results.drawing.bootstrap import plot_bootstrap
 
 SLAB = 2**23  # values of `samples` made dense at once
 

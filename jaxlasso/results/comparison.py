@@ -10,7 +10,7 @@ from jaxlasso.arrays import Floats
 from jaxlasso.results.context import Context
 from jaxlasso.results.fit import Fit
 from jaxlasso.results.table import Summarised, Table
-lazy from jaxlasso.plot.coefficients import plot_comparison
+lazy from jaxlasso.results.drawing.coefficients import plot_comparison
 
 
 class Entry(NamedTuple):

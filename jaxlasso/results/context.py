@@ -9,7 +9,7 @@ import numpy as np
 from jaxlasso import frames
 from jaxlasso.arrays import Floats, Ints, as_design, as_offset, check_finite, column_names
 from jaxlasso.families.base import Family, named
-from jaxlasso.results.prediction import Scale, linear_predictor, on_scale
+from jaxlasso.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.table import count, listing
 
 ENDS_EARLY = (
@@ -37,6 +37,7 @@ class Context:
     mean_row: Floats | None = None  # of the training rows, for Cox; like the next
     mean_offset: float = 0.0
     ends_early: bool = False  # the automatic grid was cut short
+    device: str = ""  # such as "cpu"; empty in a file of version 0.3.0
 
     @property
     def kind(self) -> type[Family]:

@@ -45,7 +45,7 @@ def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
 
 
 def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: int = 0) -> None:
-    """Warn once for all `results`, at the line that called the public function which calls this.
+    """Warn once for all `results`, at the line that called the public function, past `takes_threads`.
 
     `more_missed` counts fits whose certificates were not kept.
     """
@@ -66,5 +66,5 @@ def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: i
         f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most {tol:g} "
         f"of the objective. {remedy}. `converged` says which fits missed.",
         ConvergenceWarning,
-        stacklevel=3,
+        stacklevel=4,
     )

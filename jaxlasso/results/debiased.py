@@ -10,7 +10,7 @@ from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit
 from jaxlasso.results.table import Summarised, Table, count, listing
-lazy from jaxlasso.plot.intervals import plot_intervals
+lazy from jaxlasso.results.drawing.intervals import plot_intervals
 
 ADJUSTMENTS = {
     "holm": "Holm",

@@ -1,7 +1,8 @@
 """The fit at one penalty, and the path over many."""
 
 import operator
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ from numpy.typing import ArrayLike
 lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.prediction import Scale
 from jaxlasso.results.context import Context
 from jaxlasso.results.convergence import describe_convergence
-from jaxlasso.results.prediction import Scale
-from jaxlasso.results.table import Summarised, Table
-lazy from jaxlasso.plot.coefficients import plot_coefficients, plot_path
+from jaxlasso.results.table import Summarised, Table, count
+lazy from jaxlasso.results.drawing.coefficients import plot_coefficients, plot_path
 
 
 class Estimate(Summarised):
@@ -22,8 +23,32 @@ class Estimate(Summarised):
     coef: Floats
     intercept: Any
     t: Any
+    gap: Any
     converged: Any
     context: Context
+    solver: Any
+    status: Any
+    is_path = is_at_knots = False
+
+    def __post_init__(self) -> None:
+        """For fits that no solver made, and for files that do not say."""
+        if self.status is None:
+            reason = np.where(np.isinf(self.gap), "no optimum", "not converged")
+            status = np.where(self.converged, "converged", reason)
+            solver = np.full(status.shape, "factorisation" if self.context.device else "")
+            vars(self).update(
+                status=status if status.ndim else str(status), solver=solver if solver.ndim else str(solver)
+            )
+
+    @property
+    def device(self) -> str:
+        """The kind of device that it was solved on, and their number if there were several."""
+        return self.context.device
+
+    def _reasons(self) -> list[str]:
+        """Why fits did not converge."""
+        reasons = Counter(np.atleast_1d(self.status)[~np.atleast_1d(self.converged)].tolist())
+        return [f"{count(times, 'fit')} stopped: {reason}." for reason, times in reasons.items()]
 
     @property
     def s(self) -> Any:
@@ -77,6 +102,8 @@ class Fit(Estimate):
     converged: bool
     n_iter: int
     context: Context
+    solver: Any = field(default=None, kw_only=True)  # the name of the one that found it
+    status: Any = field(default=None, kw_only=True)  # "converged", or why not
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the largest coefficients."""
@@ -95,7 +122,7 @@ class Fit(Estimate):
         return columns | {name: values for name, values in self._columns().items() if name != "coef"}
 
     def _notes(self) -> list[str]:
-        return self.context.notes()
+        return self._reasons() + self.context.notes()
 
     def _table(self, max_rows: int | None) -> Table:
         labels, shown, notes = self.context.rows(np.abs(self.context.terms(self.coef)), max_rows)
@@ -115,6 +142,9 @@ class Path(Estimate):
     converged: Bools
     n_iter: Ints
     context: Context
+    solver: Any = field(default=None, kw_only=True)
+    status: Any = field(default=None, kw_only=True)
+    is_path = True
 
     def __len__(self) -> int:
         return len(self.lambdas)
@@ -131,6 +161,8 @@ class Path(Estimate):
             gap=float(self.gap[i]),
             converged=bool(self.converged[i]),
             n_iter=int(self.n_iter[i]),
+            solver=str(self.solver[i]),
+            status=str(self.status[i]),
             context=self.context,
         )
 
@@ -160,7 +192,7 @@ class Path(Estimate):
             f"{self.context.model} path on {self.context.shape}: "
             + describe_convergence(self.gap, self.converged),
             {"": shown} | {heading: values[shown] for heading, values in self._columns().items()},
-            self.context.notes(),
+            self._reasons() + self.context.notes(),
         )
 
 

@@ -10,7 +10,7 @@ lazy from matplotlib.axes import Axes
 from jaxlasso.arrays import Floats
 from jaxlasso.results.context import Context
 from jaxlasso.results.table import Summarised, Table, count
-lazy from jaxlasso.plot.posterior import plot_posterior
+lazy from jaxlasso.results.drawing.posterior import plot_posterior
 
 MOST_RHAT, LEAST_ESS = 1.05, 400
 STATISTICS = ("mean", "median", "lower", "upper", "rhat", "ess")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.nonzeros import nonzeros
+from jaxlasso.runtime.nonzeros import nonzeros
 
 
 class Piece(NamedTuple):

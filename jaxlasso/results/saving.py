@@ -1,39 +1,28 @@
 """Saved results: a zip of a JSON manifest and .npy arrays, without pickle. See `docs/saving.md`."""
 
-import functools
 import hashlib
+import inspect
 import io
 import json
+import math
 import zipfile
-import zlib
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxlasso.files import File, as_path, replacing
-from jaxlasso.results.packing import Packer, Unknown, unpack
-from jaxlasso.results.table import Summarised
-lazy from jaxlasso import __version__
+from jaxlasso.files import File, replacing
+from jaxlasso.version import __version__
 
 FORMAT, VERSION, MANIFEST = "jaxlasso", 1, "jaxlasso.json"
-START = b"PK\x03\x04"  # of every zip
-
-# What zipfile, json, NumPy and the result types raise when given something other than what was written.
-BAD_BYTES = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError
-DAMAGE = *BAD_BYTES, ValueError, LookupError, TypeError, AttributeError
 
 
-class Foreign(Exception):
-    """A file of another format."""
-
-
-def save(result: Summarised, file: File, notation: dict[str, Any] | None = None) -> None:
+def save(result: Any, file: File, notation: dict[str, Any] | None = None) -> None:
     """Write `result` under exactly the name `file`, which is replaced whole or not at all.
 
     `notation` is the command's record of how its data file was written.
     """
-    if not isinstance(result, Summarised):
+    if not (is_stored_type(type(result)) and hasattr(result, "summary")):
         raise TypeError(f"Only results, such as a Fit, can be saved. This is a {type(result).__name__}.")
     packer, checksums = Packer(), {}
     packed = packer.pack(result, type(result).__name__)
@@ -51,50 +40,58 @@ def save(result: Summarised, file: File, notation: dict[str, Any] | None = None)
         )
 
 
-def load(file: File) -> Any:
-    """Read what a result's `save` wrote. No code in the file is run.
-
-    A file that is damaged, of another format or from a newer jaxlasso raises a ValueError that says which.
-    """
-    return load_with_notation(file)[0]
+def is_stored_type(kind: type) -> bool:
+    """A result or one of its parts. `loading.TYPES` lists them."""
+    return kind.__module__.startswith(("jaxlasso.results", "jaxlasso.frames"))
 
 
-def load_with_notation(file: File) -> tuple[Any, dict[str, Any]]:
-    with as_path(file).open("rb") as stream:
-        try:
-            return read(stream)
-        except Foreign:
-            raise ValueError(
-                f"{file} is not a saved jaxlasso result. Give a file that save() or --save wrote."
-            ) from None
-        except Unknown as error:
-            raise ValueError(
-                f"{file} comes from a newer jaxlasso: this one does not know {error}. Upgrade jaxlasso."
-            ) from None
-        except DAMAGE as error:
-            raise ValueError(
-                f"{file} is damaged or cut short ({error}). Copy it again, or save the result again."
-            ) from error
+def field_names(kind: type) -> list[str]:
+    """The constructor's parameters, each of which is also an attribute."""
+    return list(inspect.signature(kind).parameters)
 
 
-def read(stream: BinaryIO) -> tuple[Summarised, dict[str, Any]]:
-    if not START.startswith(stream.read(len(START))):
-        raise Foreign
-    with zipfile.ZipFile(stream) as archive:
-        manifest = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else {}
-        if manifest.get("format") != FORMAT:
-            raise Foreign
-        if manifest["version"] > VERSION:
-            raise Unknown(f"version {manifest['version']} of the format")
+class Packer:
+    """Fills `objects` and `arrays`. An object or array that is used twice is stored once."""
 
-        @functools.cache
-        def array(name: str) -> NDArray[Any]:
-            content = archive.read(name)
-            if hashlib.sha256(content).hexdigest() != manifest["sha256"][name]:
-                raise ValueError(f"{name} does not match its checksum")
-            return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    def __init__(self) -> None:
+        self.objects: list[dict[str, Any]] = []  # each after those that it holds
+        self.arrays: dict[str, NDArray[Any]] = {}
+        self.seen: dict[int, tuple[Any, Any]] = {}  # holds the value too, so that its id is not reused
 
-        result = unpack(manifest["result"], manifest["objects"], array)
-    if not isinstance(result, Summarised):
-        raise ValueError("it holds no result")
-    return result, dict(manifest.get("notation", {}))
+    def pack(self, value: Any, where: str) -> Any:
+        if is_stored_type(type(value)) or isinstance(value, np.ndarray):
+            if id(value) not in self.seen:
+                store = self._array if isinstance(value, np.ndarray) else self._object
+                self.seen[id(value)] = value, store(value, where)
+            return self.seen[id(value)][1]
+        if isinstance(value, np.number | np.bool_):
+            return {"scalar": [value.dtype.name, self.pack(value.item(), where)]}
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if type(value) in (tuple, list):
+            return {type(value).__name__: [self.pack(item, where) for item in value]}
+        if type(value) is dict:
+            return {"dict": [[self.pack(part, where) for part in pair] for pair in value.items()]}
+        if callable(value):  # one that may be costly says itself what to save
+            return {"constant": self.pack(getattr(value, "saved_value", value)(), where)}
+        raise TypeError(f"Cannot save {where}: the format has no place for a {type(value).__name__}.")
+
+    def _object(self, value: Any, where: str) -> Any:
+        fields = {
+            name: self.pack(getattr(value, name), f"{where}.{name}") for name in field_names(type(value))
+        }
+        self.objects.append({"type": type(value).__name__, "fields": fields})
+        return {"object": len(self.objects) - 1}
+
+    def _array(self, value: NDArray[Any], where: str) -> Any:
+        array = np.array(value.tolist()) if value.dtype == object else value  # such as labels from pandas
+        if array.dtype.kind not in "biufU" or (array is not value and array.tolist() != value.tolist()):
+            raise TypeError(
+                f"Cannot save {where}: an array must hold only numbers, booleans or strings. "
+                "For classes of another kind, such as intervals, convert y to text and fit again."
+            )
+        name = f"{len(self.arrays)}.npy"
+        self.arrays[name] = array
+        return {"array": name}

@@ -8,7 +8,7 @@ lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Floats
 from jaxlasso.results.table import Summarised, Table, count
-lazy from jaxlasso.plot.simulation import plot_simulation
+lazy from jaxlasso.results.drawing.simulation import plot_simulation
 
 
 class Finding(NamedTuple):

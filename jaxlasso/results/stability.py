@@ -10,7 +10,7 @@ from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Path
 from jaxlasso.results.table import Summarised, Table, count
-lazy from jaxlasso.plot.stability import plot_stability
+lazy from jaxlasso.results.drawing.stability import plot_stability
 
 
 @dataclass(frozen=True, repr=False, eq=False)

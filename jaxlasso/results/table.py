@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxlasso.files import File
 from jaxlasso.frames import to_frame
-lazy from jaxlasso.results.saving import save
+from jaxlasso.results.saving import save
 
 
 class Table(str):

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.prediction import Scale
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
-from jaxlasso.results.prediction import Scale
 from jaxlasso.results.table import Summarised, Table, rank_notes
-lazy from jaxlasso.plot.tuning import plot_curve
+lazy from jaxlasso.results.drawing.tuning import plot_curve
 
 
 def choose(errors: Floats, simplicity: Floats, se: Floats | None = None) -> Ints:
@@ -33,6 +33,7 @@ class Curve(Summarised):
     over: str  # what was held at the values of `grid`: "lam", "t" or "s"
     grid: Floats
     automatic: bool = field(default=False, kw_only=True)  # it went on for as long as the error fell
+    has_folds = False
 
     @property
     def errors(self) -> Floats:
@@ -121,6 +122,8 @@ class CrossValidation(Curve):
             if self.gamma is None
             else f"gamma {self.gamma:g}" + f", l1_ratio {self.l1_ratio:g}" * (self.l1_ratio < 1)
         )
+
+    has_folds = True
 
     @property
     def measure_name(self) -> str:

@@ -1,19 +1,19 @@
 """Choosing the penalty without refitting: GCV, AIC, BIC and Cp."""
 
 from dataclasses import replace
-from typing import Any, Literal, Unpack, get_args
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, as_number
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import Model, check_model
-from jaxlasso.engine.options import ModelOptions, check_choice
-from jaxlasso.engine.targets import Targets, check_targets
-from jaxlasso.inference.ridge_approximation import Form, RidgeView
+from jaxlasso.engine import Batch
+from jaxlasso.inputs.model import Model, check_model
+from jaxlasso.inputs.options import ModelOptions, check_choice, takes_threads
+from jaxlasso.inputs.targets import Targets, check_targets
 from jaxlasso.models.lasso import fit_path
 from jaxlasso.models.linear import smoother_of
+from jaxlasso.models.ridge_approximation import Form, RidgeView
 from jaxlasso.results import Criterion
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.selection.depth import Scores, deep_enough, scores_of
@@ -22,6 +22,7 @@ from jaxlasso.selection.grids import Grid, Over
 NAMES = {"gcv": "GCV", "aic": "AIC", "bic": "BIC", "cp": "Cp"}
 
 
+@takes_threads
 def tune(
     X: ArrayLike,
     y: ArrayLike,
@@ -104,9 +105,8 @@ def least_squares_variance(model: Model) -> float:
             f"With {n} rows and {p} columns, least squares cannot estimate the noise variance. {remedy}"
         )
     batch = Batch(replace(model, bounds=None), in_numpy=True)
-    storage: Any = batch.whole.storage
     smoother = smoother_of(batch, penalised=False)
-    unexplained = ((storage.y[0] - smoother.left @ smoother.scores) ** 2).sum()
+    unexplained = ((batch.y - smoother.left @ smoother.scores) ** 2).sum()
     if unexplained < 1e-26:
         raise ValueError(
             f"Least squares fits y exactly, so the noise variance is estimated as zero. {remedy}"

@@ -9,27 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import as_floats
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import check_model
-from jaxlasso.engine.job import Job
-from jaxlasso.engine.options import SolverOptions, check_penalty
-from jaxlasso.engine.solve import Evidence
-from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.engine import Batch, Evidence, Job
 from jaxlasso.files import File
+from jaxlasso.inputs.model import check_model
+from jaxlasso.inputs.options import SolverOptions, check_penalty, takes_threads
+from jaxlasso.inputs.targets import Targets, check_targets
 from jaxlasso.models.context import name_of
 from jaxlasso.models.lasso import fit_path
 from jaxlasso.models.saturation import unsaturated, with_an_optimum
 from jaxlasso.penalties import Relaxed
+from jaxlasso.resampling.folds import Folds, average_over_folds, check_folds
+from jaxlasso.resampling.scores import Measure, check_measure
 from jaxlasso.results import CrossValidation
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.selection.depth import Scores, deep_enough, scores_of
-from jaxlasso.selection.folds import Folds, average_over_folds, check_folds
 from jaxlasso.selection.grids import Grid, Over
-from jaxlasso.selection.scores import Measure, check_measure
 
 GAMMAS = (1, 0.75, 0.5, 0.25, 0)
 
 
+@takes_threads
 def cross_validate(
     X: ArrayLike,
     y: ArrayLike,

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.job import renumber_stages
+from jaxlasso.engine import Batch, Job
+from jaxlasso.inputs.model import Model
 from jaxlasso.results import Path
+from jaxlasso.results.fit import Fit
 from jaxlasso.results.tuning import choose
-from jaxlasso.selection.headroom import unpenalised_fit_is_better
 
 NEAR_THE_END = 1.25  # times the least penalty; curves are bumpy, so a best score within this is at the end
 STRETCH = 3.0  # the ratio of penalties over which a curve's slope is measured
@@ -19,6 +18,8 @@ WORTHWHILE = 1e-3  # the share of the error by which it must fall, for a factor 
 LEVEL = 1.1  # times the least error; an end of the curve below this has not begun to overfit
 STEP, WIDE_STEP = 1e-2, 1e-1  # for each round; on wide data, small penalties cost much and seldom help
 MOST_ROUNDS = 8
+LEAST_GAIN = 1e-3  # of the loss
+SPARE = 10  # noise variances, beyond the two for each coefficient that Cp charges
 # Of the empty model's error. Less is rounding error; or for classes, a sign that they are separated.
 NEGLIGIBLE, NEGLIGIBLE_FOR_CLASSES = 1e-14, 1e-3
 
@@ -72,6 +73,24 @@ def scores_of(batch: Batch, path: Path, errors: Floats, can_go_on: Any = True) -
     return scores._replace(has_more_to_find=has_more_to_find)
 
 
+def unpenalised_fit_is_better(batch: Batch, fit: Fit) -> bool | None:
+    """Whether it beats `fit` by more than its further coefficients would by chance. None if unknown.
+
+    A path can rest for decades of λ: between a huge effect and the others under MCP or the adaptive lasso,
+    between columns in very different units, or before the difference of two nearly equal columns.
+    """
+    model, usable = batch.model, int((~batch.empty).sum())
+    n, outputs = len(model.y), len(model.outputs or [None])
+    if model.bounds is not None or not 0 < usable < n - SPARE:
+        return None
+    if (found := batch.unpenalised_gain(fit.coef, fit.intercept)) is None:
+        return None
+    loss, gain = found
+    is_sparse_fit = model.settings.l1_ratio == 1 and fit.df < usable
+    further = (usable - fit.df * is_sparse_fit) * outputs
+    return bool(gain > (loss - gain) * max((2 * further + SPARE) / (n - usable), LEAST_GAIN))
+
+
 def deep_enough[T](attempt: Callable[[float], tuple[T, Sequence[Scores]]], model: Model) -> T:
     """The best of `attempt(depth)`, which tunes on a grid that ends at `depth` times its usual end."""
     depth = 1.0
@@ -80,7 +99,7 @@ def deep_enough[T](attempt: Callable[[float], tuple[T, Sequence[Scores]]], model
     for _ in range(MOST_ROUNDS):
         if (further := min(curve.further(model) for curve in curves)) == 1:
             break
-        renumber_stages()
+        Job.renumber_stages()
         deeper, curves = attempt(depth := depth * further)
         if least_error(curves) < least:
             result, least = deeper, least_error(curves)

@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.options import check_choice
-from jaxlasso.engine.targets import Targets
+from jaxlasso.engine import Batch
+from jaxlasso.inputs.options import check_choice
+from jaxlasso.inputs.targets import Targets
 
 Over = Literal["lam", "t", "s"] | None
 

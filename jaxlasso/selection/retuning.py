@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import Model
-from jaxlasso.engine.members import Members
-from jaxlasso.engine.problems import Draw, Problems
-from jaxlasso.inference.units import uniforms
+from jaxlasso.engine import Batch, Draw, Members, Problems
+from jaxlasso.inputs.model import Model
 from jaxlasso.models.saturation import past_the_end
-from jaxlasso.selection.folds import average_over_folds
-from jaxlasso.selection.scores import Tests
+from jaxlasso.resampling.folds import average_over_folds
+from jaxlasso.resampling.scores import Tests
+from jaxlasso.resampling.units import uniforms
 
 FOLDS = 1  # the random stream's purpose
 
@@ -31,7 +29,9 @@ class InnerFolds(NamedTuple):
     seed: int
 
     def members(self) -> Members:
-        return Members(self.outer.size * self.K, lambda chunk: self.split(chunk)[0], table=self.outer.table)
+        return Members(
+            self.outer.size * self.K, lambda chunk: self.split(chunk)[0], own_rows=self.outer.own_rows
+        )
 
     def assign(self, members: range, counts: Floats) -> Ints:
         """(B, n): each row's fold. The units that a member holds are dealt out evenly, in random order."""
@@ -60,7 +60,7 @@ class InnerFolds(NamedTuple):
         def score(problems: Problems, width: int, chunk: range) -> tuple[Floats, Floats, int]:
             estimates, (draw, tested) = estimator(problems, width).head(len(chunk)), self.split(chunk)
             tests = Tests.counted(
-                self.model, tested, draw, batch.X if self.outer.table is None else self.outer.table
+                self.model, tested, draw, batch.X if self.outer.own_rows is None else self.outer.own_rows
             )
             errors, weights = tests.errors(estimates)
             ended = past_the_end(

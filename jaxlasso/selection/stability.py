@@ -6,25 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats, Ints, as_number
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import Model, check_labels, check_model
-from jaxlasso.engine.job import Job
-from jaxlasso.engine.members import Members
-from jaxlasso.engine.options import ModelOptions, check_choice, check_count
-from jaxlasso.engine.problems import Draw
-from jaxlasso.engine.solve import Evidence, Solved
-from jaxlasso.engine.targets import Targets, check_targets
+from jaxlasso.engine import Batch, Draw, Evidence, Job, Members, Solved
 from jaxlasso.files import File
-from jaxlasso.inference.units import Units, check_units, uniforms
+from jaxlasso.inputs.model import Model, check_labels, check_model
+from jaxlasso.inputs.options import ModelOptions, check_choice, check_count, takes_threads
+from jaxlasso.inputs.targets import Targets, check_targets
 from jaxlasso.models.lasso import fit_path
 from jaxlasso.models.saturation import past_the_end
 from jaxlasso.penalties import Lr
+from jaxlasso.resampling.units import Units, check_units, uniforms
 from jaxlasso.results import Stability
 from jaxlasso.results.convergence import warn_unless_converged
 
 Assumption = Literal["none", "unimodal"]
 
 
+@takes_threads
 def stability_selection(
     X: ArrayLike,
     y: ArrayLike,

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, as_floats, as_number, check_finite
-from jaxlasso.engine.capacity import require_room
-from jaxlasso.engine.options import check_choice, check_count
+from jaxlasso.inputs.options import check_choice, check_count
+from jaxlasso.runtime.memory import require_room
 
 Noise = Callable[[np.random.Generator, Floats], Floats]
 

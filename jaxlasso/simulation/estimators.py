@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.problems import Estimates, Problems
-from jaxlasso.engine.solve import solve
-from jaxlasso.inference.ridge_approximation import ridge_approximation
+from jaxlasso.engine import Estimates, Problems, solve_at
+from jaxlasso.inputs.targets import Targets
 from jaxlasso.models.linear import ols, ridge
+from jaxlasso.models.ridge_approximation import ridge_approximation
 from jaxlasso.models.smoother import ridge_members
 from jaxlasso.models.subset import MOST_COLUMNS, subset_members
 
@@ -28,7 +28,7 @@ class Estimator(NamedTuple):
 
 
 def fit_penalised(problems: Problems, width: int, lambdas: Floats) -> Any:
-    return solve(problems, lambdas, width)
+    return solve_at(problems, Targets("lam", lambdas), width)
 
 
 def fit_ridge(problems: Problems, width: int, lambdas: Floats) -> Estimates:

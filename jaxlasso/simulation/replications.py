@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.batch import Batch
-from jaxlasso.engine.inputs import Model, check_model
-from jaxlasso.engine.members import Members
-from jaxlasso.engine.problems import Draw, Problems
-from jaxlasso.engine.schedule import each_member
+from jaxlasso.engine import Batch, Draw, Members, Problems
 from jaxlasso.inference.leverage import leverage_factor
-from jaxlasso.inference.pilot import Pilot
-from jaxlasso.inference.resampling import Scheme, check_scheme
+from jaxlasso.inputs.model import Model, check_model
+from jaxlasso.resampling.pilot import Pilot
+from jaxlasso.resampling.schemes import Scheme, check_scheme
 from jaxlasso.results.tuning import choose
 from jaxlasso.selection.depth import Scores, deep_enough, stretched
 from jaxlasso.selection.retuning import InnerFolds
@@ -52,7 +49,7 @@ class Replications:
                 change.counts, self.y[r] if change.y is None else change.y, r[:, None] * n + np.arange(n)
             )
 
-        return Members(R * each, draw, table=self.X.reshape(-1, p))
+        return Members(R * each, draw, own_rows=self.X.reshape(-1, p))
 
     def estimates(self) -> tuple[Floats, Floats]:
         """Each data set's setting, and its coefficients there. A grid is first made deep enough."""
@@ -112,7 +109,7 @@ class Replications:
         """(R, p), for the estimates `coef` at `settings`. The `tuned` coefficients are any pilot's."""
         if formula := self.estimator.formulas.get(method):
             return np.array(
-                each_member(
+                Batch.each_member(
                     len(settings), lambda r: formula(self.X[r], self.y[r], settings[r]).se, self.devices
                 )
             )

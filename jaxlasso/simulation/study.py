@@ -10,18 +10,17 @@ from numpy.typing import ArrayLike
 lazy from scipy.special import ndtri
 
 from jaxlasso.arrays import Floats, check_level
-from jaxlasso.engine.capacity import require_room
-from jaxlasso.engine.job import Job, renumber_stages, skip_stage
-from jaxlasso.engine.options import check_choice, check_count, check_devices
-from jaxlasso.engine.progress import progress_bar
-from jaxlasso.engine.schedule import each_member
-from jaxlasso.engine.targets import check_one_target
+from jaxlasso.engine import Batch, Job
 from jaxlasso.files import File
 from jaxlasso.inference.debiased import debiased_lasso
-from jaxlasso.inference.resampling import KEEP_DESIGN, Method
+from jaxlasso.inputs.options import check_choice, check_count, check_devices, takes_threads
+from jaxlasso.inputs.targets import check_one_target
+from jaxlasso.resampling.schemes import KEEP_DESIGN, Method
 from jaxlasso.results import Simulation
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.results.simulation import Finding
+from jaxlasso.runtime.memory import require_room
+from jaxlasso.runtime.progress import progress_bar
 from jaxlasso.simulation.designs import Design, Noise, check_design
 from jaxlasso.simulation.estimators import ESTIMATORS, obstacle
 from jaxlasso.simulation.metrics import accuracy, honesty
@@ -35,6 +34,7 @@ HELD = 2**23  # values of X, or of resampled coefficients, at once
 Key = tuple[str, ...]
 
 
+@takes_threads
 def simulate(
     example: int | None = None,
     estimators: Sequence[str] | None = None,
@@ -52,6 +52,7 @@ def simulate(
     n_resamples: int = 200,
     level: float = 0.95,
     progress: bool | None = None,
+    threads: int | None = None,
     devices: Sequence[Any] | None = None,
     checkpoint: File | None = None,
 ) -> Simulation:
@@ -159,7 +160,7 @@ class Study:
         yield ("coef",), coef
         tuned = coef
         if any(method in KEEP_DESIGN for method in self.plan[name]):
-            renumber_stages()
+            Job.renumber_stages()
             yield ("twin",), self.estimates(replace(data, y=self.design.draw_again(self.seed, start, X)))
             if len(data.grid) == 1 and name != "ols":
                 tuned = self.estimates(
@@ -183,11 +184,11 @@ class Study:
             return np.array([fit.coef, fit.se, fit.upper - fit.coef])
 
         if X[0].size <= TINY:
-            skip_stage()
+            Job.skip_stage()
             found = [one(r) for r in range(len(X))]
         else:
-            renumber_stages()
-            found = each_member(len(X), one, self.devices)
+            Job.renumber_stages()
+            found = Batch.each_member(len(X), one, self.devices)
         keys = ("coef",), ("se", "formula"), ("reach", "formula")
         return zip(keys, np.stack(found, axis=1), strict=True)
 

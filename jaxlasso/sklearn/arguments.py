@@ -8,7 +8,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from jaxlasso.arrays import Floats, refuse_other_sparse_formats
-from jaxlasso.engine.options import MOST
+from jaxlasso.inputs.options import MOST
 from jaxlasso.sklearn.iterations import Limits
 from jaxlasso.slabs import times
 

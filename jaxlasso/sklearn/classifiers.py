@@ -14,8 +14,8 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.multiclass import check_classification_targets
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.inputs import check_weights
 from jaxlasso.families.base import named
+from jaxlasso.inputs.model import check_weights
 from jaxlasso.models.lasso import lasso_path
 from jaxlasso.results import Fit
 from jaxlasso.results.convergence import without_convergence_warnings

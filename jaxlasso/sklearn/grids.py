@@ -9,7 +9,7 @@ from sklearn.linear_model._coordinate_descent import _alpha_grid
 from sklearn.utils import check_scalar
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine.grid import LEAST_L1_RATIO
+from jaxlasso.inputs.options import LEAST_L1_RATIO
 from jaxlasso.models.lasso import lasso_path
 from jaxlasso.sklearn.arguments import check_grid_size, check_numbers
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import exceptions
 
-from jaxlasso.engine.options import Settings
+from jaxlasso.inputs.options import Settings
 from jaxlasso.results import convergence
 
 # Up to this, `max_iter` asks to stop early. A larger one is meant to be enough for coordinate descent, whose

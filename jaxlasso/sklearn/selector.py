@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from jaxlasso.arrays import Bools
-from jaxlasso.engine.options import FamilyName, Settings
+from jaxlasso.inputs.options import FamilyName, Settings
 from jaxlasso.results.convergence import without_convergence_warnings
 from jaxlasso.selection.stability import Assumption, stability_selection
 from jaxlasso.sklearn.arguments import check_data

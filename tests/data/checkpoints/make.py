@@ -5,7 +5,7 @@ Files that exist are kept, since they stand for what users have on their disks.
 
 from pathlib import Path
 
-from jaxlasso.engine.checkpoint import VERSION
+from jaxlasso.engine.study.checkpoint import VERSION
 from tests.studies import STUDIES
 
 

@@ -1,0 +1,1 @@
+"""From X to standardised problems: the designs that hold their columns, and the passes that make them."""

@@ -1,0 +1,103 @@
+"""What the solvers may ask of a batch's standardised columns, however those are held.
+
+Every array has a leading axis for the B members of the batch, of length one if they all share it. C outputs
+that are fitted together add an axis just before that of the columns or rows.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxlasso.arrays import Floats, Ints
+from jaxlasso.core import DataFit, Dense, Gram, Squared
+from jaxlasso.engine import plan
+from jaxlasso.engine.design.matrix import times_each
+from jaxlasso.runtime.compilation import bounded_jit
+from jaxlasso.runtime.portable import by_member, over_members, portable
+
+
+class Design(ABC):
+    """Each kind is a frozen dataclass and a pytree. The methods that take `xp` are portable."""
+
+    xy: Floats  # (B, p) or (B, C, p): each column's product with the null model's residuals
+    loss: Any  # the core's; None for least squares whose weights are folded into the columns
+    is_gram: ClassVar[bool] = False  # it has no rows, only their products
+    is_sparse: ClassVar[bool] = False
+    reads_x: ClassVar[bool] = False  # it refers to the caller's X, which may change after the fit
+
+    @abstractmethod
+    def restrict(self, columns: Ints | None, gram: bool) -> Any:
+        """The core's data fit on some columns (B, m) of each member, or on all; with a Hessian if `gram`."""
+
+    @abstractmethod
+    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+        """Every column's product with the residuals of `coef` (B, K, ..., m) on `columns`."""
+
+    @abstractmethod
+    def fingerprints(self) -> Floats:
+        """Two numbers per column (B, 2, p) that are equal for copies, and otherwise almost surely not."""
+
+    @abstractmethod
+    def response(self, c: int) -> Design:
+        """For one of several responses."""
+
+    @property
+    def n_rows(self) -> int:
+        return 0
+
+    @property
+    def shape(self) -> plan.Shape:
+        (B, *outputs, p), is_least_squares = self.xy.shape, isinstance(self.loss, Squared | None)
+        return plan.Shape(B, self.n_rows, p, math.prod(outputs), self.is_sparse, is_least_squares)
+
+    def rows(self) -> tuple[Floats, Floats] | None:
+        """The weighted columns (B, n, p) and responses (B, n), if it holds them."""
+        return None
+
+    def with_responses(self, y: Floats, weights: Floats) -> Design:
+        """For B other standardised responses under the same `weights` (1, n). It needs the rows."""
+        raise NotImplementedError
+
+    def over(self, matrix: Any) -> Design:
+        """With another copy of X, if it `reads_x`."""
+        return self
+
+
+def least_squares_fit(xp: Any, Z: Any, y: Any, gram: bool) -> DataFit:
+    """A `Gram` if that is asked for, or is cheaper to multiply by."""
+    if gram or Z.shape[2] <= 2 * Z.shape[1]:
+        return Gram(Z.mT @ Z, times_each(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1))
+    return Dense(Z, Squared(y, xp.ones(len(y))))
+
+
+def take_members(batch: Any, members: Any) -> Any:
+    """Some members of a tree of arrays. What all share stays shared."""
+    return jax.tree.map(
+        lambda field: field if is_shared(field) or len(field) == 1 else field[members],
+        batch,
+        is_leaf=is_shared,
+    )
+
+
+def is_shared(node: Any) -> bool:
+    return getattr(node, "is_shared", False)
+
+
+@portable
+def take_columns(xp: Any, values: Any, columns: Any) -> Any:
+    """Each member's own columns (B, m) of `values` (B, ..., p)."""
+    return xp.take_along_axis(values, by_member(columns, values), -1)
+
+
+@bounded_jit
+def residuals(loss: Any, eta: Array) -> Array:
+    """Of linear predictors (B, K, n)."""
+    return over_members(lambda own, etas: jax.vmap(own.residual)(etas), loss, eta)
+
+
+def probes(size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((2, size)) / np.sqrt(size)

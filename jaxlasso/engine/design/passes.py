@@ -1,0 +1,143 @@
+"""The passes over a dense X that give each member its standardised columns, or their Gram matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxlasso.arrays import LARGEST, Floats, check_finite
+from jaxlasso.engine import plan
+from jaxlasso.engine.design.base import Design
+from jaxlasso.engine.design.explicit import ExplicitDesign, GramDesign, product
+from jaxlasso.engine.design.problems import Problems
+from jaxlasso.engine.design.scaling import Scaling, Statistics, statistics
+from jaxlasso.engine.design.sums import (
+    Sample,
+    Sums,
+    column_means,
+    guess_centre,
+    in_host_memory,
+    slab_of,
+    slab_rows,
+    sums_of,
+    tabulated_sums,
+    well_centred,
+    worth_tabulating,
+)
+from jaxlasso.inputs.model import Model
+from jaxlasso.runtime.devices import on_host
+from jaxlasso.runtime.portable import portable
+from jaxlasso.runtime.resident import fetched
+from jaxlasso.slabs import pick
+
+
+def dense_least_squares(
+    model: Model, X: Any, y: Floats, weights: Floats, rows: Any, moments: bool
+) -> tuple[Design, Statistics]:
+    """`y` is (B, C, n), `weights` (B, n), and `rows` are those of X that each member has, or None for all.
+
+    GramDesign are first tried about a guessed centre, which saves the pass for the means.
+    For `moments` on an accelerator, X may be left on the host, and is then sent a slab at a time.
+    """
+    scaling, shared = Scaling.of_columns(model), moments and rows is None and in_host_memory(X)
+    if shared and ((tabulate := worth_tabulating(X, len(y))) or X.size > plan.WORTH_GUESSING):
+        centre = guess_centre(X)[None].repeat(len(y), axis=0)
+        own, sample = (y, Sample(None, weights, centre)) if tabulate else present(y, None, weights, centre)
+        sums = checked(model, (tabulated_sums if tabulate else sums_of)(X, own, sample), sample)
+        if well_centred(sums.xx.diagonal(axis1=1, axis2=2), sums.sides[:, 0]):
+            return as_moments(sums, own, sample, scaling)
+    y, sample = present(y, rows, weights, column_means(X, rows, weights))
+    if moments:
+        return as_moments(checked(model, sums_of(X, y, sample), sample), y, sample, scaling)
+    return as_columns(X, y, sample, scaling)
+
+
+def present(y: Floats, rows: Any, weights: Floats, centre: Any) -> tuple[Floats, Sample]:
+    """On the host, drop rows of weight zero (a third of a pairs resample) as far as all members can."""
+    if not on_host() or weights.all():
+        return y, Sample(rows, weights, centre)
+    absent, members = weights == 0, np.arange(len(y))[:, None]
+    at = np.argsort(absent, axis=1, kind="stable")[:, : absent.shape[1] - absent.sum(axis=1).min()]
+    cells = at + members * absent.shape[1]
+    y = y.swapaxes(0, 1).reshape(y.shape[1], -1).take(cells, axis=1).swapaxes(0, 1)
+    return y, Sample(at if rows is None else rows.take(cells), weights.take(cells), centre)
+
+
+def centred(X: Any, sample: Sample) -> Any:
+    """Each member's rows less its centre, as a new (B, r, p) array."""
+    if sample.rows is None:
+        return pick(X, slice(None)) - sample.centre[:, None]
+    Z = pick(X, sample.rows).astype(float, copy=False)
+    Z -= sample.centre[:, None]
+    return Z
+
+
+def as_moments(sums: Sums, y: Floats, sample: Sample, scaling: Scaling) -> tuple[GramDesign, Statistics]:
+    """`y` is (B, C, r), and the design keeps that axis for the responses."""
+    weighted = sample.weights[:, None] * y
+    xx, xy, x = scale_moments(*sums, sample.centre, weighted.sum(axis=2), scaling)
+    return GramDesign(xx, np.asarray(xy), (weighted * y).sum(axis=2)), x
+
+
+def checked(model: Model, sums: Sums, sample: Sample) -> Sums:
+    """The first pass is over the whole data, as a batch of one."""
+    if model.unchecked and sample.rows is None and len(sample.weights) == 1:
+        check_sums(model, np.asarray(sums.xx[0].diagonal()), np.asarray(sample.centre))
+    return sums
+
+
+def check_sums(model: Model, squares: Floats, centre: Floats) -> None:
+    """Search an unchecked X for bad values, unless the weighted `squares` about `centre` rule them out."""
+    most = (LARGEST / 2) ** 2 * model.weights.min() / len(model.weights)
+    if model.unchecked and not (squares.max() < most and np.abs(centre).max() < LARGEST / 2):
+        check_finite("X", fetched(model.X), model.names)
+
+
+def response_products(whole: Problems, X: Any, y: Floats) -> Floats:
+    """(B, p): the standardised columns of `whole` times each row of `y`, in one pass over X.
+
+    Both are as in `ExplicitDesign`: they have the roots of the weights folded in, and y is centred if X is.
+    """
+    weights, n = whole.model.weights, y.shape[1]
+    weighted, step, products = y * np.sqrt(weights / weights.sum()), slab_rows(X, 1, n), 0
+    for start in range(0, n, step):
+        part = slice(start, start + step)
+        products += _centred_product(weighted[:, part], slab_of(X, None, part), whole.x_mean)
+    return np.asarray(products) * (~whole.empty / whole.x_length)
+
+
+def as_columns(X: Any, y: Floats, sample: Sample, scaling: Scaling) -> tuple[ExplicitDesign, Statistics]:
+    y = y * np.sqrt(sample.weights[:, None])
+    Z, x = _weighted_columns(X, sample, scaling)
+    return ExplicitDesign(Z, y, np.asarray(product(y, Z))), x
+
+
+@portable
+def _centred_product(xp: Any, y: Any, slab: Any, centre: Any) -> Any:
+    return y @ (slab - centre)
+
+
+@portable
+def scale_moments(
+    xp: Any, xx: Any, sides: Any, centre: Any, y_mean: Any, scaling: Scaling
+) -> tuple[Any, ...]:
+    """From `Sums` about `centre` to the standardised `xx` and `xy`, and the spread. It overwrites `xx`."""
+    error, xy = sides[:, 0], sides[:, 1:]
+    x = Statistics.about(xp, centre, error, xx.diagonal(axis1=1, axis2=2), scaling)
+    kept = (1 - scaling.intercept) * x.mean
+    xx += xp.array([kept, error]).transpose(1, 2, 0) @ xp.array([kept, -error]).transpose(1, 0, 2)
+    factor = ~x.empty / x.length
+    xx *= factor[:, :, None]
+    xx *= factor[:, None, :]
+    return xx, (xy + (kept - error)[:, None] * y_mean[:, :, None]) * factor[:, None], x
+
+
+@portable
+def _weighted_columns(xp: Any, X: Any, sample: Sample, scaling: Scaling) -> tuple[Design, Statistics]:
+    Z = centred(X, sample)
+    error = (sample.weights[:, None] @ Z)[:, 0]
+    variance = xp.einsum("br,brp,brp->bp", sample.weights, Z, Z) - error**2
+    x = statistics(xp, sample.centre + error, variance, scaling)
+    Z += ((1 - scaling.intercept) * x.mean - error)[:, None]
+    Z *= (~x.empty / x.length)[:, None]
+    Z *= xp.sqrt(sample.weights)[:, :, None]
+    return Z, x

@@ -1,0 +1,79 @@
+"""The means and lengths by which columns and responses are standardised."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Floats
+from jaxlasso.inputs.model import Model
+from jaxlasso.slabs import times
+
+CONSTANT = 8 * np.finfo(float).eps  # a spread below this share of the mean is rounding error
+
+
+class Scaling(NamedTuple):
+    """Numbers rather than flags, so that one compiled program serves all."""
+
+    intercept: float
+    to_sd: float  # divide by the standard deviation; with neither of these, bring to length one
+    to_one: float  # leave as it is
+
+    @classmethod
+    def of_columns(cls, model: Model) -> Scaling:
+        settings = model.settings
+        natural, centred = settings.natural_units, settings.fit_intercept or settings.family.is_survival
+        return cls(
+            float(centred),
+            float(natural and settings.standardize),
+            float(natural and not settings.standardize),
+        )
+
+    @classmethod
+    def of_responses(cls, model: Model) -> Scaling:
+        return cls(float(model.settings.fit_intercept), 0.0, float(model.settings.natural_units))
+
+
+class Statistics(NamedTuple):
+    """The columns' means, standard deviations and divisors. A divisor of zero is given as 1."""
+
+    mean: Any
+    sd: Any
+    length: Any
+    empty: Any
+
+    @classmethod
+    def about(cls, xp: Any, centre: Any, error: Any, squares: Any, scaling: Scaling) -> Statistics:
+        """From the mean (`error`) and the mean square of the values less `centre`."""
+        return statistics(xp, centre + error, squares - error**2, scaling)
+
+
+def statistics(xp: Any, mean: Any, variance: Any, scaling: Scaling) -> Statistics:
+    variance = xp.where(variance > (CONSTANT * mean) ** 2, variance, 0)
+    length, sd = xp.sqrt(variance + (1 - scaling.intercept) * mean**2), xp.sqrt(variance)
+    empty = length == 0
+    return Statistics(
+        mean,
+        sd,
+        xp.where(empty | (scaling.to_one > 0), 1, xp.where(scaling.to_sd * sd > 0, sd, length)),
+        empty,
+    )
+
+
+def scale_response(
+    model: Model, y: Floats | None, weights: Floats, origin: Floats
+) -> tuple[Floats, Statistics]:
+    """Each member's responses (B, C, n), less the fit at `origin`, centred and scaled."""
+    scaling, weights = Scaling.of_responses(model), weights[:, None]
+    y = model.y.T.reshape(1, -1, len(model.y)) if y is None else y[:, None]
+    y = y - times(model.X, origin) if origin.any() else y
+    # Measured from one of its own values, a constant response is exactly zero.
+    anchor = y[np.arange(len(y)), :, weights[:, 0].argmax(axis=1)][:, :, None]
+    y = y - anchor
+    # Not through BLAS, whose threads would go on spinning during the pass over X.
+    shift = (weights * y).sum(axis=2, keepdims=True)
+    y -= shift
+    found = statistics(np, anchor + shift, (weights * y * y).sum(axis=2, keepdims=True), scaling)
+    if not scaling.intercept:
+        y += found.mean
+    y *= ~found.empty / found.length
+    return y, found

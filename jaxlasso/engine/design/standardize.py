@@ -1,0 +1,119 @@
+"""Standardise a model afresh for each member of a batch, in float64.
+
+Under the elastic net, columns are brought to unit length, which is the best scaling for the solvers,
+and whether the user asked to standardise shows in the penalty alone. Other penalties cannot absorb a
+scale, so for those the solvers' coefficients are the `s_j * b_j` that the penalty sees.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jaxlasso import core
+from jaxlasso.arrays import Floats, is_sparse
+from jaxlasso.engine import plan
+from jaxlasso.engine.design.base import Design, residuals
+from jaxlasso.engine.design.explicit import GramDesign
+from jaxlasso.engine.design.passes import dense_least_squares, response_products
+from jaxlasso.engine.design.problems import Draw, Problems, Source
+from jaxlasso.engine.design.scaling import Scaling, Statistics, scale_response
+from jaxlasso.engine.design.shared import shared_design
+from jaxlasso.engine.design.sparse import sparse_design
+from jaxlasso.inputs.model import Model
+from jaxlasso.runtime.devices import current_runtime
+from jaxlasso.slabs import times
+
+
+def standardize(model: Model, matrix: Any, draw: Draw, chosen: plan.Plan) -> Problems:
+    """One problem for each member of `draw`. `matrix` holds the model's X, or the draw's own rows."""
+    counts: Any = np.ones_like(draw.y) if draw.counts is None else draw.counts
+    weights = counts * model.weights
+    weights /= weights.sum(axis=1, keepdims=True)
+    if not model.settings.family.is_least_squares:
+        return of_likelihood(model, matrix, counts)
+
+    y, responses = scale_response(model, draw.y, weights, model.origin)
+    in_one_piece = not is_sparse(model.X) and current_runtime().split == "members"
+    if in_one_piece and (chosen.uses_gram or chosen.keeps_rows or draw.rows is not None):
+        design, x = dense_least_squares(model, matrix.padded, y, weights, draw.rows, chosen.uses_gram)
+    else:
+        design, x = implicit_design(model, matrix, core.Squared(y, weights), y * weights[:, None])  # type: ignore[arg-type]
+        if chosen.uses_gram:
+            xx = design.restrict(None, gram=True).xx
+            design = GramDesign(xx, design.xy, np.vecdot(y**2, weights[:, None]))
+    return of_least_squares(model, design, x, responses)
+
+
+def of_least_squares(model: Model, design: Any, x: Statistics, responses: Statistics) -> Problems:
+    y_mean, y_length = model.settings.fit_intercept * responses.mean[..., 0], responses.length[..., 0]
+    if model.settings.grouped:
+        pooled = replace(design, yy=design.yy.sum(axis=1)) if design.is_gram else design
+        return assemble(model, pooled, x, y_mean, y_length[:, 0])
+    parts = [
+        assemble(model, design.response(c), x, y_mean[:, c], y_length[:, c]) for c in range(y_mean.shape[1])
+    ]
+    if not model.outputs:
+        return parts[0]
+    apart = tuple(replace(part, source=Source(response=c)) for c, part in enumerate(parts))
+    return replace(apart[0], apart=apart)
+
+
+def assemble(model: Model, design: Design, x: Statistics, y_mean: Floats, y_length: Floats) -> Problems:
+    x = Statistics(*map(np.asarray, x))
+    return Problems(
+        model=model,
+        design=design,
+        x_mean=Scaling.of_columns(model).intercept * x.mean,
+        y_mean=y_mean,
+        y_length=y_length,
+        unit=y_length[:, None] / x.length,
+        origin=model.origin,
+        scale=x.sd if model.settings.standardize else np.ones_like(x.sd),
+        empty=x.empty,
+        lost_outcome=np.zeros(len(y_length), bool),
+    )
+
+
+def implicit_design(
+    model: Model, matrix: Any, loss: Any, null_residuals: Floats
+) -> tuple[Design, Statistics]:
+    build = sparse_design if is_sparse(model.X) else shared_design
+    return build(model, matrix, loss, null_residuals)
+
+
+def of_likelihood(model: Model, matrix: Any, counts: Floats) -> Problems:
+    offset = (model.offset.T + times(model.X, model.origin)).T if model.origin.any() else model.offset
+    loss, start, lost = model.settings.family.losses(model.weighted(counts, offset))
+    null = np.asarray(residuals(loss, np.zeros((len(start), 1, *start.shape[1:], len(model.y)))))[:, 0]
+    design, x = implicit_design(model, matrix, loss, null)
+    return replace(assemble(model, design, x, start, np.ones(len(start))), lost_outcome=lost)
+
+
+def with_responses(whole: Problems, matrix: Any, y: Floats) -> Problems:
+    """A problem for each row of `y`. All share the Gram matrix or the columns of `whole`."""
+    model, design = whole.model, whole.design
+    weights = model.weights[None] / model.weights.sum()
+    y, found = scale_response(model, y, weights, whole.origin)
+    if design.is_gram:
+        X, weighted = (
+            matrix.padded if current_runtime().split == "members" else model.X,
+            y[:, 0] * np.sqrt(weights),
+        )
+        xx = design.restrict(None, gram=True).xx
+        design = GramDesign(xx, response_products(whole, X, weighted), np.vecdot(weighted, weighted))
+    else:
+        design = design.with_responses(y[:, 0], weights)
+    xy = design.xy
+    return replace(
+        whole,
+        design=design,
+        x_mean=np.broadcast_to(whole.x_mean, xy.shape),
+        y_mean=model.settings.fit_intercept * found.mean.ravel(),
+        y_length=found.length.ravel(),
+        unit=found.length[:, 0] / whole.x_length,
+        scale=np.broadcast_to(whole.scale, xy.shape),
+        empty=np.broadcast_to(whole.empty, xy.shape),
+        lost_outcome=np.zeros(len(y), bool),
+        adaptation=1.0,
+    )

@@ -1,0 +1,1 @@
+"""From standardised problems to certified fits along a grid of penalties."""

@@ -1,0 +1,49 @@
+"""What became of each fit: the solver that found it, and why it stopped."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.engine import plan
+
+SOLVERS = "homotopy", "newton", "conjugate", "fista", "ista", "factorisation"
+FACTORISATION = SOLVERS.index("factorisation")
+
+
+class Status(IntEnum):
+    """Results spell these in lower case, with spaces. `docs/model.md` says what to do about each."""
+
+    CONVERGED = 0
+    NO_OPTIMUM = 1
+    STEP_LIMIT = 2
+    ROUNDING_ERROR = 3
+    BOUND_NOT_MET = 4
+
+
+STATUSES = tuple(status.name.lower().replace("_", " ") for status in Status)
+
+
+class Fits(NamedTuple):
+    """The core's `Solution` for B members at L penalties, and each one's solver, by its place in SOLVERS."""
+
+    coef: Any  # (B, L, ..., p), on the host or on the device
+    gap: Floats  # (B, L), like the rest
+    converged: Bools
+    n_iter: Ints
+    solver: Ints
+
+    @classmethod
+    def by(cls, solver: plan.Solver, solution: Any) -> Fits:
+        return cls._make([*solution, np.full(solution.gap.shape, SOLVERS.index(solver.name), np.int8)])
+
+    def status(self, max_iter: int) -> Ints:
+        if self.converged.all():
+            return np.full(self.gap.shape, Status.CONVERGED, np.int8)
+        by_newton = self.solver == SOLVERS.index(plan.NEWTON.name)
+        is_spent = self.n_iter >= np.where(by_newton, min(max_iter, plan.NEWTON.budget), max_iter)
+        cases = [self.converged, self.gap == np.inf, is_spent]
+        return np.select(
+            cases, [Status.CONVERGED, Status.NO_OPTIMUM, Status.STEP_LIMIT], Status.ROUNDING_ERROR
+        )

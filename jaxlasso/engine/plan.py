@@ -1,0 +1,342 @@
+"""Every choice that the engine makes, and every threshold that it rests on.
+
+A choice changes how long a fit takes, and never what it must be: each route answers to the same certificate.
+The thresholds for a CPU were timed on two cores. Those for a GPU follow from counts of launches and products.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jaxlasso.arrays import is_sparse
+from jaxlasso.core import Solution
+from jaxlasso.core.newton import MOST_STEPS
+from jaxlasso.engine import kernels
+from jaxlasso.inputs.model import Model
+from jaxlasso.inputs.options import Settings
+from jaxlasso.runtime.devices import Runtime, current_runtime, default_devices, host, on_host, own_devices
+from jaxlasso.runtime.memory import free_bytes, in_words, require_room
+from jaxlasso.runtime.resident import Resident
+
+# Devices
+SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
+MEMBERS_PER_PATH = 16  # so many folds or resamples count as much work as one path
+MATRIX_SHARE = 0.4  # of a device's free memory, for X; the rest is for working sets
+
+# A Gram matrix of all columns is cheaper than working sets on the columns themselves:
+GRAM_ALWAYS = 448  # up to so many columns, whatever the rows
+GRAM_IF_SQUARE, GRAM_IF_TALL = 1536, 8192  # and up to these; the larger takes 512 MiB
+ASPECT = 2.5  # X is tall from this many rows to a column, and square down to as many columns to a row
+ONE_FIT_COLUMNS, ONE_FIT_VALUES = 768, 2**25  # but one λ on more columns of a smaller X may need few of them
+
+# Solvers. Sizes are rows or coefficients, whichever are fewer, unless they say columns.
+LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
+LARGEST_NEWTON = 4096  # coefficients in play; every step factorises a matrix of that order
+TINY = 32  # columns, on which nothing beats the homotopy
+FEW_FOR_RIDGE = 64  # columns; with a ridge term the homotopy starts anew at each λ, so on more it goes second
+FEW_FOR_NEWTON = 128  # columns or rows, on which Newton's method beats conjugate gradients on the elastic net
+WEAK_RIDGE = 16  # rows times (1 - l1_ratio); less leaves few coefficients, and a badly conditioned system
+MANY_FOR_HESSIANS = 256  # from here on, a likelihood's Hessians cost more than conjugate gradients
+MANY_KNOTS, MANY_SPARSE_KNOTS = 1536, 1024  # too many for the homotopy: on a GPU, and on a sparse X
+STEPS_BEFORE_FACTORISING = 1000  # after so many, a factorisation is the cheaper way on
+SLOTS_FROM, SLOTS_FULL = 64, 0.75  # columns, and their share in use, for which several classes share slots
+QUICK_TO_FACTORISE = 512  # so a failure of the homotopy goes straight to refinement
+LARGEST_ROOT, ROOT_VALUES = 2048, 2**27  # the most that is factorised to settle a doubt
+QUICK_WORK = 2**32  # multiplications, about a quarter of a second, for an answer that nobody may ask for
+
+# Working sets. Each size costs a compilation. A GPU compiles more slowly and feels spare columns less.
+HOST_SIZES = (64, 128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288)
+DEVICE_SIZES = (128, 512, 2048, 4096, 8192, 12288)  # sparse columns are as cheap
+NEARLY_ALL = 1.3  # a set takes all columns if they are at most so many times its size
+ROOM, SPARE = 1.2, 16  # it holds so many times the columns known to be needed, and so many more
+PATIENCE = 5  # rounds without progress before it doubles; a λ far from its start takes several
+FEW_COLUMNS = 128  # so few are never screened, nor left out of the estimates
+NEWTON_UNSCREENED, NEWTON_UNSCREENED_ON_DEVICE = 130, 512  # coefficients
+SET_BYTES = 24  # for each value of a working set, with the solver's copies
+GRAM_WORK = 2**43  # multiplications, which take a GPU less time than the programs for another size
+BLOCK, NEWTON_BLOCK, WHOLE_GRID = 34, 17, 100  # penalties; the usual grid takes three blocks, or six
+LONGEST_BLOCK = 1024
+
+# Small problems are padded to these shapes, so that they share programs.
+PADDED_COLUMNS, PADDED_ROWS, PADDED_ENTRIES = (8, 16, 32), (256, 512, 768, 1024), (4096,)
+
+# Chunks of members
+HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
+HOST_BUDGET = 2**32  # bytes for all chunks in flight on a CPU, unless a single member needs more
+HOST_WIDTH, DEVICE_WIDTH = 128, 4096  # the most members in a chunk, for each device
+FEW_MEMBERS = 20  # such as folds, which are shared out evenly rather than in chunks of a usual width
+NARROWEST = 16  # of the usual widths; a CPU takes a narrower chunk's members in turn
+DEVICE_CHUNKS, WORTH_A_CHUNK = 4, 500  # so that the host works on one while the device has another
+BRIEF = 2**21  # values in X; after a path on fewer, BLAS's threads would spin on the cores that members need
+
+# Passes over X, in values
+HOST_SLAB, DEVICE_SLAB = 2**17, 2**27  # at once: a CPU's cache, and a share of a GPU's memory
+LARGEST_SLAB = 2**24  # on the host, or on their way from it
+LEAST_SLAB = 64  # rows or columns, below which a product is slow
+WORTH_GUESSING = 2**15  # the exact means of fewer cost less than a guess at them
+WORTH_THREADS, WORTH_ONE_BLAS = (
+    2**26,
+    4096,
+)  # multiplications that repay our threads; values that repay a limit
+MANY_COLUMNS = 2048  # beyond, a p × p sum for each thread is too much memory, and BLAS shares the work
+TABULATED_COLUMNS = 20  # with so few, a product for each member costs more in calls than in arithmetic
+LEAST_FOLD, FOLD_SUMS = 2**13, 2**26  # smaller folds are quicker to subtract many at a time; the most in all
+
+# How many standard deviations a centre may be from a column's mean, before a slower and exact pass:
+GUESS_TOO_FAR = 4  # for a Gram matrix, which loses a digit
+FAR = 32  # for products with X itself
+TOO_FAR = 1024  # for what is only compared with a threshold, and for subtracting rows
+LEAST_LEFT = 1e-2  # of the weight and of each variance; with less, subtracting rows would lose digits
+
+
+class Plan(NamedTuple):
+    """Where a model is solved, and in what form its columns are held."""
+
+    runtime: Runtime
+    x_stays_on_host: bool  # an accelerator then gets it a slab at a time
+    uses_gram: bool
+    keeps_rows: bool  # each member has its standardised columns, for an estimator that factorises them
+
+    @classmethod
+    def of(cls, model: Model, members: int, in_numpy: bool) -> Plan:
+        if in_numpy and not members:
+            require_room(
+                16 * math.prod(model.X.shape),
+                "Factorising a {} × {} X".format(*model.X.shape),
+                "Use lasso or lasso_path, which do not copy X: lam=0 is least squares, and l1_ratio=0 ridge.",
+            )
+        uses_gram = prefers_gram(model) and (members > 0 or not in_numpy)
+        where = (host(), True) if in_numpy or is_sparse(model.X) else place(model, members)
+        return cls(*where, uses_gram, keeps_rows=in_numpy and not uses_gram)
+
+
+def prefers_gram(model: Model) -> bool:
+    n, p = model.X.shape
+    if model.one_fit and p > ONE_FIT_COLUMNS and model.X.size <= ONE_FIT_VALUES:
+        return False
+    is_square = p <= ASPECT * n and p <= GRAM_IF_SQUARE
+    is_tall = n >= ASPECT * p and p <= GRAM_IF_TALL and not is_sparse(model.X)
+    return model.settings.family.is_least_squares and (p <= GRAM_ALWAYS or is_square or is_tall)
+
+
+def devices_for(values: int, members: int) -> list[Any]:
+    return default_devices(is_small_job=values * max(members / MEMBERS_PER_PATH, 1) < SMALL_JOB)
+
+
+def place(model: Model, members: int) -> tuple[Runtime, bool]:
+    """Where to solve, and whether X stays on the host."""
+    (n, p), named = model.X.shape, model.settings.devices
+    devices = devices_for(n * p, members) if named is None else own_devices(named)
+    runtime = Runtime.of(*devices if members else devices[:1])
+    # Several devices that are named for a single path can only be meant to share X.
+    must_share = named is not None and len(devices) > 1 and not members
+    if runtime.on_host and not must_share:
+        return runtime, True
+
+    stored, room = n * p * model.X.dtype.itemsize, MATRIX_SHARE * min(map(free_bytes, devices))
+    if isinstance(model.X, Resident):  # its memory is in use already
+        room += MATRIX_SHARE * stored
+    if stored <= room and not must_share:
+        return runtime, False
+    streams = prefers_gram(model)
+    if len(devices) > 1 and (16 * n * p if streams else stored) <= room * len(devices):
+        return Runtime(tuple(devices), False, "rows" if n >= p else "columns"), False
+    if streams:
+        return runtime, True
+    raise MemoryError(
+        f"X takes {in_words(stored)} and needs {in_words(stored / MATRIX_SHARE)} of device memory with its "
+        f"working sets, but {len(devices)} × {in_words(room / MATRIX_SHARE)} are free. Use more devices, "
+        'store X in a smaller dtype such as int8, or pass devices=jax.devices("cpu").'
+    )
+
+
+class Shape(NamedTuple):
+    """What a choice may know of a design."""
+
+    members: int
+    n: int  # zero for a Gram matrix, which has no rows
+    p: int  # with the intercept of a likelihood
+    outputs: int
+    is_sparse: bool
+    is_least_squares: bool
+
+
+def set_size(wanted: float, p: int, coarse: bool = False) -> int:
+    """Round up to one of a few sizes, or to all p columns."""
+    sizes = HOST_SIZES if on_host() and not coarse else DEVICE_SIZES
+    size = next((size for size in sizes if size >= wanted), 1 << int(wanted).bit_length())
+    return p if NEARLY_ALL * size >= p else size
+
+
+def next_set(shape: Shape, size: int, needed: int, failures: int) -> int:
+    """A member that keeps failing at one λ doubles the set, so every walk ends."""
+    least = max(ROOM * needed + SPARE, size * (1 + (failures > PATIENCE)))
+    return set_size(least, shape.p, coarse=shape.is_sparse) if size < min(least, shape.p) else size
+
+
+def homotopy_set(shape: Shape, n_lambdas: int) -> int:
+    if not on_host():
+        return set_on_device(shape, most=2048)
+    if n_lambdas == 1:
+        return steps_set(shape, n_lambdas)
+    return set_for_rows(shape, most=512) if shape.n else shape.p
+
+
+def each_exactly_set(shape: Shape, n_lambdas: int) -> int:
+    return homotopy_set(shape, n_lambdas) if shape.n or not on_host() else set_for_rows(shape, FEW_COLUMNS)
+
+
+def newton_set(shape: Shape, n_lambdas: int) -> int:
+    unscreened = NEWTON_UNSCREENED if on_host() else NEWTON_UNSCREENED_ON_DEVICE
+    return shape.p if shape.p * shape.outputs <= unscreened else set_size(1, shape.p, coarse=shape.is_sparse)
+
+
+def conjugate_set(shape: Shape, n_lambdas: int) -> int:
+    """Spare sparse columns cost it little."""
+    return set_size(4096 if shape.is_sparse else 256, shape.p) if on_host() else steps_set(shape, n_lambdas)
+
+
+def steps_set(shape: Shape, n_lambdas: int) -> int:
+    if on_host():
+        return set_for_rows(shape, most=256)
+    affordable = (
+        math.sqrt(GRAM_WORK / (shape.members * max(shape.n, 1))) if shape.is_least_squares else math.inf
+    )
+    return set_on_device(shape, most=2048 if n_lambdas == 1 else affordable)
+
+
+def set_for_rows(shape: Shape, most: int) -> int:
+    """A dense path ends with nearly as many columns as rows. Room for those saves compilations."""
+    return set_size(min(max(0 if shape.is_sparse else shape.n, FEW_COLUMNS), most), shape.p)
+
+
+def set_on_device(shape: Shape, most: float) -> int:
+    """The same where compilations cost seconds. Folds and resamples have fewer distinct rows."""
+    if not shape.n:
+        return shape.p
+    fitting = min(map(free_bytes, current_runtime().devices)) / (SET_BYTES * shape.n)
+    wanted = min(ROOM * shape.n + SPARE if shape.members == 1 else shape.n, most, fitting)
+    size = FEW_COLUMNS * math.ceil(wanted / FEW_COLUMNS)
+    return shape.p if NEARLY_ALL * size >= shape.p else size
+
+
+def homotopy_block(n_lambdas: int, size: int, p: int) -> int:
+    """On all columns, nothing needs a check. Otherwise a longer block more often meets a violation."""
+    stretch = 4 if n_lambdas >= 4 * WHOLE_GRID else 1
+    return min(n_lambdas, LONGEST_BLOCK if size == p else stretch * (BLOCK if size <= FEW_COLUMNS else 25))
+
+
+def each_exactly_block(n_lambdas: int, size: int, p: int) -> int:
+    """Each λ has a matrix of its own, and these should fit in the cache."""
+    return min(n_lambdas, max(8, 2**16 // size**2))
+
+
+def newton_block(n_lambdas: int, size: int, p: int) -> int:
+    """Repeats of the last λ cost nothing, so two lengths serve all grids."""
+    return WHOLE_GRID if size == p and n_lambdas > NEWTON_BLOCK else NEWTON_BLOCK
+
+
+def conjugate_block(n_lambdas: int, size: int, p: int) -> int:
+    return 1 if n_lambdas == 1 else WHOLE_GRID if size == p and n_lambdas > BLOCK else BLOCK
+
+
+def steps_block(n_lambdas: int, size: int, p: int) -> int:
+    """A CPU gains from near starts. An accelerator multiplies by more vectors at little more cost."""
+    if on_host():
+        return min(n_lambdas, BLOCK if size == p <= FEW_COLUMNS else 16)
+    return min(n_lambdas, LONGEST_BLOCK if size == p else BLOCK)
+
+
+class Solver(NamedTuple):
+    """A kernel, how much to give it at a time, and what the walk down the grid must know of it."""
+
+    name: str  # as results report it
+    kernel: Callable[..., Solution]
+    first_set: Callable[[Shape, int], int]  # the size of the first working set, for so many penalties
+    block: Callable[[int, int, int], int]  # the penalties to solve together on `size` of the p columns
+    follows_path: bool = False  # it takes one start for a block, not one for each λ
+    needs_gram: bool = False  # or a Hessian; and its start must be a solution, not just any near point
+    is_exact: bool = False
+    takes_newton_steps: bool = False  # which show where there is no optimum, or no more to gain
+    gives_up: bool = False  # on all smaller penalties, once one is over its budget
+    largest: float = math.inf  # the most coefficients that it can have in play
+    budget: int = 2**31 - 1  # steps for one λ
+    side_by_side: int = 0  # the most values in a member's starts at which a CPU gains from vmap over members
+    is_fallback: bool = False  # it takes what another could not certify
+
+    def block_size(self, n_lambdas: int, size: int, p: int) -> int:
+        """However many fits another solver leaves over, one program serves."""
+        return self.block(BLOCK if self.is_fallback else n_lambdas, size, p)
+
+
+HOMOTOPY = Solver(
+    "homotopy",
+    kernels.whole_path,
+    homotopy_set,
+    homotopy_block,
+    follows_path=True,
+    needs_gram=True,
+    is_exact=True,
+    largest=LARGEST_HOMOTOPY,
+    side_by_side=128,
+)
+EACH_EXACTLY = HOMOTOPY._replace(
+    kernel=kernels.each_exactly, first_set=each_exactly_set, block=each_exactly_block, follows_path=False
+)
+NEWTON = Solver(
+    "newton",
+    kernels.by_newton,
+    newton_set,
+    newton_block,
+    follows_path=True,
+    needs_gram=True,
+    takes_newton_steps=True,
+    largest=LARGEST_NEWTON,
+    budget=MOST_STEPS,
+)
+CONJUGATE = Solver(
+    "conjugate",
+    kernels.by_conjugate_gradients,
+    conjugate_set,
+    conjugate_block,
+    follows_path=True,
+    gives_up=True,
+)
+FISTA = Solver("fista", kernels.by_fista, steps_set, steps_block, side_by_side=512)
+ISTA = FISTA._replace(name="ista", kernel=kernels.by_ista)
+
+
+def choose_solvers(model: Model, settings: Settings, shape: Shape, suits_head_start: bool) -> list[Solver]:
+    """Each gets what those before it could not certify. A head start needs an elastic net at positive λ."""
+    n, p = model.X.shape
+    usual = usual_solvers(settings, p)
+    if not (settings.chooses_solver and suits_head_start) or (settings.piecewise_linear and p <= TINY):
+        return usual
+    return head_start(settings, n, shape.p * shape.outputs, shape.is_sparse) + usual
+
+
+def usual_solvers(settings: Settings, p: int) -> list[Solver]:
+    """These take any problem, on any device."""
+    is_lasso = settings.l1_ratio == 1
+    exact = [HOMOTOPY, EACH_EXACTLY] if is_lasso else [EACH_EXACTLY]
+    if not settings.chooses_solver:
+        return {"homotopy": exact, "newton": [NEWTON], "fista": [FISTA], "ista": [ISTA]}[settings.solver]
+    if not settings.piecewise_linear:  # Newton's steps need a penalty that treats each coefficient alone
+        return [FISTA] if getattr(settings.penalty, "entry", True) is None else [NEWTON, FISTA]
+    if is_lasso or p <= FEW_FOR_RIDGE:
+        return [*exact, FISTA]
+    return [FISTA._replace(budget=STEPS_BEFORE_FACTORISING), *exact, FISTA]
+
+
+def head_start(settings: Settings, n: int, p: int, sparse: bool) -> list[Solver]:
+    """What is faster than the usual solvers on p coefficients, if anything is."""
+    conjugate = [CONJUGATE._replace(budget=max(min(n, p), STEPS_BEFORE_FACTORISING))]
+    if not settings.family.is_least_squares:  # its trust region needs a known scale
+        return conjugate if settings.family.is_on_log_scale and min(n, p) >= MANY_FOR_HESSIANS else []
+    if settings.l1_ratio == 1:
+        many = MANY_SPARSE_KNOTS if sparse else math.inf if on_host() else MANY_KNOTS
+        return conjugate if min(n, p) >= many else []
+    if not on_host():
+        return conjugate if p > FEW_FOR_RIDGE else []
+    has_few_in_use = n <= FEW_FOR_NEWTON and n * (1 - settings.l1_ratio) <= WEAK_RIDGE
+    return [NEWTON] if p <= FEW_FOR_NEWTON or has_few_in_use else conjugate

@@ -1,0 +1,1 @@
+"""Long studies: chunks, checkpoints and several processes."""

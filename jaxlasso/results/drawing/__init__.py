@@ -1,0 +1,1 @@
+"""How results draw themselves. These modules know the result types only as annotations."""

@@ -1,0 +1,1 @@
+"""Where work runs: devices, compiled programs, memory, threads and progress."""

@@ -1,0 +1,94 @@
+"""Use all cores, with one BLAS thread on each.
+
+XLA runs a small loop on one core, so work is spread here instead. BLAS's own threads would compete
+with it: they spin for a while after each product, which halves the speed of the kernel that follows.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+MOST_THREADS = 8  # beyond this they only queue for the interpreter
+
+_cap: ContextVar[int | None] = ContextVar("cap", default=None)  # the caller's `threads`
+_in_worker = ContextVar("in_worker", default=False)
+
+
+@cache
+def blas() -> Any:
+    import scipy.linalg  # noqa: F401  JAX factorises with SciPy's copy, which must be loaded to be found
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_is_limited = threading.RLock()
+
+
+@contextmanager
+def blas_threads(most: int) -> Iterator[None]:
+    """One thread at a time holds the limit, and lifts it when it leaves; others just pass through.
+
+    No other thread could lift it: in some libraries the limit is the thread's own, and in the others
+    threadpoolctl ignores all threads but the one that set it.
+    """
+    with ExitStack() as undo:
+        if _blas_is_limited.acquire(blocking=False):
+            undo.callback(_blas_is_limited.release)
+            undo.enter_context(blas().limit(limits=most))
+        yield
+
+
+def one_blas_thread(wanted: bool = True) -> AbstractContextManager[None]:
+    return blas_threads(1) if wanted else nullcontext()
+
+
+@contextmanager
+def at_most_threads(threads: int) -> Iterator[None]:
+    """For our own threads, BLAS's and XLA's. A cap only ever lowers their number."""
+    most = min(threads, _cap.get() or cores())
+    in_use = min((library["num_threads"] for library in blas().info()), default=most)
+    with _cap.set(most if most < cores() else None), blas_threads(min(most, in_use)):
+        yield
+
+
+def is_capped() -> bool:
+    return _cap.get() is not None
+
+
+def cores() -> int:
+    return os.process_cpu_count() or 1
+
+
+def available_threads() -> int:
+    return 1 if _in_worker.get() else min(_cap.get() or cores(), MOST_THREADS)
+
+
+def in_threads[S, T](work: Callable[[S], T], items: Sequence[S], most: int = MOST_THREADS) -> Iterator[T]:
+    """Yield `work(item)` in order, running only a little ahead of the consumer."""
+    if (threads := min(len(items), most)) <= 1 or (threads := min(threads, available_threads())) == 1:
+        yield from map(work, items)
+        return
+    pool, running = ThreadPoolExecutor(threads, "jaxlasso", become_worker, (_cap.get(),)), deque[Future[T]]()
+    with one_blas_thread():
+        try:
+            for item in items:
+                running.append(pool.submit(work, item))
+                if len(running) > 2 * threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def become_worker(cap: int | None) -> None:
+    _cap.set(cap)
+    _in_worker.set(True)
