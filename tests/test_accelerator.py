@@ -13,7 +13,7 @@ from jaxlasso.core import proximal
 from jaxlasso.engine import chunks, plan
 from jaxlasso.engine.path import programs, working_set
 from jaxlasso.inputs.model import check_model
-from jaxlasso.runtime import devices as backend
+from jaxlasso.runtime import devices, portable
 from tests.designs import correlated, random_options
 from tests.reference.objective import Objective
 
@@ -28,7 +28,7 @@ def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeyp
     options |= {"penalty_factor": np.arange(shape[1]) != 2, "l1_ratio": 1, "n_lambdas": 8, "n_resamples": 3}
     with jax.default_device("cpu"):
         host = jl.bootstrap(X, y, **options)
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
+    monkeypatch.setattr(devices, "HOST_PLATFORM", None)
     device = jl.bootstrap(X, y, **options)
     assert_allclose(device.lambdas, host.lambdas, rtol=1e-10)
     assert_allclose(device.coef, host.coef, atol=1e-8)
@@ -52,7 +52,7 @@ def test_other_batches_on_an_accelerator(p, call, rng, monkeypatch):
     X, y = correlated(40, p, rng)
     with jax.default_device("cpu"):
         host = call(X, y)
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
+    monkeypatch.setattr(devices, "HOST_PLATFORM", None)
     assert_allclose(call(X, y), host, atol=1e-7)
 
 
@@ -99,7 +99,7 @@ def test_only_fistas_steps_are_in_float32_and_none_is_rounded_further(accelerato
             assert "precision = [HIGHEST, HIGHEST]" in line
             products.setdefault(line.rpartition("x")[2], set()).add(program)
 
-    for module in (backend, programs):
+    for module in (portable, programs):
         spy(monkeypatch, module, "launch", note)
     jl.lasso_path(*correlated(150, 900, rng), n_lambdas=8, solver="fista")
     assert products.keys() == {"f32>", "f64>"} and len(products["f64>"]) > 4

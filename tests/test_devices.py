@@ -9,10 +9,9 @@ from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 from jaxlasso.engine import plan
+from jaxlasso.engine.design.matrix import DenseMatrix
 from jaxlasso.engine.path import programs
-from jaxlasso.results.table import Table
-from jaxlasso.runtime import devices as backend
-from jaxlasso.runtime import memory
+from jaxlasso.runtime import devices, memory, portable
 from tests.designs import correlated
 from tests.reference.objective import Objective
 from tests.test_accelerator import spy
@@ -63,7 +62,7 @@ def test_all_accelerators_are_used_by_default(study, rng, used, monkeypatch):
     p, call = STUDIES[study]
     X, y = correlated(41, p, rng)
     expected = call(X, y)
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
+    monkeypatch.setattr(devices, "HOST_PLATFORM", None)
     with jax.default_device(None):
         assert_allclose(call(X, y), expected, atol=1e-9)
     assert (4, False) in used
@@ -72,21 +71,21 @@ def test_all_accelerators_are_used_by_default(study, rng, used, monkeypatch):
 @pytest.fixture
 def shards(monkeypatch):
     """The shapes of the shards of each table. No program may gather them all on one device."""
-    found, of = [], Table.of
+    found, of = [], DenseMatrix.of
 
-    def note(X, placement):
-        table = of(X, placement)
-        if placement.split != "members":
+    def note(X, runtime):
+        table = of(X, runtime)
+        if runtime.split != "members":
             found.append([shard.data.shape for shard in table.padded.addressable_shards])
         return table
 
-    def check(placement, program, *arrays, **static):
-        text = program.lower(*jax.tree.map(placement.deal, arrays), **static).compile().as_text()
+    def check(runtime, program, *arrays, **static):
+        text = program.lower(*jax.tree.map(runtime.deal, arrays), **static).compile().as_text()
         for shape in re.findall(r"\[([\d,]+)\]\S* all-gather", text):
             assert np.prod(list(map(int, shape.split(",")))) < 0.9 * np.prod(found[-1], axis=1).sum(), shape
 
-    monkeypatch.setattr(Table, "of", note)
-    for module in (backend, programs):
+    monkeypatch.setattr(DenseMatrix, "of", note)
+    for module in (portable, programs):
         spy(monkeypatch, module, "launch", check)
     return found
 
@@ -114,7 +113,7 @@ def test_a_path_on_a_sharded_design(shape, shard, dtype, family, rng, shards):
 def test_a_design_too_large_for_one_device_is_sharded_or_refused(rng, shards, monkeypatch):
     X, y = correlated(41, 1202, rng)
     expected = jl.cross_validate(X, y, folds=3, n_lambdas=8).fold_errors
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
+    monkeypatch.setattr(devices, "HOST_PLATFORM", None)
     monkeypatch.setattr(plan, "free_bytes", lambda device: X.nbytes)
     assert_allclose(jl.cross_validate(X, y, folds=3, n_lambdas=8, devices=CPUS).fold_errors, expected)
     assert shards == [[(41, 301)] * 4]
@@ -127,13 +126,13 @@ def test_a_tall_design_too_large_for_the_device_streams(method, rng, monkeypatch
     X, y = correlated(203, 8, rng)
     options = {"n_resamples": 3, "n_lambdas": 8, "method": method, "devices": CPUS[:1]}
     expected = jl.bootstrap(X, y, **options).samples
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
+    monkeypatch.setattr(devices, "HOST_PLATFORM", None)
     monkeypatch.setattr(plan, "free_bytes", lambda device: X.nbytes)
     monkeypatch.setattr("jaxlasso.engine.plan.LARGEST_SLAB", X.size // 2)
     sent = []
     spy(
         monkeypatch,
-        backend,
+        devices,
         "launch",
         lambda _, __, *arrays, **___: sent.extend(map(np.shape, jax.tree.leaves(arrays))),
     )

@@ -19,7 +19,7 @@ from jaxlasso.engine.design.passes import dense_least_squares, response_products
 from jaxlasso.inputs import model as inputs
 from jaxlasso.inputs.model import check_model
 from jaxlasso.resampling.folds import check_folds
-from jaxlasso.runtime import devices as backend
+from jaxlasso.runtime import devices
 
 N, P = 12_000, 8
 LAMBDAS = np.geomspace(0.5, 0.002, 8)
@@ -177,8 +177,8 @@ def test_moments_are_accurate_however_poor_the_guessed_centre(where, rng, small_
     model, ys = check_model(X, y, {}), np.tile(y, (3, 1, 1))
     whole = Batch(model).whole
     if where != "host":
-        monkeypatch.setattr(backend, "HOST_PLATFORM", None)
-    with backend.running_on(backend.current_runtime()):
+        monkeypatch.setattr(devices, "HOST_PLATFORM", None)
+    with devices.running_on(devices.current_runtime()):
         table = jax.device_put(X) if where == "device" else X
         moments, x = dense_least_squares(model, table, ys, counts / counts.sum(1)[:, None], None, True)
         products = response_products(whole, table, (y - y.mean())[None])
@@ -198,7 +198,7 @@ def test_many_members_of_few_columns(kept, rng):
     counts[0, 58:] = 0
     counts[1, :58] *= kept == 0
     counts[1, 58] = 1
-    with backend.running_on("cpu"):
+    with devices.running_on("cpu"):
         weights, ys = counts / counts.sum(axis=1, keepdims=True), np.tile(y, (16, 1, 1))
         moments, x = dense_least_squares(check_model(X, y, {}), X, ys, weights, None, True)
     assert x.empty[:, 1].all() and x.empty[0, 2]

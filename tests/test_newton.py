@@ -13,7 +13,7 @@ from jaxlasso.core.conjugate import conjugate_gradients
 from jaxlasso.core.extrapolation import lagrange_weights
 from jaxlasso.core.newton import ran_out_of_slots
 from jaxlasso.engine.design.sparse import SparseDesign, SparseMatrix
-from jaxlasso.engine.path import fallback as turns
+from jaxlasso.engine.path import fallback
 from tests.data import family_data
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -100,8 +100,8 @@ def test_a_sparse_path_with_many_coefficients_in_use(rng):
 
 
 def test_the_null_fit_serves_the_grid_and_the_path(monkeypatch):
-    walks, walk = [], turns.walk
-    monkeypatch.setattr(turns, "walk", lambda *a, **k: walks.append(a[2].shape[1]) or walk(*a, **k))
+    walks, walk = [], fallback.walk
+    monkeypatch.setattr(fallback, "walk", lambda *a, **k: walks.append(a[2].shape[1]) or walk(*a, **k))
     path = jl.lasso_path(*family_data("binomial"), family="binomial", penalty_factor=[0] + [1] * 7)
     assert walks == [1, 100]
     assert_array_equal(path.coef[0] != 0, [True] + [False] * 7)

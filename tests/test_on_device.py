@@ -12,8 +12,7 @@ from jaxlasso.core import Gram
 from jaxlasso.core.shifted import Shifted
 from jaxlasso.engine import batch, plan
 from jaxlasso.engine.path import working_set
-from jaxlasso.runtime import devices as backend
-from jaxlasso.runtime import resident
+from jaxlasso.runtime import devices, resident
 from jaxlasso.runtime.nonzeros import nonzeros
 from tests.designs import correlated
 from tests.test_accelerator import spy
@@ -24,7 +23,7 @@ TWO = {"devices": jax.devices("cpu")[:2]}
 def on_both_paths(call, monkeypatch):
     with jax.default_device("cpu"):
         host = call()
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
+    monkeypatch.setattr(devices, "HOST_PLATFORM", None)
     return host, call()
 
 
@@ -113,7 +112,7 @@ def test_folds_are_scored_on_the_device(family, measure, rng, monkeypatch):
 def test_folds_subtract_their_rows_from_the_whole(folds, rng, monkeypatch):
     X, y = correlated(503, 5, rng)
     passes = []
-    spy(monkeypatch, batch, "standardize", lambda *_: passes.append(backend.on_host()))
+    spy(monkeypatch, batch, "standardize", lambda *_: passes.append(devices.on_host()))
     host, device = on_both_paths(lambda: jl.cross_validate(X, y, [0.5, 0.01], folds), monkeypatch)
     assert_allclose(device.fold_errors, host.fold_errors, rtol=1e-8)
     assert passes.count(False) == 1
@@ -228,7 +227,7 @@ def test_host_work_needs_no_cpu_backend(rng, tmp_path, monkeypatch):
     X, y = correlated(50, 6, rng)
     expected = calls()
     monkeypatch.setattr(jax, "local_devices", local_devices)
-    monkeypatch.setattr(backend, "HOST_PLATFORM", None)
+    monkeypatch.setattr(devices, "HOST_PLATFORM", None)
     assert_allclose(calls(), expected, atol=1e-7)
 
 
@@ -242,6 +241,6 @@ def test_a_device_without_float64_is_passed_over(monkeypatch):
     monkeypatch.setattr(jax, "device_put", lambda value, device: np.clip(value, 0, 1e38).astype(np.float32))
     monkeypatch.setattr(jax, "local_devices", lambda backend=None: cpus if backend else [card])
     with jax.default_device(None):
-        assert backend.default_devices(is_small_job=False) == cpus
+        assert devices.default_devices(is_small_job=False) == cpus
     with pytest.raises(ValueError, match="float32 card, which lacks"):
-        backend.own_devices((card,))
+        devices.own_devices((card,))

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
 from jaxlasso import results
-from jaxlasso.results import saving
+from jaxlasso.results import loading, saving
 from jaxlasso.results.saving import MANIFEST, save
 from jaxlasso.results.table import Summarised
 from tests.data.saved import FOLDER, recorded
@@ -39,7 +39,7 @@ def assert_same(a, b):
     if callable(a):
         return assert_same(a(), b())
     assert type(a) is type(b)
-    if type(a) in packing.NAMES:
+    if type(a) in loading.TYPES.values():
         for name in saving.field_names(type(a)):
             assert_same(getattr(a, name), getattr(b, name))
     elif isinstance(a, dict):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import jaxlasso as jl
+from jaxlasso.engine import plan
 from jaxlasso.engine.path import programs, working_set
 from tests.designs import correlated
 from tests.reference.objective import Objective
@@ -29,7 +30,7 @@ def test_what_fista_cannot_certify_goes_to_the_homotopy(rng):
 def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monkeypatch):
     def spoil(solver, *arguments):
         solution = programs.run(solver, *arguments)
-        if not solver.exact:
+        if not solver.is_exact:
             return solution
         return solution._replace(
             coef=solution.coef * damage, gap=solution.gap + (damage or np.nan), converged=solution.gap < 0
@@ -38,14 +39,16 @@ def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monk
     X, y = correlated(*shape, rng)
     monkeypatch.setattr(working_set, "run", spoil)
     path = jl.lasso_path(X, y, n_lambdas=16)
-    assert path.converged.all()
+    assert path.converged.all() and set(path.solver) <= {"fista", "factorisation"}
     assert Objective(X, y).relative_gaps(path).max() <= 1e-6
 
 
 def test_a_set_too_large_for_the_homotopy_goes_to_fista(rng, monkeypatch):
-    monkeypatch.setattr("jaxlasso.engine.kernels.LARGEST_HOMOTOPY", 100)
+    monkeypatch.setattr(plan, "HOMOTOPY", plan.HOMOTOPY._replace(largest=100))
+    monkeypatch.setattr(plan, "EACH_EXACTLY", plan.EACH_EXACTLY._replace(largest=100))
     X, y = correlated(40, 600, rng)
-    assert Objective(X, y).relative_gaps(jl.lasso_path(X, y, n_lambdas=16)).max() <= 1e-6
+    path = jl.lasso_path(X, y, n_lambdas=16)
+    assert Objective(X, y).relative_gaps(path).max() <= 1e-6 and set(path.solver) == {"fista"}
     with pytest.raises(ValueError, match=r"100 coefficients.*solver="):
         jl.lasso_path(X, y, n_lambdas=16, solver="homotopy")
 

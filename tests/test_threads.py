@@ -1,5 +1,6 @@
 """Calls from several Python threads leave the process as they found it."""
 
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 import jaxlasso as jl
+from jaxlasso.resampling.schemes import Scheme
 from jaxlasso.runtime.threads import blas, in_threads, one_blas_thread
 
 X, y = jl.datasets.prostate()
@@ -39,12 +41,12 @@ def several_blas_threads():
 @pytest.mark.parametrize("leaves_first", [0, 1])
 def test_the_limit_is_lifted_whichever_thread_leaves_last(leaves_first):
     with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
-        threads = first, second
-        for thread in threads:
-            thread.submit(one_blas_thread.__enter__).result()
+        threads, limits = (first, second), (one_blas_thread(), one_blas_thread())
+        for thread, limit in zip(threads, limits, strict=True):
+            thread.submit(limit.__enter__).result()
         assert first.submit(blas_threads).result() == {1}
-        for thread in threads[leaves_first], threads[1 - leaves_first]:
-            thread.submit(one_blas_thread.__exit__).result()
+        for k in leaves_first, 1 - leaves_first:
+            threads[k].submit(limits[k].__exit__, None, None, None).result()
         assert [thread.submit(blas_threads).result() for thread in threads] == [{USUAL}, {USUAL}]
     assert blas_threads() == {USUAL}
 
@@ -90,3 +92,25 @@ def test_eight_threads_get_the_answers_of_one_and_change_no_setting():
         for k, found in enumerate(pool.map(lambda call: call(), calls * 8)):
             assert_allclose(found, expected[k % len(calls)], rtol=0, atol=1e-12)
         assert settings() == before
+
+
+@pytest.mark.parametrize("cap", [1, 3])
+def test_threads_caps_our_workers_and_blas(cap, monkeypatch):
+    workers, limits, counts = set(), set(), Scheme.counts
+
+    def noting(*arguments):
+        workers.add(threading.get_ident())
+        limits.update(blas_threads())
+        return counts(*arguments)
+
+    monkeypatch.setattr("os.process_cpu_count", lambda: 8)
+    expected = jl.bootstrap(X, y, n_resamples=128).se
+    monkeypatch.setattr(Scheme, "counts", noting)
+    assert_allclose(jl.bootstrap(X, y, n_resamples=128, threads=cap).se, expected, atol=1e-12)
+    assert len(workers) <= cap and limits == {1} and blas_threads() == {USUAL}
+
+
+@pytest.mark.parametrize(("threads", "error"), [(0, ValueError), (1.5, TypeError), ("2", TypeError)])
+def test_threads_must_be_a_count(threads, error):
+    with pytest.raises(error, match="threads is"):
+        jl.ols(X, y, threads=threads)

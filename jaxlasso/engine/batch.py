@@ -74,7 +74,7 @@ class Batch:
 
     @contextmanager
     def _on_whole(self) -> Iterator[None]:
-        brief = self.members.size and self.model.X.size <= plan.BRIEF
+        brief = self.members.size > 0 and self.model.X.size <= plan.BRIEF
         with running_on(self.runtime), explaining_memory(), one_blas_thread(brief):
             yield
 

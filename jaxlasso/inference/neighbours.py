@@ -40,7 +40,9 @@ def find_neighbours(
     closeness = np.abs(Z[:, columns].T @ Z[:, selected]) - (columns[:, None] == selected)
     consulted = selected[np.argsort(-closeness, axis=1, kind="stable")[:, :CONSULTED]]
     nodes = np.union1d(columns, consulted)
-    predictors = dict(zip(nodes, nodewise(model, Z, dimension, nodes, fit.copies, node_lam), strict=True))
+    predictors = dict(
+        zip(nodes.tolist(), nodewise(model, Z, dimension, nodes, fit.copies, node_lam), strict=True)
+    )
 
     def of(j: int, others: Ints) -> Neighbours:
         shared = [np.r_[k, predictors[k].columns] for k in others if j in predictors[k].columns]

@@ -28,7 +28,6 @@ class Estimate(Summarised):
     context: Context
     solver: Any
     status: Any
-    is_path = is_at_knots = False
 
     def __post_init__(self) -> None:
         """For fits that no solver made, and for files that do not say."""
@@ -144,7 +143,6 @@ class Path(Estimate):
     context: Context
     solver: Any = field(default=None, kw_only=True)
     status: Any = field(default=None, kw_only=True)
-    is_path = True
 
     def __len__(self) -> int:
         return len(self.lambdas)

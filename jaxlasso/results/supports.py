@@ -57,8 +57,6 @@ class Event(NamedTuple):
 class Knots(Path):
     """The lasso's path at its knots. Between them it is linear in λ."""
 
-    is_at_knots = True
-
     @property
     def events(self) -> tuple[Event, ...]:
         """Each column that enters or leaves the model, in order."""

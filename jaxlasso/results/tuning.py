@@ -33,7 +33,6 @@ class Curve(Summarised):
     over: str  # what was held at the values of `grid`: "lam", "t" or "s"
     grid: Floats
     automatic: bool = field(default=False, kw_only=True)  # it went on for as long as the error fell
-    has_folds = False
 
     @property
     def errors(self) -> Floats:
@@ -122,8 +121,6 @@ class CrossValidation(Curve):
             if self.gamma is None
             else f"gamma {self.gamma:g}" + f", l1_ratio {self.l1_ratio:g}" * (self.l1_ratio < 1)
         )
-
-    has_folds = True
 
     @property
     def measure_name(self) -> str:

@@ -16,6 +16,7 @@ from jaxlasso.results.drawing.coefficients import (
     draw_lines,
     draw_points,
     estimate_notes,
+    is_path,
     name_of,
     shown_columns,
 )
@@ -29,12 +30,12 @@ ROW_HEIGHT = 0.3  # to either side of a column's row
 
 def plot_bootstrap(boot: Bootstrap, ax: Axes | None = None, level: float = 0.95) -> Axes:
     estimate = boot.estimate
-    if estimate.is_path and len(estimate) == 1:
+    if is_path(estimate) and len(estimate) == 1:
         estimate = estimate[0]
     columns = shown_columns(estimate)
-    edges, resamples = spread(boot, columns, level, DRAWN_PATHS if estimate.is_path else DRAWN_POINTS)
+    edges, resamples = spread(boot, columns, level, DRAWN_PATHS if is_path(estimate) else DRAWN_POINTS)
     ax = axes(ax)
-    if estimate.is_path:
+    if is_path(estimate):
         draw_resampled_paths(ax, estimate, columns, edges, resamples)
     else:
         draw_resampled_points(ax, estimate, columns, edges[:, 0], resamples[:, 0])

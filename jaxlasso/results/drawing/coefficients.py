@@ -3,7 +3,7 @@
 They are drawn as the penalty sees them, times `s_j`, so that columns in any units can be compared.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeIs
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -68,12 +68,16 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def shown_columns(estimate: Fit | Path) -> Ints:
     size = np.abs(np.atleast_2d(estimate.context.terms(estimate.coef))).mean(axis=0)
-    return estimate.context.leading(size, NAMED_LINES if estimate.is_path else NAMED_POINTS)
+    return estimate.context.leading(size, NAMED_LINES if is_path(estimate) else NAMED_POINTS)
+
+
+def is_path(estimate: Fit | Path) -> TypeIs[Path]:
+    return hasattr(estimate, "lambdas")
 
 
 def name_of(estimate: Fit | Path) -> str:
     model = estimate.context.model
-    if estimate.is_path:
+    if is_path(estimate):
         return f"{model} path"
     return f"{model} at λ = {estimate.lam:.3g}" if estimate.lam > 0 else model
 
@@ -119,7 +123,9 @@ def draw_lines(ax: Axes, path: Path, columns: Ints, against: str = "lam") -> dic
         for k in np.argsort(-ends, kind="stable")  # the legend reads like the lines' ends
     }
     legend(ax, [*lines.values(), *mark_missed(ax, x, path.converged[order])])
-    tuning_axis(ax, against, x, linear=path.is_at_knots)  # between knots, the path is linear in λ
+    tuning_axis(
+        ax, against, x, linear=hasattr(type(path), "events")
+    )  # between knots, the path is linear in λ
     ax.set_ylabel(coefficient_label(path.context))
     return lines
 
