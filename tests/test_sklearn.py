@@ -62,12 +62,8 @@ def assert_same_regressor(name, parameters, X=X, y=y, **fit):
 
 
 def saga(**parameters):
-    """Before version 1.8, `l1_ratio` needs the penalty named."""
-    named = (
-        {"penalty": "elasticnet"} if theirs.LogisticRegression().get_params().get("penalty") == "l2" else {}
-    )
     return theirs.LogisticRegression(
-        solver="saga", tol=1e-12, max_iter=100_000, random_state=0, **{"l1_ratio": 1} | named | parameters
+        solver="saga", tol=1e-12, max_iter=100_000, random_state=0, **{"l1_ratio": 1} | parameters
     )
 
 

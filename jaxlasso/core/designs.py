@@ -121,6 +121,10 @@ class Dense(NamedTuple):
         return dot(bent.reshape(len(index), -1), images.reshape(len(index), -1).T)
 
 
+# These methods need only a `loss` and `transposed`, so other designs can share them.
+THROUGH_THE_LOSS = Dense.value, Dense.correlation, Dense.excess, Dense.dual_gap
+
+
 class Gram(NamedTuple):
     """Least squares through its moments: `(yy - 2 xy @ coef + coef @ xx @ coef) / 2`."""
 

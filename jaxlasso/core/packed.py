@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxlasso.core.designs import output_shape
+from jaxlasso.core.designs import THROUGH_THE_LOSS, output_shape
 from jaxlasso.core.linalg import dot
 
 TRUSTED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
@@ -63,6 +63,7 @@ class Packed(NamedTuple):
     shift: Array
     factor: Array
     loss: Any
+    value, correlation, excess, dual_gap = THROUGH_THE_LOSS  # type: ignore[misc]
 
     def zeros(self) -> Array:
         return jnp.zeros(output_shape(self.loss) + self.shift.shape, self.shift.dtype)
@@ -70,18 +71,6 @@ class Packed(NamedTuple):
     def image(self, coef: Array) -> Array:
         coef = coef * self.factor
         return self.X.times(coef, len(self.loss.weights)) - dot(coef, self.shift)[..., None]
-
-    def value(self, coef: Array, image: Array) -> Array:
-        return self.loss.value(image)
-
-    def correlation(self, image: Array) -> Array:
-        return self.transposed(self.loss.residual(image))
-
-    def excess(self, image: Array, move: Array, move_image: Array) -> Array:
-        return self.loss.excess(image, move_image)
-
-    def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
-        return self.loss.dual_gap(image, scale)
 
     def transposed(self, by_row: Array) -> Array:
         sums = self.XT.times(by_row, len(self.shift) + 1)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxlasso.core.designs import Dense
+from jaxlasso.core.designs import THROUGH_THE_LOSS, Dense
 from jaxlasso.core.linalg import dot
 
 
@@ -20,6 +20,7 @@ class Shifted(NamedTuple):
     shift: Array
     factor: Array
     loss: Any
+    value, correlation, excess, dual_gap = THROUGH_THE_LOSS  # type: ignore[misc]
 
     @property
     def plain(self) -> Dense:
@@ -31,18 +32,6 @@ class Shifted(NamedTuple):
     def image(self, coef: Array) -> Array:
         coef = coef * self.factor
         return self.plain.image(coef) - dot(coef, self.shift)[..., None]
-
-    def value(self, coef: Array, image: Array) -> Array:
-        return self.loss.value(image)
-
-    def correlation(self, image: Array) -> Array:
-        return self.transposed(self.loss.residual(image))
-
-    def excess(self, image: Array, move: Array, move_image: Array) -> Array:
-        return self.loss.excess(image, move_image)
-
-    def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
-        return self.loss.dual_gap(image, scale)
 
     def transposed(self, by_row: Array) -> Array:
         total = by_row.sum(axis=-1, keepdims=True)

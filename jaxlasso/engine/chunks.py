@@ -48,10 +48,8 @@ def plan_chunks(model: Model, n_lambdas: int, members: int) -> Chunks:
 def chunks_on_host(model: Model, n_lambdas: int, members: int, runtime: Runtime) -> Chunks:
     """For each device. The width is one of a few, so that similar jobs share compiled programs."""
     each, lanes = member_bytes(model, n_lambdas), runtime.lanes
-    per_thread, fitting = (
-        math.ceil(members / lanes / available_threads()),
-        min(plan.HOST_CHUNK // each, plan.HOST_WIDTH),
-    )
+    per_thread = math.ceil(members / lanes / available_threads())
+    fitting = min(plan.HOST_CHUNK // each, plan.HOST_WIDTH)
     few = min(per_thread, plan.FEW_MEMBERS // 2) if per_thread <= fitting else 1
     wanted = (
         few

@@ -59,6 +59,7 @@ LONGEST_BLOCK = 1024
 
 # Small problems are padded to these shapes, so that they share programs.
 PADDED_COLUMNS, PADDED_ROWS, PADDED_ENTRIES = (8, 16, 32), (256, 512, 768, 1024), (4096,)
+PADDED_COEFFICIENTS = 64  # for all classes together; more would make a likelihood's padding costly
 
 # Chunks of members
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down

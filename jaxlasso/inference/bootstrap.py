@@ -133,7 +133,7 @@ def bootstrap(
             boot = resample(batch, grid.targets(batch), scheme, source)
     evidence = [result for result in (boot, boot.estimate, cv, source) if result is not None]
     missed = boot.retuning.missed if boot.retuning else 0
-    warn_unless_converged(model.settings.tol, model.settings.solver, *evidence, more_missed=missed)
+    warn_unless_converged(model.settings, *evidence, more_missed=missed)
     return boot
 
 

@@ -67,7 +67,7 @@ def compare(
     else:
         skipped["best_subset"] = f"The exact search is limited to {MOST_COLUMNS} columns."
     entries["lasso"], evidence = tuned_lasso(model, nested, resamples)
-    warn_unless_converged(model.settings.tol, "auto", *evidence)
+    warn_unless_converged(model.settings, *evidence)
     return Comparison(entries, skipped, len(nested.outer.tests))
 
 

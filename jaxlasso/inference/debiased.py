@@ -109,7 +109,7 @@ def debiased_lasso(
         neighbours=neighbours,
         allows_for_leverage=bool(robust),
     )
-    warn_unless_converged(model.settings.tol, "auto", fit, result)
+    warn_unless_converged(model.settings, fit, result)
     return result
 
 

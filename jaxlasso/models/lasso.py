@@ -42,7 +42,7 @@ def lasso(
     model = check_model(X, y, options, one_fit=lam is not None)
     targets = check_one_target(lam=lam, t=t, s=s)
     path = fit_path(Batch(model), targets)
-    warn_unless_converged(model.settings.tol, model.settings.solver, path)
+    warn_unless_converged(model.settings, path)
     return path[0]
 
 
@@ -70,7 +70,7 @@ def lasso_path(
     model, targets = check_model(X, y, options), check_targets(lambdas=lambdas, t=t, s=s)
     batch = Batch(model)
     path = fit_path(batch, targets) if targets else automatic_path(batch, n_lambdas, lambda_min_ratio)
-    warn_unless_converged(model.settings.tol, model.settings.solver, path)
+    warn_unless_converged(model.settings, path)
     return path
 
 
@@ -88,7 +88,7 @@ def lasso_knots(X: ArrayLike, y: ArrayLike, **options: Unpack[SolverOptions]) ->
     model.require_least_squares("lasso_knots", sparse=True)
     batch = Batch(model)
     path = fit_path(batch, batch.knots())
-    warn_unless_converged(model.settings.tol, model.settings.solver, path)
+    warn_unless_converged(model.settings, path)
     # At the knot where it leaves, a coefficient is zero only up to rounding.
     size = np.abs(path.coef) * batch.whole.x_length
     path.coef[(size < 1e-9 * size.max(axis=0)) & (batch.whole.origin == 0)] = 0

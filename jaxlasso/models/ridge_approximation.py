@@ -46,7 +46,7 @@ def ridge_approximation(
     targets = check_one_target(lam=lam, t=t, s=s)
     check_choice("form", form, get_args(Form))
     fit = fit_path(Batch(model), targets)[0]
-    warn_unless_converged(model.settings.tol, model.settings.solver, fit)
+    warn_unless_converged(model.settings, fit)
 
     view = RidgeView.of(model, fit.coef[None], form)
     columns, smoother = view.at(fit)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Bools, Floats
+from jaxlasso.inputs.options import Settings
 
 _quiet = ContextVar("quiet", default=False)
 
@@ -44,7 +45,7 @@ def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
     return f"all {missed.size} fits converged (worst gap {gaps.max():.2g})"
 
 
-def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: int = 0) -> None:
+def warn_unless_converged(settings: Settings, *results: Any, more_missed: int = 0) -> None:
     """Warn once for all `results`, at the line that called the public function, past `takes_threads`.
 
     `more_missed` counts fits whose certificates were not kept.
@@ -55,7 +56,7 @@ def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: i
     misses = [] if converged.all() else [describe_convergence(gap, converged)]
     misses += [f"{more_missed} fits on folds or resamples did not converge"] * (more_missed > 0)
     remedy = "Raise max_iter or tol, or leave out the smallest penalties"
-    if solver != "auto":
+    if not settings.chooses_solver:
         remedy = 'Use solver="auto", or raise max_iter'
     if np.isinf(gap).any():
         remedy = (
@@ -63,7 +64,7 @@ def warn_unless_converged(tol: float, solver: str, *results: Any, more_missed: i
             "separate the outcomes. Use larger penalties, or mix in a ridge term with l1_ratio"
         )
     warnings.warn(
-        f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most {tol:g} "
+        f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most {settings.tol:g} "
         f"of the objective. {remedy}. `converged` says which fits missed.",
         ConvergenceWarning,
         stacklevel=4,

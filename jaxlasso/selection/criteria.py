@@ -65,7 +65,7 @@ def tune(
         return found, [scores_of(batch, found.path, as_errors(found), grid.is_automatic)]
 
     result = replace(deep_enough(attempt, model), automatic=grid.is_automatic)
-    warn_unless_converged(model.settings.tol, model.settings.solver, result.path)
+    warn_unless_converged(model.settings, result.path)
     return result
 
 

@@ -90,7 +90,7 @@ def cross_validate(
         grid, curves = Grid(targets, over, n_lambdas, lambda_min_ratio), []
         for each in models:
             curves += validate(Batch(each, split.members()), split, grid, measure)
-    warn_unless_converged(model.settings.tol, model.settings.solver, *curves, *(c.path for c in curves))
+    warn_unless_converged(model.settings, *curves, *(c.path for c in curves))
     best = min(curves, key=lambda curve: curve.errors.min())
     return replace(best, curves=tuple(curves)) if ratios.ndim or len(curves) > 1 else best
 

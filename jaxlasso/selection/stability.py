@@ -97,7 +97,7 @@ def stability_selection(
         evidence._replace(gap=fits.gap, converged=fits.converged | (past_the_end(fits.gap) & (not given)))
         for fits in both
     ]
-    warn_unless_converged(model.settings.tol, model.settings.solver, *judged)
+    warn_unless_converged(model.settings, *judged)
     return Stability(
         path=path,
         frequency=times / (2 * n_pairs),

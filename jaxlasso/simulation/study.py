@@ -13,7 +13,7 @@ from jaxlasso.arrays import Floats, check_level
 from jaxlasso.engine import Batch, Job
 from jaxlasso.files import File
 from jaxlasso.inference.debiased import debiased_lasso
-from jaxlasso.inputs.options import check_choice, check_count, check_devices, takes_threads
+from jaxlasso.inputs.options import Settings, check_choice, check_count, check_devices, takes_threads
 from jaxlasso.inputs.targets import check_one_target
 from jaxlasso.resampling.schemes import KEEP_DESIGN, Method
 from jaxlasso.results import Simulation
@@ -111,7 +111,7 @@ def simulate(
             level=level,
         )
         found = study.run(progress)
-    warn_unless_converged(1e-6, "auto", more_missed=study.missed)
+    warn_unless_converged(Settings(), more_missed=study.missed)
     return summarise(design, plan, found, level, study.missed)
 
 

@@ -25,21 +25,13 @@ def is_partition(model: Model, tests: Sequence[Ints], repeats: int) -> bool:
     """Whether each repeat tests every row once, and `FoldSums` is worth its while."""
     (n, p), K = model.X.shape, len(tests) // repeats
     width = p + 1 + model.y.size // n
-    if (
-        is_sparse(model.X)
-        or not plan.prefers_gram(model)
-        or n * p < K * plan.LEAST_FOLD
-        or len(tests) * width**2 > plan.FOLD_SUMS
-    ):
+    is_worth_it = n * p >= K * plan.LEAST_FOLD and len(tests) * width**2 <= plan.FOLD_SUMS
+    if is_sparse(model.X) or not (plan.prefers_gram(model) and is_worth_it) or K < 2 or len(tests) % repeats:
         return False
-    return (
-        K > 1
-        and len(tests) == K * repeats
-        and all(
-            (np.bincount(np.concatenate(tests[k : k + K]), minlength=n) == 1).all()
-            for k in range(0, len(tests), K)
-        )
+    times_tested = (
+        np.bincount(np.concatenate(tests[k : k + K]), minlength=n) for k in range(0, len(tests), K)
     )
+    return all((counts == 1).all() for counts in times_tested)
 
 
 class FoldSums(NamedTuple):
@@ -84,7 +76,7 @@ class FoldSums(NamedTuple):
         return cls(model, tests, products, centre, model.weights.sum(), repeats)
 
     def whole(self) -> tuple[GramDesign, Statistics, Statistics] | None:
-        """The moments of all rows, and the spreads of X and y. None if they would not be accurate."""
+        """The moments of all rows, and the statistics of X and y. None if they would not be accurate."""
         return self._moments(np.arange(len(self.products))[None] < len(self.products) // self.repeats)
 
     def training(self, chunk: range) -> tuple[GramDesign, Statistics, Statistics] | None:

@@ -35,7 +35,7 @@ def dense_least_squares(
 ) -> tuple[Design, Statistics]:
     """`y` is (B, C, n), `weights` (B, n), and `rows` are those of X that each member has, or None for all.
 
-    GramDesign are first tried about a guessed centre, which saves the pass for the means.
+    Gram matrices are first tried about a guessed centre, which saves the pass for the means.
     For `moments` on an accelerator, X may be left on the host, and is then sent a slab at a time.
     """
     scaling, shared = Scaling.of_columns(model), moments and rows is None and in_host_memory(X)
@@ -120,7 +120,7 @@ def _centred_product(xp: Any, y: Any, slab: Any, centre: Any) -> Any:
 def scale_moments(
     xp: Any, xx: Any, sides: Any, centre: Any, y_mean: Any, scaling: Scaling
 ) -> tuple[Any, ...]:
-    """From `Sums` about `centre` to the standardised `xx` and `xy`, and the spread. It overwrites `xx`."""
+    """From `Sums` about `centre` to the standardised `xx` and `xy`, and the statistics. It overwrites `xx`."""
     error, xy = sides[:, 0], sides[:, 1:]
     x = Statistics.about(xp, centre, error, xx.diagonal(axis1=1, axis2=2), scaling)
     kept = (1 - scaling.intercept) * x.mean
@@ -132,7 +132,7 @@ def scale_moments(
 
 
 @portable
-def _weighted_columns(xp: Any, X: Any, sample: Sample, scaling: Scaling) -> tuple[Design, Statistics]:
+def _weighted_columns(xp: Any, X: Any, sample: Sample, scaling: Scaling) -> tuple[Any, Statistics]:
     Z = centred(X, sample)
     error = (sample.weights[:, None] @ Z)[:, 0]
     variance = xp.einsum("br,brp,brp->bp", sample.weights, Z, Z) - error**2

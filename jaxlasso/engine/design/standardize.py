@@ -96,10 +96,8 @@ def with_responses(whole: Problems, matrix: Any, y: Floats) -> Problems:
     weights = model.weights[None] / model.weights.sum()
     y, found = scale_response(model, y, weights, whole.origin)
     if design.is_gram:
-        X, weighted = (
-            matrix.padded if current_runtime().split == "members" else model.X,
-            y[:, 0] * np.sqrt(weights),
-        )
+        X = matrix.padded if current_runtime().split == "members" else model.X
+        weighted = y[:, 0] * np.sqrt(weights)
         xx = design.restrict(None, gram=True).xx
         design = GramDesign(xx, response_products(whole, X, weighted), np.vecdot(weighted, weighted))
     else:

@@ -113,9 +113,9 @@ def worth_tabulating(X: Any, B: int) -> bool:
 def tabulated_sums(X: Any, y: Floats, sample: Sample) -> Sums:
     """`sums_of` for members that share their rows and centre, from a table of each row's products."""
     Z, p = pick(X, slice(None)) - sample.centre[0], X.shape[1]
-    first, matrix = sample.weights[:, None], (Z[:, :, None] * Z[:, None]).reshape(len(Z), p * p)
+    first, table = sample.weights[:, None], (Z[:, :, None] * Z[:, None]).reshape(len(Z), p * p)
     sides = np.concatenate([first, first * y], axis=1).reshape(-1, len(Z)) @ Z
-    return Sums((sample.weights @ matrix).reshape(-1, p, p), sides.reshape(len(y), -1, p))
+    return Sums((sample.weights @ table).reshape(-1, p, p), sides.reshape(len(y), -1, p))
 
 
 @np.errstate(all="ignore")  # the caller looks for sums that are not finite

@@ -31,7 +31,7 @@ def padded(fit: Any, penalty: Any, start: Any, freely: bool) -> tuple[Any, Any, 
         small
         and by_row
         and not isinstance(fit, Packed)
-        and start[0, 0].size <= 64
+        and start[0, 0].size <= plan.PADDED_COEFFICIENTS
         and rows(fit) <= plan.PADDED_ROWS[-1]
     ):
         p = round_up(p, plan.PADDED_COLUMNS[1:])
