@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 # The two workers may share a GPU, so neither takes its memory in advance.
 PYTEST := XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test lint notebooks api bench
+.PHONY: demo test test-slow lint notebooks api bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/jaxlasso demo
 
 test: $(VENV)/.has-dev
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.has-dev
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -48,6 +48,7 @@ def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeyp
         ),
     ],
 )
+@pytest.mark.slow
 def test_other_batches_on_an_accelerator(p, call, rng, monkeypatch):
     X, y = correlated(40, p, rng)
     with jax.default_device("cpu"):
@@ -64,6 +65,7 @@ def spy(monkeypatch, owner, name, note):
 
 
 @pytest.mark.parametrize("solver", ["auto", "fista"])
+@pytest.mark.slow
 def test_x_is_sent_once_and_the_host_reads_three_numbers_a_round(solver, accelerator, rng, monkeypatch):
     """An array on two CPU devices cannot be viewed in place, so every read of one passes `_value`."""
     X, y = correlated(40, 600, rng)

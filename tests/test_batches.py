@@ -24,6 +24,7 @@ print(len(jax.devices("cpu")), np.abs(pull).max(), np.abs(pull - 0.1 * np.sign(c
 """
 
 
+@pytest.mark.slow
 def test_a_thousand_lassos_finish(request):
     """In a process of its own, since the tests' four devices bring enough threads to hide a deadlock."""
     command = [sys.executable, "-c", ON_ONE_DEVICE]

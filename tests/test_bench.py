@@ -163,6 +163,7 @@ gpu.main()
 """
 
 
+@pytest.mark.slow
 def test_the_gpu_command_needs_only_four_packages():
     printed = python("-c", GPU_COMMAND_ALONE, "--scale", "0.005", "--only", "fista", "square")
     rate, path = (line.split(" | ") for line in printed.splitlines()[4:6])

@@ -88,6 +88,7 @@ def test_the_elastic_net_passes_the_norm_of_the_lassos_interpolant(l1_ratio, rng
 
 
 @pytest.mark.parametrize("p", [30, 70])
+@pytest.mark.slow
 def test_elastic_net_bounds_that_some_folds_never_reach(p, rng):
     assert jl.cross_validate(
         *correlated(10, p, rng), folds=5, over="t", l1_ratio=0.5, n_lambdas=30

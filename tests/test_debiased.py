@@ -139,6 +139,7 @@ def test_neighbours_are_pruned_as_by_backward_elimination(rng):
     assert sorted(significant(Z, y, np.arange(20) < 12, residuals, 59)) == kept and 2 < len(kept) < 7
 
 
+@pytest.mark.slow
 def test_intervals_cover_with_more_columns_than_rows():
     study = jl.simulate(
         None, "debiased", n=50, coef=np.r_[2, 1, 0, 0, -1.5, np.zeros(59)], cov=0.5, n_replications=40
@@ -158,6 +159,7 @@ def test_intervals_cover_with_more_columns_than_rows():
         ("100 × 200, those confounders", 40),
     ],
 )
+@pytest.mark.slow
 def test_default_intervals_cover_on_hard_designs(design, replications):
     covered, width = coverage.measure(coverage.DESIGNS[design], replications)
     assert (covered.mean(axis=0) >= 0.9).all() and width < (6 if "dummies" in design else 1)

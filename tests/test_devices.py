@@ -50,6 +50,7 @@ def used(monkeypatch):
 
 @pytest.mark.parametrize("study", STUDIES)
 @pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.slow
 def test_members_spread_over_devices(study, count, rng, used):
     p, call = STUDIES[study]
     X, y = correlated(41, p, rng)
@@ -58,6 +59,7 @@ def test_members_spread_over_devices(study, count, rng, used):
 
 
 @pytest.mark.parametrize("study", ["tall", "wide"])
+@pytest.mark.slow
 def test_all_accelerators_are_used_by_default(study, rng, used, monkeypatch):
     p, call = STUDIES[study]
     X, y = correlated(41, p, rng)
@@ -110,6 +112,7 @@ def test_a_path_on_a_sharded_design(shape, shard, dtype, family, rng, shards):
         assert Objective(X, y, weights=options["weights"]).relative_gaps(path).max() < 1e-9
 
 
+@pytest.mark.slow
 def test_a_design_too_large_for_one_device_is_sharded_or_refused(rng, shards, monkeypatch):
     X, y = correlated(41, 1202, rng)
     expected = jl.cross_validate(X, y, folds=3, n_lambdas=8).fold_errors
@@ -132,7 +135,7 @@ def test_a_tall_design_too_large_for_the_device_streams(method, rng, monkeypatch
     sent = []
     spy(
         monkeypatch,
-        devices,
+        portable,
         "launch",
         lambda _, __, *arrays, **___: sent.extend(map(np.shape, jax.tree.leaves(arrays))),
     )

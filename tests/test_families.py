@@ -141,6 +141,7 @@ def test_bounds_and_the_bound_form():
 
 
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "cox"])
+@pytest.mark.slow
 def test_working_sets_find_the_whole_problems_optimum(family, rng):
     X, y = family_data(family)
     X = np.c_[rng.standard_normal((120, 300)), X, X[:, 0]]

@@ -144,6 +144,7 @@ OUTCOMES = {
 @pytest.mark.parametrize(
     ("family", "penalty"), [("binomial", "mcp"), ("cox", "scad"), ("binomial", "relaxed")]
 )
+@pytest.mark.slow
 def test_automatic_grids_end_before_separation(family, penalty):
     data, options = (WIDE, OUTCOMES[family]), {"family": family, "penalty": penalty}
     path = jl.lasso_path(*data, **options)

@@ -48,6 +48,7 @@ def assert_stationary(path, X, y, family, penalty=None, fit_intercept=True):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+@pytest.mark.slow
 def test_wide_dummies_with_large_counts_and_constant_columns(form):
     with np.load(Path(__file__).with_name("data") / "hard_counts.npz") as data:
         X, y = data["X"].astype(float), data["y"]

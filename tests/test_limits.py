@@ -47,6 +47,7 @@ def test_absurd_simulations_are_refused():
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="counts Linux's memory maps")
+@pytest.mark.slow
 def test_old_programs_give_their_memory_maps_back(rng, monkeypatch):
     monkeypatch.setattr(compilation, "_large_programs", lru_cache(1)(compilation.new_program))
     maps = []

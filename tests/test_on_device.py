@@ -62,6 +62,7 @@ def test_nonzeros_come_back_as_numpy_would_pack_them(share, accelerator, x64, rn
     assert_array_equal(found, values[values != 0])
 
 
+@pytest.mark.slow
 def test_the_host_receives_little_more_than_the_stored_samples(accelerator, received):
     X, y = SYNTHETIC["mid"].draw(0)
     boot = jl.bootstrap(X, y, n_resamples=300, **TWO)
@@ -82,8 +83,9 @@ def test_the_host_receives_little_more_than_the_stored_samples(accelerator, rece
     ],
     ids=lambda options: next(iter(options)),
 )
+@pytest.mark.slow
 def test_wide_resamples_are_converted_on_the_device(options, rng, monkeypatch):
-    X, y = correlated(45, 300, rng)
+    X, y = correlated(45, 200, rng)
     y = np.argsort(np.argsort(y)) // 15 if "family" in options else y
     options = {"n_resamples": 3, "n_lambdas": 5, "lambda_min_ratio": 0.2} | options
     host, device = on_both_paths(lambda: jl.bootstrap(X + 3, y, **options), monkeypatch)
@@ -100,6 +102,7 @@ def test_wide_resamples_are_converted_on_the_device(options, rng, monkeypatch):
         ("poisson", "deviance"),
     ],
 )
+@pytest.mark.slow
 def test_folds_are_scored_on_the_device(family, measure, rng, monkeypatch):
     X, y = correlated(61, 6, rng)
     y = {"gaussian": np.c_[y, y**2], "binomial": y > np.median(y), "poisson": np.round(np.abs(y))}[family]
@@ -119,6 +122,7 @@ def test_folds_subtract_their_rows_from_the_whole(folds, rng, monkeypatch):
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.slow
 def test_logistic_folds_share_one_design_and_form_no_hessian(fit_intercept, fits, rng, monkeypatch):
     X, y = correlated(600, 260, rng)
     X[:, 3], X[:, 4] = np.arange(600) == 0, 1e30 * X[:, 4]  # constant in one fold; past float32 when squared
@@ -168,6 +172,7 @@ OTHERS = {
 
 
 @pytest.mark.parametrize("name", STUDIES | OTHERS)
+@pytest.mark.slow
 def test_a_jax_array_gives_the_same_answers(name, tall, accelerator, monkeypatch):
     (X, y), call, fetches = tall, (STUDIES | OTHERS)[name], []
     on_device = jnp.asarray(X)

@@ -103,6 +103,7 @@ def penalty_value(penalty, b, lam):
     ],
     ids=lambda value: str(value),
 )
+@pytest.mark.slow
 def test_options_and_working_sets_give_a_local_minimum(family, p, penalty, rng):
     X, y = correlated(120, p, rng, rho=0.3)
     y, w = (

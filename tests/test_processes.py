@@ -72,6 +72,7 @@ def check_checkpoints(first, second):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="JAX has no gloo on Windows")
+@pytest.mark.slow
 def test_two_processes(tmp_path):
     """One test, since starting and compiling are most of its time."""
     page = (ROOT / "docs/long-studies.md").read_text("utf-8")

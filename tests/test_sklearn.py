@@ -69,6 +69,7 @@ def saga(**parameters):
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
 @pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.slow
 def test_passes_every_check_of_scikit_learn(name, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or else one check is skipped
     results = check_estimator(getattr(ours, name)(), on_fail=None)

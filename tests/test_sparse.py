@@ -55,6 +55,7 @@ def test_least_squares_with_random_options(p, seed):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_families_folds_and_resamples(options, rng):
     X, y = family_data(options["family"])
     X, options = thinned(X, rng), options | {"lambdas": np.geomspace(0.2, 0.005, 8), "tol": 1e-10}
@@ -73,6 +74,7 @@ def test_a_column_that_one_resample_makes_constant():
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.slow
 def test_a_large_matrix_stays_sparse(family, rng):
     X = sparse.random_array((10_000, 20_000), density=2e-4, rng=rng, format="csr")
     X = sparse.hstack([sparse.random_array((10_000, 3), density=0.3, rng=rng), X])

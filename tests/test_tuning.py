@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection
 
 import jaxlasso as jl
+from jaxlasso.resampling.folds import average_over_folds
 from tests.data import reference
 from tests.designs import X, correlated, random_options, y
 
@@ -233,3 +234,8 @@ def test_a_list_of_splits_serves_as_a_splitter():
         jl.cross_validate(X, y, [0.1], splits).mean,
         jl.cross_validate(X, y, [0.1], model_selection.KFold(5)).mean,
     )
+
+
+def test_an_infinite_error_in_one_fold_rules_out_only_that_penalty():
+    mean, se = average_over_folds(np.array([[1.0, np.inf], [3.0, 2.0]]), np.ones(2))
+    assert mean.tolist() == [2, np.inf] and se.tolist() == [1, np.inf]

@@ -166,4 +166,4 @@ def warn_of_doubts(posterior: Posterior, peaked: bool) -> None:
             "Raise n_draws, or raise thin to run longer in the same memory."
         )
     if doubts:
-        warnings.warn(f"jaxlasso: {' Also, '.join(doubts)}", ConvergenceWarning, stacklevel=3)
+        warnings.warn(f"jaxlasso: {' Also, '.join(doubts)}", ConvergenceWarning, stacklevel=4)

@@ -73,7 +73,9 @@ def average_over_folds(errors: Floats, weights: Floats, repeats: int = 1) -> tup
     errors = np.where(weights[..., None] > 0, errors, 0)
     shares = (weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300))[..., None, :]
     mean, divisor = shares @ errors, np.count_nonzero(shares, axis=-1) / repeats - 1
-    return mean[..., 0, :], np.sqrt((shares @ (errors - mean) ** 2)[..., 0, :] / np.maximum(divisor, 1))
+    with np.errstate(invalid="ignore", over="ignore"):  # a fit without an optimum may have an infinite error
+        variance = np.where(np.isinf(mean), np.inf, shares @ (errors - mean) ** 2)
+    return mean[..., 0, :], np.sqrt(variance[..., 0, :] / np.maximum(divisor, 1))
 
 
 def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 1, seed: int = 0) -> Folds:

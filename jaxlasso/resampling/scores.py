@@ -117,7 +117,8 @@ class Tests(NamedTuple):
             eta = times(model.X, estimates.coef[b].T, estimates.columns).T
             with running_on("cpu"):
                 both, alone = np.asarray(_values(cox_loss(data), eta[None]))
-            found.append(2 * (both - alone))
+            is_finite = np.isfinite(both) & np.isfinite(alone)  # past separation, the risks overflow
+            found.append(2 * np.subtract(both, alone, out=np.full(len(both), np.inf), where=is_finite))
         return np.array(found)
 
 

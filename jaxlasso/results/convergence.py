@@ -64,8 +64,8 @@ def warn_unless_converged(settings: Settings, *results: Any, more_missed: int = 
             "separate the outcomes. Use larger penalties, or mix in a ridge term with l1_ratio"
         )
     warnings.warn(
-        f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most {settings.tol:g} "
-        f"of the objective. {remedy}. `converged` says which fits missed.",
+        f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most "
+        f"{settings.tol:g} of the objective. {remedy}. `converged` says which fits missed.",
         ConvergenceWarning,
         stacklevel=4,
     )

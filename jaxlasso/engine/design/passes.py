@@ -120,7 +120,7 @@ def _centred_product(xp: Any, y: Any, slab: Any, centre: Any) -> Any:
 def scale_moments(
     xp: Any, xx: Any, sides: Any, centre: Any, y_mean: Any, scaling: Scaling
 ) -> tuple[Any, ...]:
-    """From `Sums` about `centre` to the standardised `xx` and `xy`, and the statistics. It overwrites `xx`."""
+    """From `Sums` about `centre` to the standardised `xx` and `xy`, with statistics. It overwrites `xx`."""
     error, xy = sides[:, 0], sides[:, 1:]
     x = Statistics.about(xp, centre, error, xx.diagonal(axis1=1, axis2=2), scaling)
     kept = (1 - scaling.intercept) * x.mean
