@@ -82,7 +82,7 @@ def test_least_squares_streamed_to_an_accelerator(solve, accelerator):
 def test_a_likelihood(design, solver, solve, either_path):
     X, y = correlated(30, NARROW, np.random.default_rng(0), rho=0.1)
     options = {"l1_ratio": 1, "solver": "saga", "tol": 1e-12, "max_iter": 10**5, "random_state": 0}
-    expected = [LogisticRegression(alpha=lam, **options).fit(X, y > 1).coef_[0] for lam in LAMBDAS]
+    expected = [LogisticRegression(alpha=30 * lam, **options).fit(X, y > 1).coef_[0] for lam in LAMBDAS]
     assert_allclose(solve(X, y > 1, design, solver, family="binomial").coef, expected, atol=1e-6)
 
 
