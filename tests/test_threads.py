@@ -1,5 +1,7 @@
 """Calls from several Python threads leave the process as they found it."""
 
+import os
+import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import jaxlasso as jl
 from jaxlasso.resampling.schemes import Scheme
+from jaxlasso.runtime.forks import OWN_THREADS
 from jaxlasso.runtime.threads import blas, in_threads, one_blas_thread
 
 X, y = jl.datasets.prostate()
@@ -114,3 +117,16 @@ def test_threads_caps_our_workers_and_blas(cap, monkeypatch):
 def test_threads_must_be_a_count(threads, error):
     with pytest.raises(error, match="threads is"):
         jl.ols(X, y, threads=threads)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.process_cpu_count() < 2, reason="needs cores to give up")
+def test_threads_confines_xla_for_the_call_alone(monkeypatch):
+    def cores_of_xla():
+        tasks = [task for task in OWN_THREADS.iterdir() if (task / "comm").read_text().startswith("tf_XLA")]
+        return {len(os.sched_getaffinity(int(task.name))) for task in tasks} | {os.process_cpu_count()}
+
+    seen, counts = set(), Scheme.counts
+    monkeypatch.setattr(Scheme, "counts", lambda *given: seen.update(cores_of_xla()) or counts(*given))
+    before = cores_of_xla()
+    jl.bootstrap(X, y, n_resamples=128, threads=1)
+    assert seen == {1} and cores_of_xla() == before != {1}

@@ -15,17 +15,9 @@ from typing import Any
 import jax
 from jax._src.interpreters import partial_eval
 
-from jaxlasso.runtime.threads import is_capped
-
 type Options = dict[str, Any]
 
 LEVEL = "xla_backend_optimization_level"
-# XLA's own threads cannot be counted out, so under a cap each program keeps to one.
-ON_ONE_THREAD: Options = {
-    "xla_cpu_multi_thread_eigen": False,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    "xla_cpu_parallel_codegen_split_count": 1,
-}
 MOST_LARGE = 64  # programs of solvers and samplers, with up to about 500 maps each
 MOST_SMALL = 256  # the others, with up to about 40
 
@@ -48,19 +40,17 @@ class bounded_jit:
         leaves, structure = jax.tree.flatten(arrays)
         shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
         programs = _large_programs if self.large else _small_programs
-        return programs(self, tuple(static.items()), is_capped(), structure, shapes)
+        return programs(self, tuple(static.items()), structure, shapes)
 
 
-def new_program(
-    owner: bounded_jit, static: tuple[tuple[str, Any], ...], capped: bool, *signature: Any
-) -> Any:
+def new_program(owner: bounded_jit, static: tuple[tuple[str, Any], ...], *signature: Any) -> Any:
     @wraps(owner.function, updated=())
     def fresh(*arrays: Any) -> Any:  # JAX files its programs under the function, so this must be a new one
         return owner.function(*arrays, **dict(static))
 
     if owner.large and next(_large_so_far) % MOST_LARGE == 0:
         forget_traces()
-    return jax.jit(fresh, compiler_options=owner.options | ON_ONE_THREAD if capped else owner.options)
+    return jax.jit(fresh, compiler_options=owner.options)
 
 
 def forget_traces() -> None:

@@ -9,14 +9,19 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+import jax
 from threadpoolctl import ThreadpoolController
 
+from jaxlasso.runtime.forks import OWN_THREADS
+
 MOST_THREADS = 8  # beyond this they only queue for the interpreter
+CORE_FIELD = 36  # of a thread's stat file, after its name
 
 _cap: ContextVar[int | None] = ContextVar("cap", default=None)  # the caller's `threads`
 _in_worker = ContextVar("in_worker", default=False)
@@ -55,12 +60,34 @@ def at_most_threads(threads: int) -> Iterator[None]:
     """For our own threads, BLAS's and XLA's. A cap only ever lowers their number."""
     most = min(threads, _cap.get() or cores())
     in_use = min((library["num_threads"] for library in blas().info()), default=most)
-    with _cap.set(most if most < cores() else None), blas_threads(min(most, in_use)):
+    with _cap.set(most), blas_threads(min(most, in_use)), on_few_cores(most):
         yield
 
 
-def is_capped() -> bool:
-    return _cap.get() is not None
+@contextmanager
+def on_few_cores(most: int) -> Iterator[None]:
+    """XLA has no setting for its threads. So where Linux allows, confine them and this one to some cores."""
+    if not OWN_THREADS.exists() or most >= len(allowed := os.sched_getaffinity(0)):
+        yield
+        return
+    jax.devices()  # starts XLA, which sizes its pools once and for all by the cores that it may use
+    # Starting from this thread's present core spreads several processes over the machine.
+    present = int(Path("/proc/thread-self/stat").read_text().rpartition(")")[2].split()[CORE_FIELD])
+    chosen = set(sorted(allowed, key=lambda core: (core < present, core))[:most])
+    move_threads(allowed, chosen)
+    try:
+        yield
+    finally:
+        move_threads(chosen, allowed)
+
+
+def move_threads(old: set[int], new: set[int]) -> None:
+    """Those that run on the `old` cores: this one, and all that libraries have started."""
+    others = {thread.native_id for thread in threading.enumerate()} - {threading.get_native_id()}
+    for thread in {int(entry.name) for entry in OWN_THREADS.iterdir()} - others:
+        with suppress(OSError):  # it may have ended
+            if os.sched_getaffinity(thread) == old:
+                os.sched_setaffinity(thread, new)
 
 
 def cores() -> int:
