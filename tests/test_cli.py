@@ -443,6 +443,7 @@ def test_names_stay_text(run):
 @pytest.mark.filterwarnings("default::jaxlasso.ConvergenceWarning")
 def test_a_fit_that_does_not_converge_says_so(run):
     found = json.loads(run(*QUICK, "--solver", "ista", "--max-iter", 1, "--tol", 1e-12, "--format", "json"))
+    assert found["status"] == "step limit"
     assert not found["converged"] and run.notes.startswith("jaxlasso: the fit did not converge")
 
 

@@ -10,6 +10,7 @@ from sklearn.linear_model import Lasso, LogisticRegression
 import jaxlasso as jl
 from jaxlasso.engine import plan
 from jaxlasso.engine.path import fallback
+from jaxlasso.engine.path.outcome import STATUSES, Fits
 from tests.designs import correlated
 from tests.test_accelerator import spy
 
@@ -97,3 +98,16 @@ def test_a_result_says_why_a_fit_stopped(tmp_path):
         assert jl.lasso(X, X[:, 0] > 1, 0, family="binomial").status == "no optimum"
     fit = jl.ols(X, y)
     assert (fit.solver, fit.status, fit.device) == ("factorisation", "converged", "cpu")
+
+
+def test_a_fit_that_stops_before_its_limit_has_met_rounding_error():
+    gap, steps = np.array([[0, 1e-3, 1e-3, np.inf]]), np.array([[3, 7, 100, 9]])
+    fits = Fits.by(plan.NEWTON, jl.core.Solution(None, gap, gap == 0, steps))
+    found = [STATUSES[status] for status in fits.status(max_iter=1000)[0]]
+    assert found == ["converged", "rounding error", "step limit", "no optimum"]
+
+
+def test_a_search_that_runs_out_of_passes_says_that_the_bound_is_not_met(monkeypatch):
+    monkeypatch.setattr("jaxlasso.engine.path.bound_form.PRECISION", [1e-13])
+    with pytest.warns(jl.ConvergenceWarning):
+        assert jl.lasso(*jl.datasets.prostate(), t=1.3).status == "bound not met"

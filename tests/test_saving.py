@@ -88,6 +88,8 @@ def test_a_shared_part_stays_shared():
 def test_files_of_earlier_versions(fixture):
     result, record = jl.load(fixture), json.loads(fixture.with_suffix(".json").read_text())
     assert type(result).__name__ == record["type"] and result.summary()
+    if isinstance(result, jl.Fit | jl.Path):
+        assert np.array_equal(np.equal(result.status, "converged"), result.converged)
     for name, expected in record["values"].items():
         if np.asarray(expected).dtype.kind == "f":
             assert_allclose(recorded(result, name), expected, rtol=1e-10, err_msg=name)

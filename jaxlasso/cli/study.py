@@ -87,6 +87,9 @@ class Study:
             "cross_validation": self.tuning(),
             "converged": bool(converged.all()),
             "worst_gap": plain(float(gap.max())),
+            "status": self.fit.status,
+            "solver": self.fit.solver,
+            "device": self.fit.device,
         }
 
     def headline(self) -> str:

@@ -9,7 +9,11 @@ from jax.typing import ArrayLike
 
 
 class Rule(Protocol):
-    """It must be hashable. It may also have `conjugate(pull, lam)`, which gives fits a duality gap."""
+    """It must be hashable.
+
+    It may also have `conjugate(pull, lam)`, which gives fits a duality gap, and `entry(pull)`, the `lam`
+    below which `prox(pull, lam, 1)` is not zero, which allows working sets and Newton steps.
+    """
 
     @property
     def convex(self) -> bool: ...

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 from jax import Array
 
-from jaxlasso.core import DataFit, ElasticNet, Gram, Solution
+from jaxlasso.core import DataFit, ElasticNet, Gram, Penalty, Solution
 from jaxlasso.core.conjugate import conjugate_gradients
 from jaxlasso.core.homotopy import exact_path
 from jaxlasso.core.newton import newton_path
@@ -32,11 +32,11 @@ def each_exactly(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) 
     return jax.vmap(one)(*block)
 
 
-def by_newton(fit: DataFit, penalty: Any, block: Block, **limits: Any) -> Solution:
+def by_newton(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> Solution:
     return newton_path(fit, penalty, block.lambdas, block.start[0], **limits)
 
 
-def by_newton_in_slots(fit: DataFit, penalty: Any, block: Block, **limits: Array) -> Solution:
+def by_newton_in_slots(fit: DataFit, penalty: Penalty, block: Block, **limits: Array) -> Solution:
     """For several classes, with room for as many nonzero coefficients as there are columns."""
     return newton_path(fit, penalty, block.lambdas, block.start[0], slots=block.start.shape[-1], **limits)
 
@@ -45,9 +45,9 @@ def by_conjugate_gradients(fit: DataFit, penalty: ElasticNet, block: Block, **li
     return conjugate_gradients(fit, penalty, block.lambdas, block.start[0], **limits)
 
 
-def by_fista(fit: DataFit, penalty: Any, block: Block, **limits: Any) -> Solution:
+def by_fista(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> Solution:
     return jax.vmap(lambda lam, start: descend(fit, penalty.times(lam), start, **limits))(*block[:2])
 
 
-def by_ista(fit: DataFit, penalty: Any, block: Block, **limits: Array) -> Solution:
+def by_ista(fit: DataFit, penalty: Penalty, block: Block, **limits: Array) -> Solution:
     return by_fista(fit, penalty, block, momentum=False, adaptive=False, **limits)

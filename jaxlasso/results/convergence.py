@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.inputs.options import Settings
+from jaxlasso.penalties import Relaxed
 
 _quiet = ContextVar("quiet", default=False)
 
@@ -63,9 +64,12 @@ def warn_unless_converged(settings: Settings, *results: Any, more_missed: int = 
             "An infinite gap means that no optimum exists: coefficients that the penalty does not hold back "
             "separate the outcomes. Use larger penalties, or mix in a ridge term with l1_ratio"
         )
+        if isinstance(settings.penalty, Relaxed):
+            remedy += "; but the relaxed lasso's refit has no penalty at all, so use the plain lasso"
     warnings.warn(
         f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most "
-        f"{settings.tol:g} of the objective. {remedy}. `converged` says which fits missed.",
+        f"{settings.tol:g} of the objective. {remedy}. "
+        "`converged` says which fits missed, and a fit's `status` why.",
         ConvergenceWarning,
         stacklevel=4,
     )

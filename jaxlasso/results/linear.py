@@ -58,6 +58,8 @@ class LinearFit(Fit):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RidgeFit(LinearFit):
+    """Ridge regression at one penalty, with its errors of leave-one-out and generalised cross-validation."""
+
     residual_df: float
     loo: float  # the mean squared error of leave-one-out, with the scaling and n·λ held fixed
     gcv: float

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.core import ElasticNet
+from jaxlasso.core import ElasticNet, Penalty
 from jaxlasso.core.newton import met_rounding_error, ran_off
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design, take_members
@@ -24,7 +24,7 @@ from jaxlasso.runtime.threads import one_blas_thread
 
 def solve_in_turn(
     problems: Problems,
-    penalty: Any,
+    penalty: Penalty,
     lambdas: Floats,
     settings: Settings,
     width: int = 1,
@@ -91,7 +91,7 @@ def with_last_stop(penalty: Any, lambdas: Floats) -> tuple[Floats, Ints | None]:
 
 def fall_back(
     design: Design,
-    penalty: Any,
+    penalty: Penalty,
     lambdas: Floats,
     solver: plan.Solver,
     settings: Settings,
@@ -111,7 +111,7 @@ def fall_back(
         field[:, left[better]] = update[:, better]
 
 
-def null_fit(problems: Problems, penalty: Any, width: int) -> Any:
+def null_fit(problems: Problems, penalty: Penalty, width: int) -> Any:
     """The solution on the unpenalised columns, where a path starts; None if it is zero, or all there is."""
     model, free = problems.model, unpenalised(penalty) & (strength(penalty) == 0)
     # A likelihood's own start is its exact intercept, except for classes with an offset.

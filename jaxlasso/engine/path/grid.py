@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxlasso.arrays import Floats, as_number
+from jaxlasso.core import Penalty
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.engine.path.fallback import null_fit
@@ -27,7 +28,7 @@ STALLED = 0.9  # if a thousand times the penalty leaves this share of a prox's r
 BEYOND_REACH = 1e200  # a search for λ that ends above this has found none
 
 
-def null_correlation(problems: Problems, penalty: Any, width: int) -> Floats:
+def null_correlation(problems: Problems, penalty: Penalty, width: int) -> Floats:
     """Each penalised column's product (B, 1, ..., p) with the residuals that the others leave."""
     free, correlation = unpenalised(penalty), problems.design.xy[:, None]
     model = problems.model
@@ -97,7 +98,7 @@ def _shrinking(penalties: Any, correlations: Array) -> Array:
     The last value is 1 for such a penalty.
     """
 
-    def member(penalty: Any, correlation: Array) -> Array:
+    def member(penalty: Penalty, correlation: Array) -> Array:
         def shrunk(lam: Array) -> Array:
             return penalty.times(lam).prox(correlation, 1.0)
 

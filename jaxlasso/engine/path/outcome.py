@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.core import Solution
 from jaxlasso.engine import plan
 
 SOLVERS = "homotopy", "newton", "conjugate", "fista", "ista", "factorisation"
@@ -35,7 +36,7 @@ class Fits(NamedTuple):
     solver: Ints
 
     @classmethod
-    def by(cls, solver: plan.Solver, solution: Any) -> Fits:
+    def by(cls, solver: plan.Solver, solution: Solution) -> Fits:
         return cls._make([*solution, np.full(solution.gap.shape, SOLVERS.index(solver.name), np.int8)])
 
     def status(self, max_iter: int) -> Ints:

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.core import Elementwise, Groups
+from jaxlasso.core import Elementwise, Groups, Penalty
 from jaxlasso.core.groups import NumberedGroups
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.penalties import Lr
@@ -73,6 +73,6 @@ def restrict_penalty(xp: Any, penalty: Any, columns: Any) -> Any:
     return part._replace(labels=places[members, part.labels])
 
 
-def holds_back(penalty: Any, lambdas: Floats) -> bool:
+def holds_back(penalty: Penalty, lambdas: Floats) -> bool:
     """Whether a likelihood has a minimiser at all `lambdas` if it has one on the unpenalised columns."""
     return bool(lambdas.all() and strength(penalty).any() and getattr(penalty, "convex", True))

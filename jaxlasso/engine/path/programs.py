@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxlasso.core import Dense, ElasticNet, Gram, Solution
+from jaxlasso.core import DataFit, Dense, ElasticNet, Gram, Penalty, Solution
 from jaxlasso.core.newton import ran_out_of_slots
 from jaxlasso.engine import kernels, plan
 from jaxlasso.engine.design.base import take_members
@@ -23,7 +23,7 @@ from jaxlasso.runtime.portable import launch, over_members, portable
 
 
 def run(
-    solver: plan.Solver, settings: Settings, width: int, fit: Any, penalty: Any, block: Block
+    solver: plan.Solver, settings: Settings, width: int, fit: DataFit, penalty: Penalty, block: Block
 ) -> Solution:
     """Solve each member's block. On an accelerator, the solution stays there, and nothing waits for it.
 
@@ -67,7 +67,7 @@ def joined(parts: tuple[Array, ...]) -> Any:
     return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate([*map(np.asarray, parts)])
 
 
-def suits_slots(fit: Any, penalty: Any, start: Any) -> bool:
+def suits_slots(fit: DataFit, penalty: Penalty, start: Any) -> bool:
     """Whether there are several classes, and so far clearly fewer nonzero coefficients than columns."""
     if not (isinstance(fit, Dense) and isinstance(penalty, ElasticNet) and start.ndim == 4):
         return False

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.core import ElasticNet
+from jaxlasso.core import ElasticNet, Penalty
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.engine.design.roots import WELL_CURVED, exceeds
@@ -27,7 +27,7 @@ FAINT = 1e-7  # on the standardised scale; the duality gap cannot rely on a smal
 LEAST_OBJECTIVE = 1e-3  # of the null model's: a cautious guess, since `tol` is relative to the objective
 
 
-def refine(problems: Problems, penalty: Any, lambdas: Floats, settings: Settings, found: Fits) -> Fits:
+def refine(problems: Problems, penalty: Penalty, lambdas: Floats, settings: Settings, found: Fits) -> Fits:
     """`found` at `lambdas` (B, L), with its doubtful fits solved again."""
     is_net = isinstance(penalty, ElasticNet)
     box: Any = penalty if is_net else problems.free_within(np.ones(strength(penalty).shape, bool))
@@ -78,7 +78,7 @@ def move_the_unpenalised(fit: Any, penalised: Bools, coef: Floats, tol: float) -
 
 
 def rest_on_flat_ground(
-    problems: Problems, penalty: Any, usable: Bools, lambdas: Floats, tol: float, found: Any
+    problems: Problems, penalty: Penalty, usable: Bools, lambdas: Floats, tol: float, found: Fits
 ) -> Bools:
     """(B, L): the fits whose unpenalised columns curve too little for their gradient to prove anything."""
     p = problems.unit.shape[1]

@@ -24,7 +24,7 @@ def have_run_off(rounds: list[Round], L: int) -> bool:
     return bool(((ran_off(last.solution) & kept).any(axis=1) | (last.passed >= L)).all())
 
 
-def with_last_fits(solution: Any, passed: Ints) -> Solution:
+def with_last_fits(solution: Solution, passed: Ints) -> Solution:
     """The penalties that a member has not `passed` repeat its last coefficients, as in a single block."""
     for coef, end in zip(solution.coef, passed, strict=True):
         coef[end:] = coef[end - 1]

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.core import ElasticNet, Groups, soft_threshold
+from jaxlasso.core import ElasticNet, Groups, Penalty, soft_threshold
 from jaxlasso.engine.design.base import Design, take_columns
 from jaxlasso.engine.path.penalties import strength, unpenalised
 from jaxlasso.runtime.compilation import bounded_jit
@@ -37,7 +37,7 @@ class Screen(NamedTuple):
     least_lam: Any  # (B, 1)
 
     @classmethod
-    def of(cls, penalty: Any) -> Screen:
+    def of(cls, penalty: Penalty) -> Screen:
         rest = unpenalised(penalty), LEAST_THRESHOLD / (strength(penalty).max(axis=1, keepdims=True) + 1e-200)
         if not isinstance(penalty, ElasticNet):
             return cls(None, None, penalty, *rest)
@@ -115,7 +115,7 @@ def _scores_by_rule(penalties: Any, correlations: Array, lambdas: Array) -> Arra
             jnp.where(beyond > 0, 1 / 2 + beyond / 2, jnp.minimum(nearing, 1) / 2), posinf=0
         )
 
-    def member(penalty: Any, correlation: Array, own: Array) -> Array:
+    def member(penalty: Penalty, correlation: Array, own: Array) -> Array:
         return jax.vmap(lambda pull, lam: one(penalty.times(lam), pull))(correlation, own)
 
     return over_members(member, penalties, correlations, lambdas)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.core import ElasticNet
+from jaxlasso.core import ElasticNet, Penalty
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.engine.path.conversion import convert
 from jaxlasso.engine.path.copies import Copies, find_copies
@@ -177,7 +177,7 @@ def solve_apart(problems: Problems, lambdas: Floats, width: int, report: Callabl
 
 
 def settle_choices(
-    problems: Problems, penalty: Any, lambdas: Floats, solution: Fits
+    problems: Problems, penalty: Penalty, lambdas: Floats, solution: Fits
 ) -> tuple[Fits, Copies | None]:
     """Where the problem leaves a choice, make the same one whatever the solver."""
     coef, model = solution.coef, problems.model

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from jaxlasso.core import Penalty
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.kernels import Block
@@ -67,7 +68,7 @@ def start_from(xp: Any, screen: Screen, state: WalkState, coef: Any, lambdas: An
 
 @portable
 def open_round(
-    xp: Any, state: WalkState, penalty: Any, lambdas: Any, *, solver: plan.Solver, size: int, K: int
+    xp: Any, state: WalkState, penalty: Penalty, lambdas: Any, *, solver: plan.Solver, size: int, K: int
 ) -> tuple[Any, Any, Block]:
     """A working set, the penalty on it, and each member's next K penalties, padded with the last."""
     (B, p), members = state.needed.shape, xp.arange(len(lambdas))[:, None]

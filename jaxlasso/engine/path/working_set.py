@@ -10,12 +10,12 @@ coefficients of several members stay on the device.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.core import Solution
+from jaxlasso.core import Penalty, Solution
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.kernels import Block
@@ -42,7 +42,7 @@ NO_HINTS = Hints()
 
 def walk(
     design: Design,
-    penalty: Any,
+    penalty: Penalty,
     lambdas: Floats,
     solver: plan.Solver,
     settings: Settings,
