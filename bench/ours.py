@@ -44,7 +44,7 @@ def answer(job: Any, result: Any) -> np.ndarray:
 def with_reference(job: Any) -> Any:
     """The job with its penalties and its optimum. That is a dual bound, so it takes nothing on trust."""
     part = job.sample()._replace(folds=None)
-    exact = solve(part, tol=1e-9)
+    exact = solve(part, tol=1e-11)
     job = job._replace(lambdas=exact.lambdas if hasattr(exact, "lambdas") else np.array([exact.lam]))
     if job.kind == "residual":
         fitted, n = exact.pilot.predict(job.X), len(job.y)

@@ -37,3 +37,9 @@ def random_options(n, p, rng):
         "fit_intercept": False,
     }
     return {name: value for name, value in options.items() if rng.random() < 0.5}
+
+
+def products_on(platform, jitted, *arguments):
+    """The matrix products of a program as that platform would get it."""
+    text = jitted.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
+    return [line for line in text.splitlines() if "dot_general" in line]

@@ -1,7 +1,5 @@
 """The code path of a GPU, forced on a CPU. The tests against references take it too."""
 
-import re
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +12,7 @@ from jaxlasso.engine import chunks, plan
 from jaxlasso.engine.path import programs, working_set
 from jaxlasso.inputs.model import check_model
 from jaxlasso.runtime import devices, portable
-from tests.designs import correlated, random_options
+from tests.designs import correlated, products_on, random_options
 from tests.reference.objective import Objective
 
 
@@ -96,10 +94,10 @@ def test_only_fistas_steps_are_in_float32_and_none_is_rounded_further(accelerato
     products = {}
 
     def note(placement, program, *arrays, **static):
-        text = program.lower(*arrays, **static).as_text()
-        for line in re.findall("stablehlo.dot_general.*", text):
-            assert "precision = [HIGHEST, HIGHEST]" in line
-            products.setdefault(line.rpartition("x")[2], set()).add(program)
+        for line in products_on("cuda", program._jitted(*arrays, **static), *arrays):
+            dtype = line.rpartition("x")[2]
+            assert dtype == "f64>" or "precision = [HIGHEST, HIGHEST]" in line
+            products.setdefault(dtype, set()).add(program)
 
     for module in (portable, programs):
         spy(monkeypatch, module, "launch", note)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxlasso import core
-from tests.designs import correlated
+from tests.designs import correlated, products_on
 from tests.reference import quadratic_program
 from tests.reference.objective import Objective
 from tests.reference.orthonormal import closed_form, orthonormal_design
@@ -162,9 +162,9 @@ def test_gap_bounds_the_excess_objective_and_vanishes_with_it(design, options, r
 def test_kernels_follow_the_dtype_and_never_multiply_in_tf32(kernel, rng):
     X, y = (array.astype("f4") for array in correlated(N, P, rng))
     arguments = X, y, core.ElasticNet(), np.float32([0.5, 0.1])
-    program = over_lambdas[kernel].lower(*arguments).as_text()
-    products = [line for line in program.splitlines() if "dot_general" in line]
-    assert products and all("HIGHEST" in line for line in products)
+    on_gpu, on_cpu = (products_on(platform, over_lambdas[kernel], *arguments) for platform in ("cuda", "cpu"))
+    assert on_gpu and all("HIGHEST" in line for line in on_gpu)
+    assert on_cpu and not any("HIGHEST" in line for line in on_cpu)  # it would stop them being vectorised
     solution, exact = over_lambdas[kernel](*arguments), Objective(X, y, **AS_GIVEN)
     assert solution.coef.dtype == np.float32
     assert_allclose(solution.coef, [quadratic_program.solve(exact, lam) for lam in (0.5, 0.1)], atol=2e-3)

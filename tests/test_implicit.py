@@ -14,7 +14,7 @@ from scipy.optimize import linprog
 
 import jaxlasso as jl
 from jaxlasso import core
-from tests.designs import correlated, degenerate
+from tests.designs import correlated, degenerate, products_on
 from tests.reference.objective import Objective
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -170,7 +170,7 @@ def test_second_derivatives_in_float32_under_vmap(rng):
 
 def test_a_wide_program_has_no_square_matrix_and_no_tf32():
     X, y = jax.ShapeDtypeStruct((10, 5003), "f4"), jax.ShapeDtypeStruct((10,), "f4")
-    program = jax.jit(jax.grad(lambda X, y: core.lasso(X, y, 0.1).sum())).lower(X, y).as_text()
+    gradient = jax.jit(jax.grad(lambda X, y: core.lasso(X, y, 0.1).sum()))
+    program, products = gradient.lower(X, y).as_text(), products_on("cuda", gradient, X, y)
     assert "10x5003" in program and "5003x5003" not in program
-    products = [line for line in program.splitlines() if "dot_general" in line]
     assert products and all("HIGHEST" in line for line in products)

@@ -1,6 +1,7 @@
 """The matrix product and the factorisations that the kernels use, and the one change of precision."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,8 +13,15 @@ SMALL_BATCH = 100_000  # operations; half of the least that jaxlib hands on to o
 
 
 def dot(a: Array, b: Array) -> Array:
-    """`a @ b` at full precision: left alone, NVIDIA cards round float32 operands to TF32."""
-    return jnp.matmul(a, b, precision="highest")
+    """`a @ b` at full precision.
+
+    Left alone, NVIDIA cards round float32 operands to TF32. But a CPU that is asked for the highest
+    precision adds in a fixed order, and takes ten times as long over a matrix and a vector.
+    """
+    plain, unrounded = (partial(jnp.matmul, precision=precision) for precision in ("default", "highest"))
+    if jnp.result_type(a, b) == jnp.float64:
+        return plain(a, b)
+    return lax.platform_dependent(a, b, cpu=plain, default=unrounded)
 
 
 def in_float32(tree: Any) -> Any:

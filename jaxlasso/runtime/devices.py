@@ -129,7 +129,7 @@ def running_on(where: Runtime | Literal["cpu"]) -> Iterator[None]:
             jax.enable_x64(True),
             jax.set_mesh(None) if len(runtime.devices) > 1 else nullcontext(),
             jax.default_device(runtime.devices[0]),
-            jax.default_matmul_precision("highest"),
+            jax.default_matmul_precision("default" if runtime.devices[0].platform == "cpu" else "highest"),
             jax.numpy_rank_promotion("allow"),
             jax.numpy_dtype_promotion("standard"),
         ):
