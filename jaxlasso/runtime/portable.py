@@ -72,6 +72,19 @@ def put(array: Any, index: Any, values: Any) -> Any:
     return array
 
 
+def over_slabs(xp: Any, add: Callable[[Any, Any], Any], total: Any, length: int, step: int) -> Any:
+    """`total = add(total, part)` for a portable function, where each `part` indexes `step` of `length` places.
+
+    A device needs a loop of its own. Given the slabs one by one, XLA would hold them all at once.
+    """
+    in_loop = 0 if xp is np else length // step
+    if in_loop:
+        total = jax.lax.fori_loop(0, in_loop, lambda i, total: add(total, jax.ds(i * step, step)), total)
+    for start in range(in_loop * step, length, step):
+        total = add(total, slice(start, start + step))
+    return total
+
+
 def by_member(field: Any, like: Any) -> Any:
     """`field` (B, m), with axes between those two so that it broadcasts against `like` (B, ..., m)."""
     return field.reshape(len(field), *[1] * (like.ndim - 2), -1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxlasso.engine import plan
 from jaxlasso.runtime.devices import AXIS, Runtime
+from jaxlasso.runtime.portable import over_slabs, put
 
 
 @jax.tree_util.register_dataclass
@@ -58,21 +59,21 @@ class DenseMatrix:
 
     def products(self, xp: Any, by_row: Any, centre: Any, squares: bool = False) -> Any:
         """`by_row` (B, k, n) times the centred columns: (B, k, p). `squares` adds k rows for those."""
-        X, found = self.X, list[Any]()
-        for rows, columns in self._slabs(xp, len(centre)):
-            Z = X[rows, columns] - centre[:, None, columns]
+        X, (B, k, _), everything = self.X, by_row.shape, slice(None)
+
+        def add_slab(total: Any, part: Any) -> Any:
+            rows, columns = (everything, part) if self.slab_axis else (part, everything)
+            Z = X[rows, columns] - centre[:, columns][:, None]
             sums = times_each(by_row[:, :, rows], Z)
             if squares:
                 Z *= Z
                 sums = xp.concatenate([sums, times_each(by_row[:, :, rows], Z)], axis=1)
-            found = [*found, sums] if self.slab_axis else [sum(found, sums)]
-        return xp.concatenate(found, axis=2)
+            return put(total, np.s_[:, :, columns], sums) if self.slab_axis else total + sums
 
-    def _slabs(self, xp: Any, copies: int) -> list[tuple[slice, slice]]:
         length, breadth = self.shape[self.slab_axis], self.shape[1 - self.slab_axis]
-        step = max((plan.HOST_SLAB if xp is np else plan.DEVICE_SLAB) // (copies * breadth), plan.LEAST_SLAB)
-        parts = [slice(start, start + step) for start in range(0, length, step)]
-        return [(slice(None), part) if self.slab_axis else (part, slice(None)) for part in parts]
+        values = plan.HOST_SLAB if xp is np else plan.DEVICE_SLAB
+        step = max(values // (len(centre) * breadth), plan.LEAST_SLAB)
+        return over_slabs(xp, add_slab, xp.zeros((B, k * (1 + squares), self.shape[1])), length, step)
 
 
 def times_each(vectors: Any, matrices: Any) -> Any:
