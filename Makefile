@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The two workers may share a GPU, so neither takes its memory in advance.
 PYTEST := XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-slow lint notebooks api bench
+.PHONY: demo test test-slow check-gpu lint notebooks api bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/jaxlasso demo
@@ -15,6 +15,11 @@ test: $(VENV)/.has-dev
 
 test-slow: $(VENV)/.has-dev
 	$(PYTEST) -m slow
+
+# In an environment of its own, since JAX complains of its CUDA plugin wherever there is no card.
+check-gpu:
+	$(MAKE) VENV=$(VENV)/check-gpu $(VENV)/check-gpu/.has-check-gpu
+	$(VENV)/check-gpu/bin/python -m bench.check_gpu $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

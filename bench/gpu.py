@@ -142,6 +142,14 @@ def pairs_bootstrap(size: Callable[[int], int], until: float) -> Finding:
     return Finding(f"{count:,} pairs resamples, 1000 × 100", {"auto": timing} | peers, notes)
 
 
+def fista_loop(fit: Any, lambdas: Any) -> Any:
+    import jax
+
+    from jaxlasso import core
+
+    return jax.vmap(lambda lam: core.fista(fit, core.ElasticNet(lam), tol=0, max_iter=FISTA_STEPS))(lambdas)
+
+
 def time_fista(p: int, until: float) -> Iterator[Any]:
     """Yield `core.fista` beside one bare product for each step that it took."""
     import jax
@@ -152,12 +160,7 @@ def time_fista(p: int, until: float) -> Iterator[Any]:
     def run(call: Callable[[], Any]) -> tuple[Any, float]:
         return timed(lambda: jax.block_until_ready(call()))
 
-    @jax.jit
-    def solve(fit: core.Gram, lambdas: jax.Array) -> core.Solution:
-        return jax.vmap(lambda lam: core.fista(fit, core.ElasticNet(lam), tol=0, max_iter=FISTA_STEPS))(
-            lambdas
-        )
-
+    solve = jax.jit(fista_loop)
     with deadline(left(until)):
         values = jax.random.normal(jax.random.key(0), (p, p + 1), jnp.float32)
         fit = jax.jit(lambda values: core.Gram.of(values[:, 1:], values[:, 0]))(values)

@@ -7,19 +7,22 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet
 
-from bench import estimates, measure, report, unseen
+from bench import card, check_gpu, estimates, measure, report, unseen
 from bench.contenders import PEERS
 from bench.family_job import FamilyJob
 from bench.job import ACCURATE, Job
+from bench.ledger import Ledger
 from bench.measure import Effort, Timing
 from bench.process import deadline, isolated
 from bench.synthetic import STRUCTURES, Synthetic
 from bench.workloads import Workload
+from jaxlasso.runtime.compilation import bounded_jit
 
 X, y = Synthetic(60, 8, 4).draw(0)
 WEIGHTS = np.linspace(0.2, 3, len(y))
@@ -169,3 +172,43 @@ def test_the_gpu_command_needs_only_four_packages():
     rate, path = (line.split(" | ") for line in printed.splitlines()[4:6])
     assert "matmul" in rate[1] and rate[3].endswith("x")
     assert "10 of 100 λ" in path[-1] and float(path[5]) <= ACCURATE
+
+
+HLO = """
+%step (p: f64[]) -> f64[] {
+  %a = f64[] fusion(%p)
+}
+%round (p: f64[]) -> f64[] {
+  %a = f64[] custom-call(%p)
+  %b = f64[] while(%a), condition=%test, body=%step, backend_config={"known_trip_count":{"n":"10"}}
+}
+ENTRY %main (p: f64[]) -> f64[] {
+  %a = f64[] copy(%p)
+  %b = f64[] conditional(%i, %a, %a), branch_computations={%step, %round}
+  %c = f64[] while(%b), condition=%test, body=%round
+}
+"""
+
+
+def test_launches_are_counted_through_loops_and_branches():
+    assert card.count_launches(HLO) == (1 + 11, 11)
+
+
+def test_the_ledger_counts_what_crosses_to_and_from_the_device(monkeypatch):
+    monkeypatch.setattr(card, "lower", lambda *_: None)
+    ledger, sums = Ledger(X.shape), bounded_jit(lambda X, y: y @ X)
+    with ledger.watching(), jax.enable_x64(True):
+        found = sums(jax.device_put(X), y)
+        assert_allclose(np.asarray(found) + np.asarray(found), 2 * y @ X)
+    assert (ledger.sent, ledger.received, ledger.reads) == (X.nbytes + y.nbytes, found.nbytes, 1)
+    assert ledger.calls == [(None, ledger.sent + ledger.received)] and ledger.passes == 1
+
+
+def test_the_gpu_check_fails_over_budget_and_off_the_plan():
+    budgets = check_gpu.read_budgets()
+    assert budgets.keys() == check_gpu.jobs().keys()
+    budget = budgets["path"]
+    assert not check_gpu.faults(check_gpu.Finding(budget, 1.2, 0), budget)
+    over = check_gpu.Finding(budget._replace(reads=budget.reads + 1), 0.9, 0)
+    reads, plan = check_gpu.faults(over, budget)
+    assert reads.startswith("reads is") and "0.90 times" in plan

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxlasso as jl
 from jaxlasso.engine import plan
-from jaxlasso.resampling.units import uniforms
+from jaxlasso.resampling.stream import uniforms
 from tests.designs import correlated, degenerate, random_options
 
 

@@ -10,8 +10,12 @@ import jaxlasso as jl
 from bench.workloads import SYNTHETIC
 from jaxlasso.core import Gram
 from jaxlasso.core.shifted import Shifted
-from jaxlasso.engine import batch, plan
+from jaxlasso.engine import batch, chunks, plan
+from jaxlasso.engine.design.matrix import DenseMatrix
 from jaxlasso.engine.path import working_set
+from jaxlasso.inputs.model import check_model
+from jaxlasso.resampling.schemes import Scheme
+from jaxlasso.resampling.stream import Stretches
 from jaxlasso.runtime import devices, resident
 from jaxlasso.runtime.nonzeros import nonzeros
 from tests.designs import correlated
@@ -249,3 +253,55 @@ def test_a_device_without_float64_is_passed_over(monkeypatch):
         assert devices.default_devices(is_small_job=False) == cpus
     with pytest.raises(ValueError, match="float32 card, which lacks"):
         devices.own_devices((card,))
+
+
+@pytest.mark.parametrize(
+    ("seed", "members", "size"),
+    [(0, range(1), 1), (7, range(3, 40), 131), (2**70, range(10**7 - 3, 10**7), 4097)],
+)
+def test_a_device_makes_numpys_own_random_numbers(seed, members, size, x64):
+    stream = np.random.default_rng(seed)
+    stream.bit_generator.advance(members.start * size)
+    made = jax.jit(Stretches.uniforms)(Stretches.of(seed, members, size))
+    assert_array_equal(made, stream.random((len(members), size)))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_resamples": 7, "fit_intercept": False, "weights": np.arange(60) % 4, "bounds": (0.1, None)},
+        {"n_resamples": 7, "clusters": np.arange(60) // 3, "strata": np.arange(60) < 21} | TWO,
+    ],
+    ids=["rows", "clusters"],
+)
+def test_resamples_that_a_device_draws_are_the_hosts(options, rng, monkeypatch):
+    X, y = correlated(60, 4, rng)
+    monkeypatch.setattr(plan, "MANY_DRAWS", 0)
+    monkeypatch.setattr(plan, "DEVICE_WIDTH", 2)  # so the last chunk is short
+
+    def call():
+        on_host.clear()
+        return jl.bootstrap(X, y, [0.3, 0.05], **options).samples
+
+    on_host = []
+    spy(monkeypatch, Scheme, "counts", lambda *_: on_host.append(True))
+    assert_allclose(*on_both_paths(call, monkeypatch), atol=1e-9)
+    assert not on_host
+
+
+@pytest.mark.parametrize("shape", [(203, 7), (7, 203)])
+@pytest.mark.parametrize("centres", [1, 3])
+def test_a_device_holds_one_slab_of_x_at_a_time(shape, centres, accelerator, x64, rng, monkeypatch):
+    monkeypatch.setattr(plan, "DEVICE_SLAB", 1)
+    X, centre = rng.integers(0, 3, shape, np.int8), rng.normal(size=(centres, shape[1]))
+    by_row = rng.normal(size=(3, 2, shape[0]))
+    products = jax.jit(lambda matrix: matrix.products(jnp, jnp.asarray(by_row), jnp.asarray(centre), True))
+    matrix, Z = DenseMatrix.of(X, devices.current_runtime()), X - centre[:, None]
+    assert_allclose(products(matrix), np.concatenate([by_row @ Z, by_row @ Z**2], axis=1))
+    # Two products for the slab in the loop, and two for the rest.
+    assert products.lower(matrix).as_text().count("dot_general") == 4
+
+
+@pytest.mark.parametrize(("shape", "width"), [((40, 8), 5), ((250, 900), 1)])
+def test_the_own_path_is_padded_only_to_share_programs(shape, width, accelerator, rng):
+    assert chunks.own_width(check_model(*correlated(*shape, rng), {}), 100, 5) == width

@@ -10,7 +10,8 @@ import jaxlasso as jl
 from jaxlasso.engine import plan
 from jaxlasso.inputs.model import check_model
 from jaxlasso.resampling.schemes import check_scheme
-from jaxlasso.resampling.units import check_units, uniforms
+from jaxlasso.resampling.stream import uniforms
+from jaxlasso.resampling.units import check_units
 from jaxlasso.selection.retuning import InnerFolds
 from tests.designs import correlated
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 from jaxlasso.inputs.model import check_model
-from jaxlasso.resampling.units import uniforms
+from jaxlasso.resampling.stream import uniforms
 from jaxlasso.selection.retuning import InnerFolds
 from jaxlasso.simulation.designs import check_design
 from jaxlasso.simulation.study import choose_grid

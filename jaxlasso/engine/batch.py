@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats, is_sparse
 from jaxlasso.engine import plan
-from jaxlasso.engine.chunks import plan_chunks
+from jaxlasso.engine.chunks import own_width, plan_chunks
 from jaxlasso.engine.design.fold_sums import FoldSums
 from jaxlasso.engine.design.matrix import DenseMatrix
 from jaxlasso.engine.design.problems import Draw, Problems
@@ -132,9 +132,7 @@ class Batch:
         require_room_for_results(self.model, members, L)
         show = False if members else self.model.settings.progress
         with self._on_whole(), progress_bar(show, L, "penalties") as report:
-            return solve_at(
-                self.whole, targets, plan_chunks(self.model, L, members).width if members else 1, report
-            )
+            return solve_at(self.whole, targets, own_width(self.model, L, members), report)
 
     def _check_bounds(self, kind: str) -> None:
         model, settings = self.model, self.model.settings
@@ -188,6 +186,8 @@ class Batch:
                 rows, weights = members.left_out(chunk)
                 if problems := leave_out(self.whole, self.X, rows[padded], weights[padded]):
                     return problems
+            if members.counts_on_device and self.plan.draws_on_device:
+                return standardize(model, matrix, Draw(members.counts_on_device(chunk, padded)), self.plan)
             draw = members.draw(chunk).take(padded)
             if draw.y is not None and draw.counts is None and draw.rows is None and not is_sparse(model.X):
                 return with_responses(self.whole, matrix, draw.y)

@@ -24,6 +24,8 @@ class Members(NamedTuple):
     left_out: Callable[[range], tuple[Ints, Floats]] | None = None
     own_rows: Floats | None = None  # for members that are data sets of their own: all of their rows
     fold_sums: Callable[[], FoldSums] | None = None  # for folds that divide the rows; computed once
+    # The counts of `draw(chunk).take(order)`, if they are all that it has and a device can make them.
+    counts_on_device: Callable[[range, Ints | slice], Any] | None = None
 
 
 NO_MEMBERS = Members(0, lambda chunk: Draw())

@@ -22,6 +22,7 @@ from jaxlasso.runtime.resident import Resident
 SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
 MEMBERS_PER_PATH = 16  # so many folds or resamples count as much work as one path
 MATRIX_SHARE = 0.4  # of a device's free memory, for X; the rest is for working sets
+MANY_DRAWS = 2**22  # rows times resamples; fewer do not repay the programs that draw them on a GPU
 
 # A Gram matrix of all columns is cheaper than working sets on the columns themselves:
 GRAM_ALWAYS = 448  # up to so many columns, whatever the rows
@@ -97,6 +98,7 @@ class Plan(NamedTuple):
     x_stays_on_host: bool  # an accelerator then gets it a slab at a time
     uses_gram: bool
     keeps_rows: bool  # each member has its standardised columns, for an estimator that factorises them
+    draws_on_device: bool  # if the members can be drawn there
 
     @classmethod
     def of(cls, model: Model, members: int, in_numpy: bool) -> Plan:
@@ -107,8 +109,10 @@ class Plan(NamedTuple):
                 "Use lasso or lasso_path, which do not copy X: lam=0 is least squares, and l1_ratio=0 ridge.",
             )
         uses_gram = prefers_gram(model) and (members > 0 or not in_numpy)
-        where = (host(), True) if in_numpy or is_sparse(model.X) else place(model, members)
-        return cls(*where, uses_gram, keeps_rows=in_numpy and not uses_gram)
+        runtime, x_stays = (host(), True) if in_numpy or is_sparse(model.X) else place(model, members)
+        sums_on_device = uses_gram and not x_stays and runtime.split == "members"
+        draws_on_device = sums_on_device and members * len(model.y) >= MANY_DRAWS
+        return cls(runtime, x_stays, uses_gram, in_numpy and not uses_gram, draws_on_device)
 
 
 def prefers_gram(model: Model) -> bool:

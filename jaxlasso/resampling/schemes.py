@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
+import jax
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
@@ -10,7 +11,9 @@ from jaxlasso.engine import Draw, Members
 from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.options import check_choice, check_count
 from jaxlasso.resampling.pilot import Pilot
-from jaxlasso.resampling.units import Units, check_units, uniforms
+from jaxlasso.resampling.stream import Stretches, uniforms
+from jaxlasso.resampling.units import Units, check_units
+from jaxlasso.runtime.portable import portable
 from jaxlasso.slabs import slabs
 
 Method = Literal["pairs", "residual", "thresholded", "wild", "bayesian", "subsample"]
@@ -58,7 +61,9 @@ class Scheme:
         }
 
     def members(self, pilot: Pilot | None = None) -> Members:
-        return Members(self.size, lambda chunk: self.draw(chunk, pilot))
+        is_plain = self.method == "pairs" and self.indices is None and self.units.noun != "block"
+        on_device = self.counts_on_device if is_plain else None
+        return Members(self.size, lambda chunk: self.draw(chunk, pilot), counts_on_device=on_device)
 
     def draw(self, chunk: range, pilot: Pilot | None = None) -> Draw:
         if pilot is None:
@@ -74,6 +79,11 @@ class Scheme:
         for part in slabs(*counts.shape, CACHED):
             counts[part] = self._counts(chunk[part])
         return counts
+
+    def counts_on_device(self, chunk: range, order: Ints | slice) -> Any:
+        """`counts(chunk)[order]` of pairs resamples, made on the device."""
+        starts, places = Stretches.of(self.seed, chunk, self.units.size)
+        return _pairs_counts(Stretches(starts.take(order), places), self.units._replace(noun=None))  # type: ignore[arg-type]
 
     def _counts(self, chunk: range) -> Floats | Ints:
         units = self.units
@@ -106,6 +116,13 @@ class Scheme:
 def tally(indices: Ints, n: int) -> Ints:
     cells = indices.astype(np.intp, copy=False) + n * np.arange(len(indices))[:, None]
     return np.bincount(cells.ravel(), minlength=len(indices) * n).reshape(-1, n)
+
+
+@portable
+def _pairs_counts(xp: Any, stretches: Stretches, units: Units) -> Any:
+    drawn = units.with_replacement(stretches.uniforms())
+    tallies = jax.vmap(lambda own: xp.bincount(own, length=units.size))(drawn)
+    return tallies[:, units.of_row].astype(float)
 
 
 def check_scheme(

@@ -9,14 +9,6 @@ from jaxlasso.inputs.model import Model, check_groups
 from jaxlasso.inputs.options import check_count
 
 
-def uniforms(seed: int, members: range, size: int, purpose: int = 0) -> Floats:
-    """(B, size). Member b has its own stretch of the stream, so chunking cannot change it."""
-    stream = np.random.PCG64(seed)
-    stream = stream.jumped(purpose) if purpose else stream
-    stream.advance(members.start * size)
-    return np.random.Generator(stream).random((len(members), size))
-
-
 class Units(NamedTuple):
     """U units, numbered stratum by stratum. Blocks count as the consecutive ones that tile the rows."""
 

@@ -19,12 +19,17 @@ def host_bytes() -> float:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else math.inf
 
 
+def memory_stats(device: Any) -> dict[str, int]:
+    """A CPU device has none."""
+    return device.memory_stats() or {}
+
+
 def total_bytes(device: Any) -> float:
-    return (device.memory_stats() or {}).get("bytes_limit", host_bytes())
+    return memory_stats(device).get("bytes_limit", host_bytes())
 
 
 def free_bytes(device: Any) -> float:
-    return total_bytes(device) - (device.memory_stats() or {}).get("bytes_in_use", 0)
+    return total_bytes(device) - memory_stats(device).get("bytes_in_use", 0)
 
 
 def device_slab() -> int:

@@ -73,7 +73,7 @@ def put(array: Any, index: Any, values: Any) -> Any:
 
 
 def over_slabs(xp: Any, add: Callable[[Any, Any], Any], total: Any, length: int, step: int) -> Any:
-    """`total = add(total, part)` for a portable function, where each `part` indexes `step` of `length` places.
+    """`total = add(total, part)` in a portable function, for each `part` of `step` among `length` places.
 
     A device needs a loop of its own. Given the slabs one by one, XLA would hold them all at once.
     """

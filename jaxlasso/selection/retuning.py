@@ -11,7 +11,7 @@ from jaxlasso.inputs.model import Model
 from jaxlasso.models.saturation import past_the_end
 from jaxlasso.resampling.folds import average_over_folds
 from jaxlasso.resampling.scores import Tests
-from jaxlasso.resampling.units import uniforms
+from jaxlasso.resampling.stream import uniforms
 
 FOLDS = 1  # the random stream's purpose
 

@@ -14,7 +14,8 @@ from jaxlasso.inputs.targets import Targets, check_targets
 from jaxlasso.models.lasso import fit_path
 from jaxlasso.models.saturation import past_the_end
 from jaxlasso.penalties import Lr
-from jaxlasso.resampling.units import Units, check_units, uniforms
+from jaxlasso.resampling.stream import uniforms
+from jaxlasso.resampling.units import Units, check_units
 from jaxlasso.results import Stability
 from jaxlasso.results.convergence import warn_unless_converged
 

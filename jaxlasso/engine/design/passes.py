@@ -25,7 +25,7 @@ from jaxlasso.engine.design.sums import (
 )
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.devices import on_host
-from jaxlasso.runtime.portable import portable
+from jaxlasso.runtime.portable import portable, where_stored
 from jaxlasso.runtime.resident import fetched
 from jaxlasso.slabs import pick
 
@@ -73,9 +73,9 @@ def centred(X: Any, sample: Sample) -> Any:
 
 def as_moments(sums: Sums, y: Floats, sample: Sample, scaling: Scaling) -> tuple[GramDesign, Statistics]:
     """`y` is (B, C, r), and the design keeps that axis for the responses."""
-    weighted = sample.weights[:, None] * y
-    xx, xy, x = scale_moments(*sums, sample.centre, weighted.sum(axis=2), scaling)
-    return GramDesign(xx, np.asarray(xy), (weighted * y).sum(axis=2)), x
+    y_mean, yy = _response_moments(sample.weights, y)
+    xx, xy, x = scale_moments(*sums, sample.centre, y_mean, scaling)
+    return GramDesign(xx, np.asarray(xy), np.asarray(yy)), x
 
 
 def checked(model: Model, sums: Sums, sample: Sample) -> Sums:
@@ -109,6 +109,12 @@ def as_columns(X: Any, y: Floats, sample: Sample, scaling: Scaling) -> tuple[Exp
     y = y * np.sqrt(sample.weights[:, None])
     Z, x = _weighted_columns(X, sample, scaling)
     return ExplicitDesign(Z, y, np.asarray(product(y, Z))), x
+
+
+@where_stored
+def _response_moments(xp: Any, weights: Any, y: Any) -> tuple[Any, Any]:
+    weighted = weights[:, None] * y
+    return weighted.sum(axis=2), (weighted * y).sum(axis=2)
 
 
 @portable

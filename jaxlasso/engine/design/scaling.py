@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxlasso.arrays import Floats
 from jaxlasso.inputs.model import Model
+from jaxlasso.runtime.portable import to_host, where_stored
 from jaxlasso.slabs import times
 
 CONSTANT = 8 * np.finfo(float).eps  # a spread below this share of the mean is rounding error
@@ -63,16 +64,22 @@ def scale_response(
     model: Model, y: Floats | None, weights: Floats, origin: Floats
 ) -> tuple[Floats, Statistics]:
     """Each member's responses (B, C, n), less the fit at `origin`, centred and scaled."""
-    scaling, weights = Scaling.of_responses(model), weights[:, None]
     y = model.y.T.reshape(1, -1, len(model.y)) if y is None else y[:, None]
     y = y - times(model.X, origin) if origin.any() else y
+    y, found = _scaled(weights, y, scaling=Scaling.of_responses(model))
+    return y, to_host(found)
+
+
+@where_stored
+def _scaled(xp: Any, weights: Any, y: Any, *, scaling: Scaling) -> tuple[Any, Statistics]:
+    weights = weights[:, None]
     # Measured from one of its own values, a constant response is exactly zero.
-    anchor = y[np.arange(len(y)), :, weights[:, 0].argmax(axis=1)][:, :, None]
+    anchor = y[xp.arange(len(y)), :, weights[:, 0].argmax(axis=1)][:, :, None]
     y = y - anchor
     # Not through BLAS, whose threads would go on spinning during the pass over X.
     shift = (weights * y).sum(axis=2, keepdims=True)
     y -= shift
-    found = statistics(np, anchor + shift, (weights * y * y).sum(axis=2, keepdims=True), scaling)
+    found = statistics(xp, anchor + shift, (weights * y * y).sum(axis=2, keepdims=True), scaling)
     if not scaling.intercept:
         y += found.mean
     y *= ~found.empty / found.length

@@ -22,17 +22,17 @@ from jaxlasso.engine.design.shared import shared_design
 from jaxlasso.engine.design.sparse import sparse_design
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.devices import current_runtime
+from jaxlasso.runtime.portable import where_stored
 from jaxlasso.slabs import times
 
 
 def standardize(model: Model, matrix: Any, draw: Draw, chosen: plan.Plan) -> Problems:
     """One problem for each member of `draw`. `matrix` holds the model's X, or the draw's own rows."""
     counts: Any = np.ones_like(draw.y) if draw.counts is None else draw.counts
-    weights = counts * model.weights
-    weights /= weights.sum(axis=1, keepdims=True)
     if not model.settings.family.is_least_squares:
         return of_likelihood(model, matrix, counts)
 
+    weights = _shares(counts, model.weights)
     y, responses = scale_response(model, draw.y, weights, model.origin)
     in_one_piece = not is_sparse(model.X) and current_runtime().split == "members"
     if in_one_piece and (chosen.uses_gram or chosen.keeps_rows or draw.rows is not None):
@@ -43,6 +43,13 @@ def standardize(model: Model, matrix: Any, draw: Draw, chosen: plan.Plan) -> Pro
             xx = design.restrict(None, gram=True).xx
             design = GramDesign(xx, design.xy, np.vecdot(y**2, weights[:, None]))
     return of_least_squares(model, design, x, responses)
+
+
+@where_stored
+def _shares(xp: Any, counts: Any, weights: Any) -> Any:
+    weights = counts * weights
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 def of_least_squares(model: Model, design: Any, x: Statistics, responses: Statistics) -> Problems:
