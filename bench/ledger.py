@@ -39,7 +39,7 @@ class Ledger:
         self.sent = self.received = self.reads = 0
         self.passes = 0.0  # over X
         self.planned = 0  # bytes besides X, where a dry run has asked the plan
-        self.device_seconds = 0.0  # with all that the notes themselves cost
+        self.device_seconds = 0.0  # in programs and transfers, and in noting them
         self.arrays: WeakValueDictionary[int, Any] = WeakValueDictionary()
         self.real_call, self.real_put = bounded_jit.__call__, jax.device_put
 
@@ -90,9 +90,11 @@ class Ledger:
     def noting_reads(self, read: Callable[[Any], Any]) -> property:
         def value(array: Any) -> Any:
             if array._npy_value is None:
+                began = time.perf_counter()
                 self.reads += 1
                 self.received += array.nbytes
                 array._npy_value = np.array(read(array))  # a copy, as from a GPU
+                self.device_seconds += time.perf_counter() - began
             return array._npy_value
 
         return property(value)
