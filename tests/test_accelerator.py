@@ -124,6 +124,7 @@ def test_chunks_follow_the_devices_free_memory(accelerator, rng, monkeypatch):
     for free in (2**20, 2**28, 2**30):
         monkeypatch.setattr(chunks, "free_bytes", lambda device, free=free: free)
         plans.append(plan := chunks.plan_chunks(model, 100, 10_000))
+        assert plan.width * plan.in_flight * chunks.member_bytes(model, 100) <= free
         assert plan.in_flight * chunks.device_bytes(model, 100, plan.width) <= free
         assert 10_000 % plan.width == 0  # a shorter last chunk would need programs of its own
     assert plans[0].width == 1 and plans[2].width > 2 * plans[1].width > 16

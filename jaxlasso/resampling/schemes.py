@@ -83,7 +83,8 @@ class Scheme:
     def counts_on_device(self, chunk: range, order: Ints | slice) -> Any:
         """`counts(chunk)[order]` of pairs resamples, made on the device."""
         starts, places = Stretches.of(self.seed, chunk, self.units.size)
-        return _pairs_counts(Stretches(starts.take(order), places), self.units._replace(noun=None))  # type: ignore[arg-type]
+        units = self.units._replace(noun=None)  # type: ignore[arg-type]  # a program takes no string
+        return _pairs_counts(Stretches(starts.take(order), places), units)
 
     def _counts(self, chunk: range) -> Floats | Ints:
         units = self.units
