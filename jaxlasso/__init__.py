@@ -3,22 +3,23 @@
 import importlib
 from types import ModuleType
 
-from jaxlasso import core, datasets, families, penalties
-from jaxlasso.inference.bayesian import bayesian_lasso
-from jaxlasso.inference.bootstrap import bootstrap
-from jaxlasso.inference.comparison import compare
-from jaxlasso.inference.debiased import debiased_lasso
+from jaxlasso import core, families, penalties
 from jaxlasso.models.lasso import lasso, lasso_knots, lasso_path
-from jaxlasso.models.linear import ols, ridge
-from jaxlasso.models.ridge_approximation import ridge_approximation
-from jaxlasso.models.subset import best_subset
 from jaxlasso.results import Bootstrap, ConvergenceWarning, CrossValidation, Fit, Path
-from jaxlasso.results.loading import load
-from jaxlasso.selection.criteria import tune
-from jaxlasso.selection.cross_validation import cross_validate
-from jaxlasso.selection.stability import stability_selection
-from jaxlasso.simulation.study import simulate
 from jaxlasso.version import __version__ as __version__
+lazy from jaxlasso import datasets
+lazy from jaxlasso.inference.bayesian import bayesian_lasso
+lazy from jaxlasso.inference.bootstrap import bootstrap
+lazy from jaxlasso.inference.comparison import compare
+lazy from jaxlasso.inference.debiased import debiased_lasso
+lazy from jaxlasso.models.linear import ols, ridge
+lazy from jaxlasso.models.ridge_approximation import ridge_approximation
+lazy from jaxlasso.models.subset import best_subset
+lazy from jaxlasso.results.loading import load
+lazy from jaxlasso.selection.criteria import tune
+lazy from jaxlasso.selection.cross_validation import cross_validate
+lazy from jaxlasso.selection.stability import stability_selection
+lazy from jaxlasso.simulation.study import simulate
 
 __all__ = [
     "Bootstrap",

@@ -7,18 +7,15 @@ import warnings
 from collections.abc import Sequence
 
 from jaxlasso.cli.arguments import build_parser
-from jaxlasso.cli.cache import keep_compilations
 from jaxlasso.cli.output import note
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Without `argv` this is the whole program, and so may set JAX's cache and the output's encoding."""
+    """Without `argv` this is the whole program, and so may set the output's encoding."""
     parser = build_parser()
     arguments = parser.parse_args(argv)
-    if argv is None:
-        keep_compilations()
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack the letters of a name
+    if argv is None and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack the letters of a name
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(str(message).removeprefix("jaxlasso: "))

@@ -10,7 +10,7 @@ from importlib import metadata
 import jax
 
 import jaxlasso
-from jaxlasso.cli.cache import cache_folder
+from jaxlasso.runtime import store
 
 PACKAGES = "jax", "jaxlib", "numpy", "scipy", "matplotlib", "narwhals", "pandas", "duckdb"
 
@@ -23,7 +23,7 @@ def info(arguments: Namespace) -> None:
         devices, found = [], f"none: JAX could not start. {error}"
     facts = {"jaxlasso": jaxlasso.__version__, "python": platform.python_version()}
     facts |= {name: metadata.version(name) for name in PACKAGES}
-    facts |= {"system": platform.platform(), "devices": found, "cache": cache_folder() or "off"}
+    facts |= {"system": platform.platform(), "devices": found, "cache": store.summary()}
     for name, fact in facts.items():
         print(f"{name:12}{fact}")
     if all(device.platform != "gpu" for device in devices) and (gpu := installed_gpu()):

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import cho_solve, solve_triangular
+lazy from jax.scipy.linalg import cho_solve, solve_triangular
 
 SMALL_BATCH = 100_000  # operations; half of the least that jaxlib hands on to other threads
 

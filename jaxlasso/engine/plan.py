@@ -62,6 +62,9 @@ LONGEST_BLOCK = 1024
 PADDED_COLUMNS, PADDED_ROWS, PADDED_ENTRIES = (8, 16, 32), (256, 512, 768, 1024), (4096,)
 PADDED_COEFFICIENTS = 64  # for all classes together; more would make a likelihood's padding costly
 
+COMPILER_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+LIGHTLY = {"xla_backend_optimization_level": 2}
+
 # Chunks of members
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
 HOST_BUDGET = 2**32  # bytes for all chunks in flight on a CPU, unless a single member needs more

@@ -1,23 +1,28 @@
-"""`jax.jit` that forgets the programs which were used longest ago.
+"""`jax.jit` that keeps its programs between runs, and holds only those in memory that were used lately.
 
-JAX keeps a program for every shape that a function has seen. Each of a solver's holds hundreds of memory
-maps, and Linux ends a process at 65,530. So here each shape has a `jax.jit` of its own, which takes its
+JAX holds a program for every shape that a function has seen. Each of a solver's has hundreds of memory
+maps, and Linux ends a process at 65,530. So here each shape has a `Program` of its own, which takes its
 machine code with it when it is dropped.
 """
 
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache, wraps
+from functools import lru_cache, wraps
 from itertools import count
 from typing import Any
 
 import jax
+import numpy as np
+from jax._src.config import trace_context
 from jax._src.interpreters import partial_eval
+from jax.stages import Compiled, Lowered
+
+from jaxlasso.runtime import executables
 
 type Options = dict[str, Any]
 
-LEVEL = "xla_backend_optimization_level"
 MOST_LARGE = 64  # programs of solvers and samplers, with up to about 500 maps each
 MOST_SMALL = 256  # the others, with up to about 40
 
@@ -31,26 +36,80 @@ class bounded_jit:
         self.function, self.large, self.options = function, large, options or {}
 
     def __call__(self, *arrays: Any, **static: Any) -> Any:
-        return self._jitted(*arrays, **static)(*arrays)
-
-    def lower(self, *arrays: Any, **static: Any) -> Any:
-        return self._jitted(*arrays, **static).lower(*arrays)
-
-    def _jitted(self, *arrays: Any, **static: Any) -> Any:
         leaves, structure = jax.tree.flatten(arrays)
-        shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
+        if jax.config.jax_disable_jit or any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+            return self.function(*jax.tree.map(jax.numpy.asarray, arrays), **static)
         programs = _large_programs if self.large else _small_programs
-        return programs(self, tuple(static.items()), structure, shapes)
+        signature = tuple(static.items()), structure, tuple(map(type_of, leaves))
+        with _looking_up:
+            program = programs(self, signature, trace_context())
+        return program.compiled(arrays)(*arrays)
+
+    def lower(self, *arrays: Any, **static: Any) -> Lowered:
+        @wraps(self.function, updated=())
+        def fresh(*arrays: Any) -> Any:  # JAX files its traces under the function, so this must be a new one
+            return self.function(*arrays, **static)
+
+        return jax.jit(fresh).lower(*arrays)
 
 
-def new_program(owner: bounded_jit, static: tuple[tuple[str, Any], ...], *signature: Any) -> Any:
-    @wraps(owner.function, updated=())
-    def fresh(*arrays: Any) -> Any:  # JAX files its programs under the function, so this must be a new one
-        return owner.function(*arrays, **dict(static))
+def type_of(leaf: Any) -> Any:
+    """All that a program depends on."""
+    if isinstance(leaf, jax.Array):
+        return leaf.shape, str(leaf.dtype), leaf.weak_type, leaf.sharding if leaf.committed else None
+    return (leaf.shape, leaf.dtype) if isinstance(leaf, np.ndarray) else type(leaf)
 
-    if owner.large and next(_large_so_far) % MOST_LARGE == 0:
-        forget_traces()
-    return jax.jit(fresh, compiler_options=owner.options)
+
+class Program:
+    """A function for one signature. The first thread to need it loads or compiles it, and the others wait."""
+
+    def __init__(self, owner: bounded_jit, signature: tuple[Any, ...], jax_settings: Any) -> None:
+        self.owner, self.signature, self.lock = owner, signature, threading.Lock()
+        self.executable: Compiled | None = None
+
+    def compiled(self, arrays: tuple[Any, ...]) -> Compiled:
+        with self.lock:
+            if self.executable is None:
+                self.executable = self._load_or_compile(arrays)
+            return self.executable
+
+    def _load_or_compile(self, arrays: tuple[Any, ...]) -> Compiled:
+        owner, devices, arguments = self.owner, devices_of(arrays), jax.tree.structure((arrays, {}))
+        name = executables.name_of((owner.function, owner.options, self.signature), devices)
+        if program := executables.load(name, devices, arguments):
+            return program
+
+        if owner.large and next(_large_so_far) % MOST_LARGE == 0:
+            forget_traces()
+        lowered = owner.lower(*arrays, **dict(self.signature[0]))
+        if is_users := name is None:  # a user's function is known by what it computes, with its constants
+            name = executables.name_of((lowered.as_text(), owner.options, self.signature[2]), devices)
+            if program := executables.load(name, devices, arguments, lowered.out_tree):
+                return program
+        program = compile_with(lowered, owner.options)
+        executables.save(name, program, with_structure=not is_users)
+        return program
+
+
+def devices_of(arrays: Any) -> list[Any]:
+    """Where JAX runs a program on these arguments."""
+    for leaf in jax.tree.leaves(arrays):
+        if isinstance(leaf, jax.Array) and leaf.committed:
+            mesh = getattr(leaf.sharding, "mesh", None)
+            return list(leaf.devices() if mesh is None else mesh.devices.flat)
+    return list(jax.device_put(np.zeros(0)).devices())
+
+
+def compile_with(lowered: Lowered, options: Options) -> Compiled:
+    """An option that the user has set is left out, and so is one that a later XLA lacks."""
+    options = {name: value for name, value in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
+    try:
+        return lowered.compile(options)
+    except jax.errors.JaxRuntimeError as error:
+        known = {name: value for name, value in options.items() if name not in str(error)}
+        if known == options:
+            raise
+        return compile_with(lowered, known)
 
 
 def forget_traces() -> None:
@@ -62,22 +121,7 @@ def forget_traces() -> None:
         partial_eval.trace_to_jaxpr.cache_clear()
 
 
+_looking_up = threading.Lock()
 _large_so_far = count(1)
-_large_programs = lru_cache(MOST_LARGE)(new_program)
-_small_programs = lru_cache(MOST_SMALL)(new_program)
-
-
-@cache
-def quick_compilation(lightly: bool = False) -> dict[str, Any]:
-    """XLA fuses the solvers' short sums better than its YNNPACK library, which keeps the products.
-
-    To optimise `lightly` saves a tenth of the compilation, unless the user has chosen a level.
-    """
-    options: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
-    if lightly and LEVEL not in os.environ.get("XLA_FLAGS", ""):
-        options[LEVEL] = 2
-    try:
-        jax.jit(abs, compiler_options=options).lower(1).compile()
-    except jax.errors.JaxRuntimeError:  # a later XLA may lack one
-        return {}
-    return options
+_large_programs = lru_cache(MOST_LARGE)(Program)
+_small_programs = lru_cache(MOST_SMALL)(Program)

@@ -19,6 +19,7 @@ import jax
 from threadpoolctl import ThreadpoolController
 
 from jaxlasso.runtime.forks import OWN_THREADS
+from jaxlasso.runtime.lapack import start_lapack
 
 MOST_THREADS = 8  # beyond this they only queue for the interpreter
 CORE_FIELD = 36  # of a thread's stat file, after its name
@@ -29,8 +30,7 @@ _in_worker = ContextVar("in_worker", default=False)
 
 @cache
 def blas() -> Any:
-    import scipy.linalg  # noqa: F401  JAX factorises with SciPy's copy, which must be loaded to be found
-
+    start_lapack()  # SciPy's copy of BLAS must be loaded to be found
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -17,7 +17,7 @@ from jaxlasso.engine.design.base import take_members
 from jaxlasso.engine.kernels import Block
 from jaxlasso.engine.path.padding import padded
 from jaxlasso.inputs.options import Settings
-from jaxlasso.runtime.compilation import bounded_jit, quick_compilation
+from jaxlasso.runtime.compilation import bounded_jit
 from jaxlasso.runtime.devices import AXIS, current_runtime
 from jaxlasso.runtime.portable import launch, over_members, portable
 
@@ -107,4 +107,5 @@ def compiled(kernel: Callable[..., Solution], mesh: Mesh | None, lightly: bool) 
             batch, tol, max_iter
         )
 
-    return bounded_jit(solve if mesh is None else spread, large=True, options=quick_compilation(lightly))
+    options = plan.COMPILER_OPTIONS | (plan.LIGHTLY if lightly else {})
+    return bounded_jit(solve if mesh is None else spread, large=True, options=options)
