@@ -59,7 +59,7 @@ class Packed(NamedTuple):
     """`loss((X - shift) * factor @ coef)`, like `Sparse`, but with no Hessian and with faster products."""
 
     X: Strips
-    XT: Strips  # with one more row, of ones
+    XT: Strips  # after a row of ones
     shift: Array
     factor: Array
     loss: Any
@@ -74,16 +74,16 @@ class Packed(NamedTuple):
 
     def transposed(self, by_row: Array) -> Array:
         sums = self.XT.times(by_row, len(self.shift) + 1)
-        return (sums[..., :-1] - sums[..., -1:] * self.shift) * self.factor
+        return (sums[..., 1:] - sums[..., :1] * self.shift) * self.factor
 
     def extent(self) -> Array:
         largest = jnp.max(jnp.abs(self.XT.values), axis=1)
         if self.XT.row is not None:
-            largest = jax.ops.segment_max(largest, self.XT.row, len(self.shift) + 1)
-        return (largest[:-1] + jnp.abs(self.shift)) * self.factor
+            largest = jnp.zeros(len(self.shift) + 1, largest.dtype).at[self.XT.row].max(largest)
+        return (largest[1:] + jnp.abs(self.shift)) * self.factor
 
     def squares(self, weights: Array) -> Array:
-        own = jnp.append(self.shift, 0)[slice(None) if self.XT.row is None else self.XT.row, None]
+        own = jnp.pad(self.shift, (1, 0))[slice(None) if self.XT.row is None else self.XT.row, None]
         centred = self.XT._replace(values=self.XT.values * (self.XT.values - 2 * own))
         sums = centred.times(weights, len(self.shift) + 1)
-        return (sums[..., :-1] + sums[..., -1:] * self.shift**2) * self.factor**2
+        return (sums[..., 1:] + sums[..., :1] * self.shift**2) * self.factor**2

@@ -6,6 +6,7 @@ The thresholds for a CPU were timed on two cores. Those for a GPU follow from co
 
 import math
 from collections.abc import Callable
+from itertools import count
 from typing import Any, NamedTuple
 
 from jaxlasso.arrays import is_sparse
@@ -57,10 +58,17 @@ SET_BYTES = 24  # for each value of a working set, with the solver's copies
 GRAM_WORK = 2**43  # multiplications, which take a GPU less time than the programs for another size
 BLOCK, NEWTON_BLOCK, WHOLE_GRID = 34, 17, 100  # penalties; the usual grid takes three blocks, or six
 LONGEST_BLOCK = 1024
+# A grid that falls to this share of its first λ ends with about as many columns in use as rows; or, for a
+# likelihood, with the given share of that. A CPU starts with room for them, and so compiles one program.
+DEEP_GRID, LIKELIHOOD_SHARE = 0.02, 0.78
 
-# Small problems are padded to these shapes, so that they share programs.
-PADDED_COLUMNS, PADDED_ROWS, PADDED_ENTRIES = (8, 16, 32), (256, 512, 768, 1024), (4096,)
-PADDED_COEFFICIENTS = 64  # for all classes together; more would make a likelihood's padding costly
+# A CPU pads rows and columns to the rungs of a ladder, so that similar problems share programs. Many data
+# sets have a round size, give or take an intercept or a few rows, so each rung lies a little above one.
+ROUND_SIZES, ABOVE_ROUND = (10, 12.5, 15, 20, 25, 30, 40, 50, 60, 80), 1.12  # times any power of ten
+SMALL_COLUMNS, SMALL_ROWS = (8, 16, 32), (256, 560, 784, 1120)  # small problems feel spare ones less
+SMALL_COEFFICIENTS = 64  # for all classes together; more would make a likelihood's padding costly
+LEAST_ENTRIES = 4096  # of a sparse X
+MOST_PADDED = 2**22  # values; on more, spare ones cost more than a compilation
 
 COMPILER_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 LIGHTLY = {"xla_backend_optimization_level": 2}
@@ -176,9 +184,59 @@ def set_size(wanted: float, p: int, coarse: bool = False) -> int:
     return p if NEARLY_ALL * size >= p else size
 
 
-def next_set(shape: Shape, size: int, needed: int, failures: int) -> int:
+def rung(size: float) -> int:
+    """Round up to the ladder, whose steps are about a quarter.
+
+    >>> [rung(size) for size in (8, 97, 100, 101, 900, 1000, 1100, 1200)]
+    [8, 112, 112, 112, 1120, 1120, 1120, 1408]
+    """
+    for power in count(-1):
+        for round_size in ROUND_SIZES:
+            above = round(ABOVE_ROUND * round_size * 10**power)
+            if (above := multiple(above, 4 if above < 100 else 16)) >= size:  # whole vectors of a CPU
+                return above
+    raise AssertionError
+
+
+def multiple(size: int, step: int) -> int:
+    return step * math.ceil(size / step)
+
+
+def padded_shape(n: int, p: int, outputs: int, values: int, in_turn: bool) -> tuple[int, int]:
+    """For a fit that holds so many dense `values`. A Gram matrix has no rows."""
+    if values > MOST_PADDED:  # the rows grow by at most a sixteenth
+        return multiple(n, max(1 << n.bit_length() >> 5, 16)), p
+    is_small = in_turn and p <= SMALL_COLUMNS[-1] and p * outputs <= SMALL_COEFFICIENTS
+    if is_small and n <= SMALL_ROWS[-1]:
+        columns = SMALL_COLUMNS[1:] if n else SMALL_COLUMNS
+        return min(size for size in SMALL_ROWS if size >= n), min(size for size in columns if size >= p)
+    is_working_set = p in HOST_SIZES
+    return rung(n), p if is_working_set else rung(p)
+
+
+def last_set(shape: Shape, solver: Solver, rows: int, depth: float) -> int:
+    """The set that an elastic net's walk will probably need by its end; zero if there is no telling.
+
+    `rows` are those with any weight, and `depth` is the last λ over the first.
+    """
+    if not (on_host() and solver.foresees and shape.outputs == 1 and depth <= DEEP_GRID):
+        return 0
+    size = rung((rows or shape.p) * (1 if shape.is_least_squares else LIKELIHOOD_SHARE) + SPARE)
+    return int(min(shape.p if NEARLY_ALL * size >= shape.p else size, solver.largest))
+
+
+def first_set(shape: Shape, solver: Solver, n_lambdas: int, last: int) -> int:
+    least = solver.first_set(shape, n_lambdas)
+    most = max(least, solver.foresees)
+    return max(least, last) if last <= NEARLY_ALL * most else most
+
+
+def next_set(shape: Shape, size: int, needed: int, failures: int, last: int) -> int:
     """A member that keeps failing at one λ doubles the set, so every walk ends."""
     least = max(ROOM * needed + SPARE, size * (1 + (failures > PATIENCE)))
+    if failures <= PATIENCE and needed + SPARE <= last:  # it goes there in few steps, and no further
+        larger = rung(max(least, 2 * size))
+        return size if size >= min(least, last) else last if NEARLY_ALL * larger >= last else larger
     return set_size(least, shape.p, coarse=shape.is_sparse) if size < min(least, shape.p) else size
 
 
@@ -268,6 +326,7 @@ class Solver(NamedTuple):
     takes_newton_steps: bool = False  # which show where there is no optimum, or no more to gain
     gives_up: bool = False  # on all smaller penalties, once one is over its budget
     largest: float = math.inf  # the most coefficients that it can have in play
+    foresees: int = 0  # the most columns that it takes from the start, if the walk will come to need them
     budget: int = 2**31 - 1  # steps for one λ
     side_by_side: int = 0  # the most values in a member's starts at which a CPU gains from vmap over members
     is_fallback: bool = False  # it takes what another could not certify
@@ -286,10 +345,15 @@ HOMOTOPY = Solver(
     needs_gram=True,
     is_exact=True,
     largest=LARGEST_HOMOTOPY,
+    foresees=1120,
     side_by_side=128,
 )
 EACH_EXACTLY = HOMOTOPY._replace(
-    kernel=kernels.each_exactly, first_set=each_exactly_set, block=each_exactly_block, follows_path=False
+    kernel=kernels.each_exactly,
+    first_set=each_exactly_set,
+    block=each_exactly_block,
+    follows_path=False,
+    foresees=0,
 )
 NEWTON = Solver(
     "newton",
@@ -300,6 +364,7 @@ NEWTON = Solver(
     needs_gram=True,
     takes_newton_steps=True,
     largest=LARGEST_NEWTON,
+    foresees=224,
     budget=MOST_STEPS,
 )
 CONJUGATE = Solver(
@@ -309,6 +374,7 @@ CONJUGATE = Solver(
     conjugate_block,
     follows_path=True,
     gives_up=True,
+    foresees=1120,
 )
 FISTA = Solver("fista", kernels.by_fista, steps_set, steps_block, side_by_side=512)
 ISTA = FISTA._replace(name="ista", kernel=kernels.by_ista)

@@ -11,6 +11,7 @@ lazy from scipy import sparse
 from jaxlasso import core
 from jaxlasso.arrays import Floats, Ints, grow
 from jaxlasso.core.packed import Packed, Strips
+from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design, probes, residuals, take_columns, take_members
 from jaxlasso.engine.design.scaling import Scaling, Statistics, statistics
 from jaxlasso.inputs.model import Model
@@ -61,14 +62,14 @@ class SparseMatrix:
         )
 
 
-def strips_of(matrix: Any, rounded: bool) -> Strips:
-    """Of a matrix in compressed rows, for a batch of one. With `rounded`, working sets share programs."""
+def strips_of(matrix: Any, coarse: bool) -> Strips:
+    """Of a matrix in compressed rows, for a batch of one. Their number is rounded up, to share programs."""
     entries = np.diff(matrix.indptr)
     length = 16 if entries.mean() > 12 else 8 if entries.mean() > 4 else 4
     strips = np.maximum(-(-entries // length), 1)
     size = total = int(strips.sum())
-    if rounded and total > len(entries):
-        size += -size % (1 << max(size.bit_length() - 2, 0))
+    if total > len(entries):
+        size = plan.multiple(total, 1 << max(total.bit_length() - 2, 0)) if coarse else plan.rung(total)
     moves = (strips.cumsum() - strips) * length - matrix.indptr[:-1]
     places = np.arange(matrix.nnz) + moves.repeat(entries)
     columns, values = np.zeros((1, size, length), np.int32), np.zeros((1, size, length))
@@ -85,7 +86,7 @@ def strips_of(matrix: Any, rounded: bool) -> Strips:
 def packed(matrix: SparseMatrix, columns: Ints, shift: Floats, factor: Floats, loss: Any) -> Packed:
     """For a batch of one."""
     part, is_subset = matrix.csc[:, columns], len(columns) < len(matrix.base)
-    transposed = sparse.vstack([part.T, sparse.csr_array(np.ones((1, part.shape[0])))], "csr")
+    transposed = sparse.vstack([sparse.csr_array(np.ones((1, part.shape[0]))), part.T], "csr")
     both = strips_of(part.tocsr(), is_subset), strips_of(transposed, is_subset)
     return Packed(*both, shift, factor, loss)  # type: ignore[arg-type]
 
@@ -120,7 +121,8 @@ class SparseDesign(Design):
         if isinstance(self.loss, core.Squared) and gram:
             return self._gram(parts, columns, shift, factor)
         most = max(part.nnz for part in parts)  # is rounded up, so that few programs are compiled
-        size = max(min(1 << (max(most, 2**16) - 1).bit_length(), self.matrix.csc.nnz), 1)
+        every = plan.rung(max(self.matrix.csc.nnz, plan.LEAST_ENTRIES))
+        size = min(1 << (max(most, 2**16) - 1).bit_length(), every)
         (rows, at), values = np.zeros((2, len(parts), size), np.int32), np.zeros((len(parts), size))
         for b, part in enumerate(parts):
             entries, rows[b] = part.tocoo(), part.shape[0] - 1

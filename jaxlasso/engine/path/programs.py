@@ -14,8 +14,8 @@ from jaxlasso.core import DataFit, Dense, ElasticNet, Gram, Penalty, Solution
 from jaxlasso.core.newton import ran_out_of_slots
 from jaxlasso.engine import kernels, plan
 from jaxlasso.engine.design.base import take_members
+from jaxlasso.engine.design.padding import padded
 from jaxlasso.engine.kernels import Block
-from jaxlasso.engine.path.padding import padded
 from jaxlasso.inputs.options import Settings
 from jaxlasso.runtime.compilation import bounded_jit
 from jaxlasso.runtime.devices import AXIS, current_runtime
@@ -43,7 +43,7 @@ def run(
         return solution if len(solution.gap) == members else _trimmed(solution, members=members, p=p)
     if in_turn := width < plan.NARROWEST or block.start[0].size > solver.side_by_side:
         width = runtime.lanes if width >= runtime.lanes else 1
-    fit, penalty, starts = padded(fit, penalty, block.start, freely=in_turn)
+    fit, penalty, starts = padded(fit, penalty, block.start, in_turn)
     parts = [batch := (fit, penalty, block._replace(start=starts))]
     if members > width:
         parts = [take_members(batch, slice(b, b + width)) for b in range(0, members, width)]

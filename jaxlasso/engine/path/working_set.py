@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.core import Penalty, Solution
+from jaxlasso.core import ElasticNet, Penalty, Solution
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.kernels import Block
@@ -58,7 +58,8 @@ def walk(
     (B, L), shape = lambdas.shape, design.xy.shape[1:]
     sizes = design.shape
     p, outputs = sizes.p, sizes.outputs
-    size = p if never_zero(penalty) else solver.first_set(sizes, L)
+    last = plan.last_set(sizes, solver, rows_in_use(design), depth(penalty, lambdas))
+    size = p if never_zero(penalty) else plan.first_set(sizes, solver, L, last)
     if size == p <= solver.largest / outputs and solver.block_size(L, size, p) == L and guess is None:
         starts = B, 1 if solver.follows_path else L
         block = Block(
@@ -81,7 +82,7 @@ def walk(
         if guess is not None and not failures and guess[:, ahead].any():
             state, summary = start_from(screen, state, guess[:, ahead], lambdas[:, ahead])
             needed = int(summary[2])
-        size = plan.next_set(sizes, size, needed, failures)
+        size = plan.next_set(sizes, size, needed, failures, last)
         if size * outputs > solver.largest:
             refuse_if_chosen(solver, settings, lambdas[0, passed])
             break
@@ -104,6 +105,19 @@ def walk(
         if solver.takes_newton_steps and on_host() and passed < L and have_run_off(rounds, L):
             return with_last_fits(gather(rounds, (B, L, *shape), False), state.passed)
     return gather(rounds, (B, L, *shape), not solver.needs_gram)
+
+
+def rows_in_use(design: Design) -> int:
+    """The most that any member gives weight to."""
+    if design.loss is None or not on_host():
+        return design.n_rows
+    return int(np.count_nonzero(design.loss.weights, axis=-1).max())
+
+
+def depth(penalty: Penalty, lambdas: Floats) -> float:
+    """The last λ over the first. Only of the elastic net does that tell how many columns will be in use."""
+    first, last = lambdas[0, [0, -1]]
+    return last / first if isinstance(penalty, ElasticNet) and 0 < first < np.inf else 1.0
 
 
 def refuse_if_chosen(solver: plan.Solver, settings: Settings, lam: float) -> None:

@@ -1,0 +1,71 @@
+"""Pad problems to a few shapes, so that similar ones share compiled programs.
+
+New rows have no weight, and new columns are held at zero.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jaxlasso.arrays import grow
+from jaxlasso.core import Cox, DataFit, Dense, ElasticNet, Gram, Penalty, RowLoss, Squared
+from jaxlasso.core.packed import Packed, Strips
+from jaxlasso.engine import plan
+
+
+def padded(fit: DataFit, penalty: Penalty, start: Any, in_turn: bool) -> tuple[DataFit, Penalty, Any]:
+    """`in_turn` says that the members are not vmapped, so that spare values cost little."""
+    n, p = 0 if isinstance(fit, Gram) else rows(fit), start.shape[-1]
+    values = p * p if isinstance(fit, Gram) else n * p if isinstance(fit, Dense) else 0
+    n, wider = plan.padded_shape(n, p, start[0, 0].size // p, values, in_turn)
+    if not isinstance(penalty, ElasticNet):  # no other can hold a column at zero
+        return with_shape(fit, n, p), penalty, start
+    return (
+        with_shape(fit, n, wider),
+        ElasticNet(*(grow(field, wider) for field in penalty)),
+        grow(start, wider),
+    )
+
+
+def rows(fit: Any) -> int:
+    return (fit.loss.weights if isinstance(fit.loss, Cox) else fit.loss.y).shape[-1]
+
+
+def with_shape(fit: Any, n: int, p: int) -> DataFit:
+    if isinstance(fit, Gram):
+        return Gram(grow(fit.xx, p, p), grow(fit.xy, p), fit.yy)
+    if isinstance(fit, Dense):
+        return Dense(grow(fit.X, n, p), with_rows(fit.loss, n))
+    fit = fit._replace(shift=grow(fit.shift, p), factor=grow(fit.factor, p), loss=with_rows(fit.loss, n))
+    if isinstance(fit, Packed):
+        return fit._replace(X=with_empty_rows(fit.X, n), XT=with_empty_rows(fit.XT, p + 1))
+    return fit
+
+
+def with_empty_rows(matrix: Strips, n: int) -> Strips:
+    if matrix.row is not None:  # a row needs no strip
+        return matrix
+    length = matrix.columns.shape[-1]
+    return Strips(None, grow(matrix.columns, n, length), grow(matrix.values, n, length))
+
+
+def with_rows(loss: Any, n: int) -> Any:
+    if isinstance(loss, Squared):  # if its weights are folded into the rows, it has one for each member
+        return Squared(grow(loss.y, n), grow(loss.weights, n) if np.ndim(loss.weights) > 1 else loss.weights)
+    longer = replace(loss, weights=grow(loss.weights, n), offset=grow(loss.offset, n))
+    if isinstance(loss, RowLoss):  # y must stay a possible value
+        return replace(longer, y=loss.y[..., np.minimum(np.arange(n), loss.y.shape[-1] - 1)])
+
+    # For Cox, the new rows are censored before any event, and the new terms have no mass.
+    before = loss.weights.shape[-1]
+    new, terms = np.arange(before, n)[None], loss.mass.shape[-1] // before * n
+    return replace(
+        longer,
+        status=grow(loss.status, n),
+        order=np.c_[loss.order, new],
+        last_tied=np.c_[loss.last_tied, new],
+        place=grow(loss.place, terms),
+        mass=grow(loss.mass, terms),
+        fraction=None if loss.fraction is None else grow(loss.fraction, terms),
+    )
