@@ -8,6 +8,8 @@ import matplotlib
 import numpy as np
 import pytest
 
+from jaxlasso.runtime import executables, store
+
 matplotlib.use("agg")
 
 # Compilation is most of the tests' time, so LLVM does not optimise here. The notebooks run without this.
@@ -17,8 +19,11 @@ jax.config.update("jax_num_cpu_devices", 4)  # for the tests that name several; 
 
 def pytest_configure(config):
     """The workers share their compiled programs, and later runs reuse them. `--cache-clear` forgets them."""
+    os.environ[store.VARIABLE] = store.OFF
     if cache := getattr(config, "cache", None):
-        jax.config.update("jax_compilation_cache_dir", str(cache.mkdir("programs")))
+        (folder := cache.mkdir("store")).chmod(0o700)
+        os.environ[store.VARIABLE] = str(folder)
+        jax.config.update("jax_compilation_cache_dir", str(cache.mkdir("programs")))  # for `core`'s own
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
@@ -71,9 +76,12 @@ def solver(request):
 
 
 @pytest.fixture
-def compilations():
-    """A list that grows by one whenever XLA compiles."""
-    events = []
+def compilations(monkeypatch):
+    """A list that grows by one whenever XLA compiles, or a stored program is loaded instead."""
+    events, load = [], executables.deserialize_and_load
+    monkeypatch.setattr(
+        executables, "deserialize_and_load", lambda *entry: events.append("load") or load(*entry)
+    )
 
     def listen(event, duration, **details):
         if event.endswith("backend_compile_duration"):

@@ -476,7 +476,7 @@ def test_the_program_keeps_a_cache_and_needs_no_extras(run, tmp_path, request):
     import polars as pl
 
     pl.read_csv("data.csv").write_parquet("data.parquet")
-    env = {name: value for name, value in os.environ.items() if "COMPILATION_CACHE" not in name}
+    env = {name: value for name, value in os.environ.items() if "_CACHE" not in name}
     env |= {
         "XDG_CACHE_HOME": str(tmp_path),
         "PYTHONPATH": str(request.config.rootpath),

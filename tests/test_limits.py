@@ -49,7 +49,7 @@ def test_absurd_simulations_are_refused():
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="counts Linux's memory maps")
 @pytest.mark.slow
 def test_old_programs_give_their_memory_maps_back(rng, monkeypatch):
-    monkeypatch.setattr(compilation, "_large_programs", lru_cache(1)(compilation.new_program))
+    monkeypatch.setattr(compilation, "_large_programs", lru_cache(1)(compilation.Program))
     maps = []
     for p in (37, 38, 39, 41):
         jl.lasso(*correlated(50, p, rng), 0.1)

@@ -1,5 +1,7 @@
 """The `jaxlasso` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -11,11 +13,11 @@ from jaxlasso.cli.output import note
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Without `argv` this is the whole program, and so may set the output's encoding."""
+    """Without `argv` this is the whole program, and so may change settings of the process."""
     parser = build_parser()
     arguments = parser.parse_args(argv)
-    if argv is None and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack the letters of a name
+    if argv is None:
+        take_over_process()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(str(message).removeprefix("jaxlasso: "))
@@ -28,3 +30,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.exit(130)
     except (MemoryError, OSError, TypeError, ValueError) as error:
         parser.exit(1, f"jaxlasso: {error}\n")
+
+
+def take_over_process() -> None:
+    # The imported modules hold no garbage. To search them for it, and again on exit, takes longer than a fit.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack the letters of a name

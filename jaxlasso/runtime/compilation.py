@@ -15,11 +15,12 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src.config import trace_context
+from jax._src.config import enable_compilation_cache, trace_context
 from jax._src.interpreters import partial_eval
 from jax.stages import Compiled, Lowered
 
-from jaxlasso.runtime import executables
+from jaxlasso.runtime import executables, store
+from jaxlasso.runtime.user_code import computation
 
 type Options = dict[str, Any]
 
@@ -74,30 +75,24 @@ class Program:
             return self.executable
 
     def _load_or_compile(self, arrays: tuple[Any, ...]) -> Compiled:
-        owner, devices, arguments = self.owner, devices_of(arrays), jax.tree.structure((arrays, {}))
-        name = executables.name_of((owner.function, owner.options, self.signature), devices)
-        if program := executables.load(name, devices, arguments):
+        owner, arguments = self.owner, jax.tree.structure((arrays, {}))
+        name = executables.name_of((owner.function, owner.options, self.signature))
+        if program := executables.load(name, arguments):
             return program
 
         if owner.large and next(_large_so_far) % MOST_LARGE == 0:
             forget_traces()
         lowered = owner.lower(*arrays, **dict(self.signature[0]))
         if is_users := name is None:  # a user's function is known by what it computes, with its constants
-            name = executables.name_of((lowered.as_text(), owner.options, self.signature[2]), devices)
-            if program := executables.load(name, devices, arguments, lowered.out_tree):
+            name = executables.name_of((computation(lowered), owner.options, self.signature[2]))
+            if program := executables.load(name, arguments, lowered.out_tree):
                 return program
-        program = compile_with(lowered, owner.options)
+        if name is None or store.chosen_folder() is None:
+            return compile_with(lowered, owner.options)
+        with enable_compilation_cache(False):  # what JAX reads from its own cache cannot be stored again
+            program = compile_with(lowered, owner.options)
         executables.save(name, program, with_structure=not is_users)
         return program
-
-
-def devices_of(arrays: Any) -> list[Any]:
-    """Where JAX runs a program on these arguments."""
-    for leaf in jax.tree.leaves(arrays):
-        if isinstance(leaf, jax.Array) and leaf.committed:
-            mesh = getattr(leaf.sharding, "mesh", None)
-            return list(leaf.devices() if mesh is None else mesh.devices.flat)
-    return list(jax.device_put(np.zeros(0)).devices())
 
 
 def compile_with(lowered: Lowered, options: Options) -> Compiled:

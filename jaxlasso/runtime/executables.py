@@ -20,10 +20,13 @@ from jax.stages import Compiled
 from jax.tree_util import PyTreeDef
 
 from jaxlasso.runtime import store
+from jaxlasso.runtime.devices import cpu_devices, current_runtime, on_host
 from jaxlasso.runtime.lapack import start_lapack
 
 # A name covers the source or the version of these, so it need only say where their functions stand.
 COVERED = {"jaxlasso", "jax", "jaxlib", "numpy", "builtins", "functools", "copyreg"}
+# What pickle and XLA raise, as for a callback to Python or a device without a topology.
+UNSTORABLE = pickle.PickleError, TypeError, ValueError, RuntimeError
 
 
 def hash_of_source() -> str:
@@ -61,38 +64,44 @@ def require_covered(module: str | None) -> None:
         raise pickle.PicklingError(f"The code in {module} may change between runs.")
 
 
-def name_of(recipe: Any, devices: list[Any]) -> str | None:
+def hardware() -> list[Any]:
+    """The devices that a program may run on. A topology holds the processor's features, or the card's."""
+    return [
+        (device, device.client.platform_version, xla_client.get_topology_for_devices([device]).fingerprint())
+        for device in (*current_runtime().devices, *jax.local_devices()[:1], *cpu_devices()[:1])
+    ]
+
+
+def name_of(recipe: Any) -> str | None:
     """For the program that `recipe` gives here and now. None if it holds a user's own code."""
-    surroundings = VERSIONS, jax.config.values, os.environ.get("XLA_FLAGS"), os.process_cpu_count()
+    settings = jax.config.values, os.environ.get("XLA_FLAGS"), os.process_cpu_count(), on_host()
     description = io.BytesIO()
     describer = Describer(description)
     describer.fast = True  # equal values then read alike, whether or not they are one object
-    try:
-        # The topology holds the processor's features, or the card's.
-        hardware = xla_client.get_topology_for_devices(devices).fingerprint()
-        describer.dump((recipe, surroundings, devices, devices[0].client.platform_version, hardware))
-    except pickle.PicklingError, TypeError, ValueError, RuntimeError:
-        return None
-    return hashlib.sha256(description.getvalue()).hexdigest()
+    with suppress(*UNSTORABLE):
+        describer.dump((recipe, VERSIONS, settings, hardware()))
+        return hashlib.sha256(description.getvalue()).hexdigest()
+    return None
 
 
-def save(name: str | None, program: Compiled, with_structure: bool) -> None:
+def save(name: str, program: Compiled, with_structure: bool) -> None:
     """`with_structure` stores that of the results too, for a caller who will not trace the function."""
-    if name is None or store.chosen_folder() is None:
-        return
-    with suppress(pickle.PicklingError, TypeError, ValueError, RuntimeError):  # as with a callback to Python
+    with suppress(*UNSTORABLE):
         code, _, results = serialize(program)
-        store.write(name, pickle.dumps((code, results if with_structure else None)))
+        executable: Any = program.runtime_executable()
+        places = [(device.platform, device.id) for device in executable.local_devices()]
+        store.write(name, pickle.dumps((code, places, results if with_structure else None)))
 
 
-def load(
-    name: str | None, devices: list[Any], arguments: PyTreeDef, results: PyTreeDef | None = None
-) -> Compiled | None:
+def load(name: str | None, arguments: PyTreeDef, results: PyTreeDef | None = None) -> Compiled | None:
     """`arguments` and `results` are their structures."""
     if name is None or not (entry := store.read(name)):
         return None
-    with suppress(pickle.UnpicklingError, ValueError, RuntimeError):
-        code, stored_results = pickle.loads(entry)
+    with suppress(*UNSTORABLE):
+        code, places, stored_results = pickle.loads(entry)
+        platform = places[0][0]
+        by_id = {device.id: device for device in jax.local_devices(backend=platform)}
         start_lapack()
-        return deserialize_and_load(code, arguments, results or stored_results, devices[0].client, devices)
+        devices = [by_id[number] for _, number in places]
+        return deserialize_and_load(code, arguments, results or stored_results, platform, devices)
     return None
