@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench import ours, report
 from bench.contenders import PEERS, installed
-from bench.measure import Effort, Timing, machine, measure_ours, measure_script, race
+from bench.measure import Effort, Timing, machine, measure_ours, race
 from bench.process import fork_with
 from bench.workloads import WORKLOADS, Workload, load
 
@@ -53,8 +53,6 @@ def measure(workload: Workload, peers: list[str], arguments: argparse.Namespace)
     results = {"auto": timing}
     if job.optimum is None:
         return results
-    if workload.kind == "process":
-        return {name: measure_script(name, job) for name in ["auto", *{"lars_path"} & set(peers)]}
     if "fista" in arguments.contenders and (workload.kind == "path" or arguments.fista_everywhere):
         results["fista"], _ = measure_ours("fista", job, OUR_EFFORT)
     return results | race(peers, job, Effort(arguments.limit))

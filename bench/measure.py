@@ -1,16 +1,10 @@
 """Tune and time the contenders, each in a process of its own."""
 
 import math
-import os
-import pickle
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench import ours
@@ -148,17 +142,3 @@ def in_full(name: str, job: Job, sampled: Timing, best: float, most_resamples: i
 
 def time_peer(name: str, job: Job, setting: Setting) -> Iterator[float]:
     yield typical(partial(PEERS[name].runner(), job, setting))
-
-
-def measure_script(name: str, job: Job, repeats: int = 3) -> Timing:
-    """The median time of a whole process, from its start to its end."""
-    environment, times = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}, []
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "job")
-        command = [sys.executable, "-m", "bench.script", name, file]
-        for _ in range(repeats):
-            file.write_bytes(pickle.dumps(job))
-            times.append(timed(partial(subprocess.run, command, check=True, env=environment))[1])
-        error = job.error(pickle.loads(file.read_bytes()))
-    seconds = statistics.median(times)
-    return Timing(seconds, error, seconds, unfinished="" if error <= ACCURATE else "not accurate")

@@ -37,7 +37,6 @@ GROUPS = [
     Group("Logistic paths", lambda w: w.kind == "family" and w.data in LOGISTIC, (1, 2)),
     Group("Other families", lambda w: w.kind == "family" and w.data not in LOGISTIC + SPARSE, (1, 2)),
     Group("Sparse data", lambda w: w.data in SPARSE, (1, 2)),
-    Group("A whole process", lambda w: w.kind == "process", (1,)),
 ]
 
 

@@ -31,7 +31,7 @@ FAMILIES = {
 
 class Workload(NamedTuple):
     data: str
-    kind: str = "path"  # or "bootstrap", "residual", "retuned", "cv", "loo", "family" or "process"
+    kind: str = "path"  # or "bootstrap", "residual", "retuned", "cv", "loo" or "family"
     resamples: int = 0
 
     @property
@@ -70,7 +70,6 @@ WORKLOADS = [
     *(Workload(data, "cv") for data in ["mid", "tall", "crime", "riboflavin"]),
     *(Workload(data, "loo") for data in ["prostate", "diabetes64"]),
     *(Workload(data, "family") for data in FAMILIES),
-    Workload("prostate", "process", 2000),
 ]
 
 
