@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The two workers may share a GPU, so neither takes its memory in advance.
 PYTEST := XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-slow check-gpu lint notebooks api bench
+.PHONY: demo test test-slow check-gpu lint notebooks api bench bench-scripts
 
 demo: $(VENV)/.has-base
 	$(BIN)/jaxlasso demo
@@ -36,6 +36,10 @@ api: $(VENV)/.has-dev
 # make bench ARGS="--data FOLDER"
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m bench $(ARGS)
+
+# make bench-scripts ARGS="--adelie-python PATH"
+bench-scripts: $(VENV)/.has-bench
+	$(BIN)/python -m bench.scripts $(ARGS)
 
 $(VENV)/.has-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)

@@ -66,7 +66,10 @@ def doors(
     def command() -> None:
         arguments = [sys.executable, "-m", "jaxlasso", "fit", file, "--response", "y", "--resamples", "100"]
         subprocess.run(
-            arguments, check=True, capture_output=True, env=os.environ | {"XDG_CACHE_HOME": str(folder)}
+            arguments,
+            check=True,
+            capture_output=True,
+            env=os.environ | {"JAXLASSO_CACHE": str(folder / "store")},
         )
 
     def round_trip() -> Any:

@@ -55,7 +55,7 @@ STRUCTURES = {f.__name__: f for f in (independent, autoregressive, equicorrelate
 def respond(rng: Generator, X: np.ndarray, nonzeros: int) -> np.ndarray:
     """Standard normal coefficients at random places, and noise a third of the signal."""
     signal = X[:, rng.choice(X.shape[1], nonzeros, replace=False)] @ rng.standard_normal(nonzeros)
-    return signal + signal.std() / 3 * rng.standard_normal(len(X))
+    return signal + signal.std() / 3 * rng.standard_normal(len(signal))
 
 
 def classes(y: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Whole scripts, timed from the start of their process to its end."""
