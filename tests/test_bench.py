@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import jax
@@ -20,6 +21,12 @@ from bench.job import ACCURATE, Job
 from bench.ledger import Ledger
 from bench.measure import Effort, Timing
 from bench.process import deadline, isolated
+from bench.scripts import launch, peers, problems
+from bench.scripts import report as scripts_report
+from bench.scripts.dataset import Dataset
+from bench.scripts.race import Result
+from bench.scripts.record import Record
+from bench.scripts.search import Search
 from bench.synthetic import STRUCTURES, Synthetic
 from bench.workloads import Workload
 from jaxlasso.runtime.compilation import bounded_jit
@@ -150,6 +157,45 @@ def test_unseen_shapes_span_their_range_within_the_cap(rng):
     assert (n * p).max() <= 1e7
     assert 30 <= n.min() < 35 and 150_000 < n.max() <= 200_000
     assert p.min() == 5 and 40_000 < p.max() <= 50_000
+
+
+@pytest.mark.parametrize("name", ["jaxlasso", *peers.NAMES])
+def test_each_script_is_judged_on_the_file_that_it_writes(name, tmp_path):
+    data = Dataset(judged(l1_ratio=0.4)._replace(folds=np.arange(len(y)) % 5), tmp_path / "data")
+    if name == "jaxlasso":
+        launch.whole_jaxlasso(["with_jaxlasso.py", *data.arguments({})], tmp_path / "store", 300)
+        assert data.judge() <= ACCURATE
+    elif (peer := peers.peers()[name]).version():
+        with closing(Search({name: peer}, 300)) as search:
+            found = search.climb(name, data, peer.ladders(data)[0], 300)
+        assert found.error <= ACCURATE and not found.unfinished
+    else:
+        pytest.skip(f"{name} is not installed")
+    assert np.fromfile(data.folder / "summary").shape == LAMBDAS.shape
+    assert data.judge() == math.inf  # an answer counts only once
+    np.zeros((len(LAMBDAS), 1 + X.shape[1])).tofile(data.answer)
+    assert ACCURATE < data.judge() < math.inf
+
+
+def test_other_data_differ_by_up_to_a_tenth_in_both_directions():
+    pairs = [problems.draw_pair("small", seed, vary=2) for seed in range(30)]
+    same, other = (np.array([pair[data].X.shape for pair in pairs]) for data in ("same", "other"))
+    assert (abs(other - same) <= 0.1 * same + 0.5).all() and len(np.unique(same[:, 0])) > 20
+    assert (other > same).any(axis=0).all() and (other < same).any(axis=0).all()
+    assert (problems.draw_pair("small", 0, vary=2)["other"].y == pairs[0]["other"].y).all()
+
+
+def test_scripts_are_held_to_the_fastest_accurate_peer(tmp_path):
+    def result(ours):
+        wrong = Timing(0.1, unfinished="not accurate")
+        timings = {"jaxlasso": Timing(ours), "glmnet": Timing(4), "adelie": wrong, "scikit-learn": Timing(9)}
+        return Result({"same": [9, 2], "other": [8, 2]}, ours + 1, 1, Timing(7), timings, timings)
+
+    Record("a laptop", {}, 0, {"a": result(0.8), "b": result(5)}, {}).save(tmp_path / "saved.json")
+    again, other, empty = scripts_report.summary(Record.read(tmp_path / "saved.json")).splitlines()[2:]
+    assert "least 0.80x (b), geometric mean 2.00x" in again and again.endswith("| no |")
+    assert other.endswith("| yes |")
+    assert "5.00 s more" in empty and empty.endswith("| no |")
 
 
 GPU_COMMAND_ALONE = """

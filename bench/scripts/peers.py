@@ -19,7 +19,6 @@ class Peer(NamedTuple):
     script: str  # in the folder `timed`
     library: str
     ladders: Callable[[Dataset], list[Ladder]]  # none, if it cannot do the problem
-    has_threads: bool = False  # as an option; NumPy's own use every core anyway
 
     @property
     def in_r(self) -> bool:
@@ -27,7 +26,7 @@ class Peer(NamedTuple):
 
     def on_all_cores(self, data: Dataset) -> Setting:
         """What to add to a setting so that it uses every core; empty if nothing would."""
-        option = "workers" if data.task != "path" else "threads" if self.has_threads else None
+        option = "workers" if data.task != "path" else None if self.in_r else "threads"
         return {option: CORES} if option and CORES > 1 else {}
 
     def version(self) -> str | None:
@@ -69,18 +68,18 @@ def descent_ladders(data: Dataset, loosest: int) -> list[Ladder]:
 
 
 def glmnet_ladders(data: Dataset) -> list[Ladder]:
-    return descent_ladders(data, 5 if data.family in ("poisson", "cox") else 6)
+    return descent_ladders(data, 6)
 
 
 def adelie_ladders(data: Dataset) -> list[Ladder]:
     if data.family == "multinomial":  # it has only the penalty that groups the classes
         return []
-    return descent_ladders(data, 4 if data.family in ("poisson", "cox") else 6)
+    return descent_ladders(data, 6 if data.family == "gaussian" else 5)
 
 
 def peers(adelie_python: str | None = None) -> dict[str, Peer]:
     return {
         "scikit-learn": Peer(sys.executable, "with_sklearn.py", "sklearn", sklearn_ladders),
         "glmnet": Peer("Rscript", "with_glmnet.R", "glmnet", glmnet_ladders),
-        "adelie": Peer(adelie_python or sys.executable, "with_adelie.py", "adelie", adelie_ladders, True),
+        "adelie": Peer(adelie_python or sys.executable, "with_adelie.py", "adelie", adelie_ladders),
     }

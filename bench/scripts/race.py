@@ -25,7 +25,7 @@ from bench.synthetic import Synthetic
 
 OURS = "jaxlasso"
 OUR_LIMIT = 300  # seconds
-REFERENCE_TOL = ACCURATE / 300  # sharp enough to judge by, and much quicker than 1e-11 with classes
+REFERENCE_TOL = ACCURATE / 300  # sharp enough to judge by
 CLOSE = 1.3  # a peer is run again only while its best run is within this factor of the leader's median
 
 type Timings = dict[str, Timing]  # by contender; `warm` is the median of its whole processes
@@ -48,7 +48,9 @@ def fit_twice(jobs: dict[str, AnyJob], options: Setting, store: Path) -> Iterato
     with deadline(OUR_LIMIT):
         yield [timed(partial(ours.solve, jobs["same"], **options))[1] for _ in range(2)]
         for job in jobs.values():
-            job = ours.with_reference(job, tol=REFERENCE_TOL, **options)
+            # With several classes, Newton's method is slow to get this far.
+            solver = "fista" if job.options.get("family") == "multinomial" else "auto"
+            job = ours.with_reference(job, solver, REFERENCE_TOL, **options)
             yield {"lambdas": job.lambdas, "optimum": job.optimum}
 
 

@@ -11,6 +11,7 @@ files = Exchange()
 tol, threads = float(files.given["tol"]), int(files.given.get("threads", 1))
 options = {"alpha": files.l1_ratio, "tol": tol, "n_threads": threads, "max_iters": 10**8}
 options |= {"early_exit": False, "progress_bar": False}
+reweighting = {"irls_tol": max(tol, 1e-7)}  # never tighter than its default, as Newton's method ends sharply
 
 
 def loss(y: np.ndarray) -> Any:
@@ -21,7 +22,8 @@ def loss(y: np.ndarray) -> Any:
 
 def naive(Z: Any, y: np.ndarray, lambdas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     matrix = Z if isinstance(Z, np.ndarray) else ad.matrix.sparse(Z, n_threads=threads)
-    state = ad.grpnet(matrix, loss(y), lmda_path=lambdas, intercept=files.family != "cox", **options)
+    intercept = files.family != "cox"
+    state = ad.grpnet(matrix, loss(y), lmda_path=lambdas, intercept=intercept, **reweighting, **options)
     return state.intercepts, state.betas.toarray()
 
 

@@ -5,6 +5,7 @@ from by_hand import run
 from exchange import Exchange
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, enet_path, lars_path, lars_path_gram
+from threadpoolctl import threadpool_limits
 
 files = Exchange()
 method, tol = files.given["method"], float(files.given.get("tol", 0))
@@ -35,16 +36,18 @@ def by_descent(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray) -> tuple[np.nd
 
 
 def by_newton(Z: np.ndarray, y: np.ndarray, lambdas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    estimator = PoissonRegressor if files.family == "poisson" else LogisticRegression
+    # LogisticRegression sums its loss over the rows.
+    estimator, scale = (PoissonRegressor, 1) if files.family == "poisson" else (LogisticRegression, len(y))
     model = estimator(l1_ratio=files.l1_ratio, solver=method, tol=tol, max_iter=1000, warm_start=True)
     intercepts, coefs = [], []
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for lam in lambdas:
-            model.set_params(alpha=lam).fit(Z, y)
+            model.set_params(alpha=lam * scale).fit(Z, y)
             intercepts.append(np.array(model.intercept_))
             coefs.append(np.array(model.coef_))
     return np.stack(intercepts, axis=-1), np.stack(coefs, axis=-2)
 
 
 solve = {"lars": by_lars, "enet": by_descent, "newton": by_newton}[method.split("-")[0]]
-run(files, solve, "C" if gram else "F")
+with threadpool_limits(int(files.given.get("threads", 1))):
+    run(files, solve, "C" if gram else "F")
