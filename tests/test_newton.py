@@ -105,3 +105,13 @@ def test_the_null_fit_serves_the_grid_and_the_path(monkeypatch):
     path = jl.lasso_path(*family_data("binomial"), family="binomial", penalty_factor=[0] + [1] * 7)
     assert walks == [1, 100]
     assert_array_equal(path.coef[0] != 0, [True] + [False] * 7)
+
+
+@pytest.mark.parametrize("classes", [4, 6])
+def test_many_classes_reach_a_tight_tolerance_without_a_fallback(classes, rng):
+    """With an even number, the optimum may shift a column's coefficients freely."""
+    X = rng.normal(size=(500, 20))
+    y = np.argmax(X[:, :classes] + rng.gumbel(size=(500, classes)), axis=1)
+    path = jl.lasso_path(X, y, family="multinomial", tol=1e-9)
+    assert path.converged.all() and set(path.solver) == {"newton"}
+    assert path.n_iter.mean() < 8

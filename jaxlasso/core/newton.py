@@ -22,6 +22,9 @@ from jaxlasso.core.survival import Cox
 
 MOST_STEPS = 100  # for one λ
 LEAST_DAMPING = 2**14  # epsilons of the Hessian's diagonal, for dependent columns
+# Adding one number to a column's coefficients in all classes changes no loss. With less damping than this,
+# rounding error sends the steps far off in those directions.
+CLASS_DAMPING = 2e-7
 PATIENCE = 3  # steps without progress, or of drifting although the certificate holds
 COSTLY, COSTLY_STEPS = 2**20, 6  # multiplications for a Hessian; steps at one λ before it is made anew
 FAIR_PART = 0.01  # of a step's largest change in a coefficient
@@ -172,7 +175,8 @@ def newton_path(
     fit = prepared(fit)
     null, L, eps = Null.of(fit), len(lambdas), jnp.finfo(coef.dtype).eps
     zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
-    fresh, least = Effort(zero, zero, zero, inf, no), jnp.array(LEAST_DAMPING * eps, coef.dtype)
+    fresh, has_classes = Effort(zero, zero, zero, inf, no), is_likelihood(fit) and coef.ndim > 1
+    least = jnp.array(max(LEAST_DAMPING * eps, CLASS_DAMPING * has_classes), coef.dtype)
     convex = getattr(penalty, "convex", True)
     rows = jnp.arange(L)
     trends = lagrange_weights(lambdas).astype(coef.dtype) * convex
