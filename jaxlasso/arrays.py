@@ -28,7 +28,7 @@ WORD_REMEDIES = {
 
 
 class Root(NamedTuple):
-    """A batch of designs `R` (B, r, p) and responses `z` (B, r) with the members' least-squares fits."""
+    """Least squares as `||z - R @ coef||² / 2`. A batch has a leading axis for the members."""
 
     R: Floats
     z: Floats

@@ -27,5 +27,9 @@ class Lazy[T]:
             self.value, self.compute = compute(), None
         return self.value
 
+    def saved_value(self) -> T | None:
+        """What a file or a pickle holds in its place."""
+        return self()
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"value": self(), "compute": None}
+        return {"value": self.saved_value(), "compute": None}

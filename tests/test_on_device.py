@@ -262,7 +262,7 @@ def test_a_device_without_float64_is_passed_over(monkeypatch):
 def test_a_device_makes_numpys_own_random_numbers(seed, members, size, x64):
     stream = np.random.default_rng(seed)
     stream.bit_generator.advance(members.start * size)
-    made = jax.jit(Stretches.uniforms)(Stretches.of(seed, members, size))
+    made = jax.jit(Stretches.uniforms)(Stretches.of(seed, members, Stretches.places_of(seed, size)))
     assert_array_equal(made, stream.random((len(members), size)))
 
 

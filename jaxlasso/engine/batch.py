@@ -19,11 +19,10 @@ from jaxlasso.engine.design.standardize import of_least_squares, standardize, wi
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
 from jaxlasso.engine.path.bound_form import solve_at
 from jaxlasso.engine.path.grid import automatic_grid
-from jaxlasso.engine.path.headroom import unpenalised_gain
 from jaxlasso.engine.path.knots import find_knots
-from jaxlasso.engine.path.least_squares import LeastSquaresSize
 from jaxlasso.engine.path.solve import Solved
 from jaxlasso.engine.path.two_stage import adapt
+from jaxlasso.engine.path.unpenalised import LeastSquaresSize, unpenalised_gain
 from jaxlasso.engine.study.schedule import each_chunk, each_member
 from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.targets import Targets, check_size, require_room_for_results
@@ -172,9 +171,8 @@ class Batch:
         """
         model, members, on_host = self.model, self.members, self.runtime.on_host
         with running_on(self.runtime):
-            matrix = (
-                self.matrix if members.own_rows is None else DenseMatrix.of(members.own_rows, self.runtime)
-            )
+            own_rows = members.own_rows
+            matrix = self.matrix if own_rows is None else DenseMatrix.of(own_rows, self.runtime)
             sums, chunks = self._fold_sums(), plan_chunks(model, settings, members.size)
 
         def prepare(chunk: range, width: int) -> Problems:
@@ -198,7 +196,7 @@ class Batch:
                 return members.draw(chunk[min(member, len(chunk) - 1) :][:1])
 
             with running_on(self.runtime):
-                problems = prepare(chunk, width).drawn_by(draw_again, members.own_rows)
+                problems = prepare(chunk, width).drawn_by(draw_again, own_rows)
                 return work(adapt(problems, width), width, chunk)
 
         return each_chunk(model, members.size, chunks, run)

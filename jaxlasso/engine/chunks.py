@@ -34,11 +34,8 @@ def chunks_on_host(model: Model, n_lambdas: int, members: int, runtime: Runtime)
     per_thread = math.ceil(members / lanes / available_threads())
     fitting = min(plan.HOST_CHUNK // each, plan.HOST_WIDTH)
     few = min(per_thread, plan.FEW_MEMBERS // 2) if per_thread <= fitting else 1
-    wanted = (
-        few
-        if members <= plan.FEW_MEMBERS
-        else max(1 << (per_thread - 1).bit_length(), plan.NARROWEST // lanes)
-    )
+    usual = max(1 << (per_thread - 1).bit_length(), plan.NARROWEST // lanes)
+    wanted = few if members <= plan.FEW_MEMBERS else usual
     width = wanted if wanted <= fitting else 1 << (max(fitting, 1).bit_length() - 1)
     return Chunks(width, plan.HOST_BUDGET // lanes // (width * each))
 

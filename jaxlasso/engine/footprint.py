@@ -14,7 +14,7 @@ MARGIN = 1.1  # for the small arrays that are not counted
 
 def member_bytes(model: Model, n_lambdas: int) -> int:
     """Roughly the memory that one member needs while it is solved."""
-    (n, p), C = model.X.shape, len(model.outputs or [None])
+    (n, p), C = model.X.shape, model.n_outputs
     solver, used = plan.usual_solvers(model.settings, p)[0], min(p, 2 * n)
     if is_sparse(model.X):
         hessians = 6 * min(p * C, n, plan.LARGEST_NEWTON) ** 2
@@ -29,18 +29,25 @@ def member_bytes(model: Model, n_lambdas: int) -> int:
     return 8 * (6 * n + 2 * n * used + matrices * used**2 + 2 * n_lambdas * p)
 
 
+def expected_shape(model: Model, width: int) -> plan.Shape:
+    """The `shape` that a chunk's dense design will have. The chunks are planned before there is one."""
+    (n, p), settings = model.X.shape, model.settings
+    if not settings.family.is_least_squares:
+        return plan.Shape(width, n, p + 1, model.n_outputs, False, False)
+    together = model.n_outputs if settings.grouped else 1
+    return plan.Shape(width, 0 if plan.prefers_gram(model) else n, p, together, False, True)
+
+
 def first_round(model: Model, n_lambdas: int, width: int) -> tuple[plan.Solver, int]:
     """The solver that a chunk of dense members starts with, and the size of its working set."""
-    (n, p), C, settings = model.X.shape, len(model.outputs or [None]), model.settings
-    squares = settings.family.is_least_squares
-    shape = plan.Shape(width, 0 if plan.prefers_gram(model) else n, p + (not squares), C, False, squares)
+    settings, shape = model.settings, expected_shape(model, width)
     solver, *_ = plan.choose_solvers(model, settings, shape, suits_head_start=not settings.natural_units)
     return solver, solver.first_set(shape, n_lambdas)
 
 
 def device_bytes(model: Model, n_lambdas: int, width: int) -> int:
     """What a chunk needs on an accelerator besides X: the most that any of its stages does."""
-    (n, p), C = model.X.shape, len(model.outputs or [None])
+    (n, p), C = model.X.shape, model.n_outputs
     solver, size = first_round(model, n_lambdas, width)
     each_column = 8 * width * n_lambdas * C  # of the coefficients
     solving = solving_bytes(model, n_lambdas, width, solver, size) + each_column * size
@@ -59,7 +66,7 @@ def summing_bytes(model: Model, width: int) -> int:
 
 
 def solving_bytes(model: Model, n_lambdas: int, width: int, solver: plan.Solver, size: int) -> int:
-    (n, p), C = model.X.shape, len(model.outputs or [None])
+    (n, p), C = model.X.shape, model.n_outputs
     if model.settings.piecewise_linear and not solver.takes_newton_steps:
         side_by_side = 1 if solver.follows_path else solver.block_size(n_lambdas, size, p)
         matrices = EXACT_MATRICES * side_by_side if solver.is_exact else OTHER_MATRICES

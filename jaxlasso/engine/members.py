@@ -1,7 +1,6 @@
 """The members of a batch, such as folds and resamples."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from jaxlasso.engine import plan
 from jaxlasso.engine.design.explicit import GramDesign
 from jaxlasso.engine.design.fold_sums import FoldSums
 from jaxlasso.engine.design.problems import Draw, Problems
+from jaxlasso.engine.design.scaling import Statistics
 from jaxlasso.engine.design.sums import Sample, sums_of
 from jaxlasso.runtime.portable import portable
 
@@ -41,7 +41,7 @@ def leave_out(whole: Problems, X: Any, rows: Ints, weights: Floats) -> Problems 
         return None
     if model.outputs or model.settings.natural_units or is_sparse(model.X):
         return None
-    design = whole.design.restrict(None, gram=True)
+    design = whole.design.gram()
     weights = weights / model.weights.sum()
     rest = 1 - weights.sum(axis=1, keepdims=True)
     if rest.min() < plan.LEAST_LEFT or design.yy[0] == 0:
@@ -63,18 +63,11 @@ def leave_out(whole: Problems, X: Any, rows: Ints, weights: Floats) -> Problems 
         return None
 
     sd, y_sd = np.sqrt(variance), np.sqrt(yy)
-    return replace(
-        whole,
-        design=GramDesign(xx, xy / (sd * y_sd), np.ones(len(rows))),
-        x_mean=whole.x_mean + x_shift * whole.x_length,
-        y_mean=whole.y_mean + y_shift[:, 0] * whole.y_length,
-        y_length=whole.y_length * y_sd[:, 0],
-        unit=whole.unit * y_sd / sd,
-        scale=whole.scale * (sd if model.settings.standardize else np.ones_like(sd)),
-        empty=whole.empty.repeat(len(rows), axis=0),
-        lost_outcome=np.zeros(len(rows), bool),
-        adaptation=1.0,
-    )
+    rest_design = GramDesign(xx, xy / (sd * y_sd), np.ones(len(rows)))
+    length, empty = whole.x_length * sd, whole.empty.repeat(len(rows), axis=0)
+    x = Statistics(whole.x_mean + x_shift * whole.x_length, whole.scale * sd, length, empty)
+    y_mean = whole.y_mean + y_shift[:, 0] * whole.y_length
+    return Problems.of(model, rest_design, x, y_mean, whole.y_length * y_sd[:, 0])
 
 
 @portable

@@ -40,4 +40,4 @@ class Effects(NamedTuple):
 
 def with_intercept(model: Model, basis: Floats) -> Floats:
     """An orthonormal `basis` of centred and weighted columns, after the intercept's direction if any."""
-    return np.c_[np.sqrt(model.weights / model.weights.sum()), basis] if model.has_intercept else basis
+    return np.c_[np.sqrt(model.shares), basis] if model.has_intercept else basis

@@ -59,6 +59,15 @@ class Model:
         return self.settings.fit_intercept and not self.settings.family.is_survival
 
     @property
+    def n_outputs(self) -> int:
+        return len(self.outputs) if self.outputs else 1
+
+    @property
+    def shares(self) -> Floats:
+        """The weights, scaled to sum to one."""
+        return self.weights / self.weights.sum()
+
+    @property
     def origin(self) -> Floats:
         """(p,): the point nearest to zero within the bounds."""
         return np.zeros(self.X.shape[1]) if self.bounds is None else np.clip(0, *self.bounds)
@@ -216,12 +225,9 @@ def check_labels(X: Any, given: Mapping[str, Any]) -> None:
     by_column = [("penalty_factor", given.get("penalty_factor")), *(("bounds", bound) for bound in bounds)]
     for name, value, labels in by_row + [(*pair, X.columns) for pair in by_column]:
         index = getattr(value, "index", None)
-        if (
-            index is not None
-            and not callable(index)
-            and not labels.equals(index)
-            and set(index) == set(labels)
-        ):
+        if index is None or callable(index):
+            continue
+        if not labels.equals(index) and set(index) == set(labels):
             raise ValueError(f"{name} has the labels of X in another order. Put it in X's order, with .loc.")
 
 

@@ -71,7 +71,7 @@ def check_size(model: Model, n_resamples: int, n_lambdas: int) -> None:
 
 def require_room_for_results(model: Model, members: int, n_lambdas: int) -> None:
     """The path is dense. A member's coefficients are not, but each of its fits has its evidence."""
-    terms = model.X.shape[1] * len(model.outputs or [None])
+    terms = model.X.shape[1] * model.n_outputs
     require_room(
         n_lambdas * (16 * terms + 32 * members),
         f"A path of {n_lambdas} penalties × {terms} coefficients"

@@ -160,7 +160,7 @@ def ridge_path(
 
     # What the fit leaves of y and of each row's leverage, summed so that nothing cancels near λ = 0.
     left, rest = smoother.left, shares * lambdas[:, None] * smoother.softness
-    outside = 1 - intercept * model.weights / model.weights.sum() - (left**2).sum(axis=1)
+    outside = 1 - intercept * model.shares - (left**2).sum(axis=1)
     spanned = outside < 1e-11
     residual = np.where(spanned, 0, batch.y - left @ smoother.scores) + rest * smoother.scores @ left.T
     unexplained = np.where(spanned, 0, outside) + rest @ left.T**2

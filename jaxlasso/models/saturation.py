@@ -34,6 +34,6 @@ def unsaturated(model: Model, path: Path) -> int:
     crowded = np.flatnonzero(path.df[:size] >= CROWDED * model.y[:, 1].sum())
     if not len(crowded):
         return size
-    eta, shares = times(model.X, path.coef[crowded].T), model.weights / model.weights.sum()
+    eta, shares = times(model.X, path.coef[crowded].T), model.shares
     saturated = crowded[shares @ (eta - shares @ eta) ** 2 > WIDE_SPREAD**2]
     return int(saturated.min(initial=size)) or size

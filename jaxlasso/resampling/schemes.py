@@ -1,6 +1,7 @@
 """The resampling methods. Each gives the rows new counts, or gives them a new response."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, get_args
 
 import jax
@@ -10,8 +11,9 @@ from jaxlasso.arrays import Floats, Ints
 from jaxlasso.engine import Draw, Members
 from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.options import check_choice, check_count
+from jaxlasso.lazy import Lazy
 from jaxlasso.resampling.pilot import Pilot
-from jaxlasso.resampling.stream import Stretches, uniforms
+from jaxlasso.resampling.stream import Jumps, Stretches, uniforms
 from jaxlasso.resampling.units import Units, check_units
 from jaxlasso.runtime.portable import portable
 from jaxlasso.slabs import slabs
@@ -62,7 +64,8 @@ class Scheme:
 
     def members(self, pilot: Pilot | None = None) -> Members:
         is_plain = self.method == "pairs" and self.indices is None and self.units.noun != "block"
-        on_device = self.counts_on_device if is_plain else None
+        places = Lazy(partial(Stretches.places_of, self.seed, self.units.size))
+        on_device = partial(self.counts_on_device, places) if is_plain else None
         return Members(self.size, lambda chunk: self.draw(chunk, pilot), counts_on_device=on_device)
 
     def draw(self, chunk: range, pilot: Pilot | None = None) -> Draw:
@@ -80,11 +83,11 @@ class Scheme:
             counts[part] = self._counts(chunk[part])
         return counts
 
-    def counts_on_device(self, chunk: range, order: Ints | slice) -> Any:
+    def counts_on_device(self, places: Lazy[Jumps], chunk: range, order: Ints | slice) -> Any:
         """`counts(chunk)[order]` of pairs resamples, made on the device."""
-        starts, places = Stretches.of(self.seed, chunk, self.units.size)
+        starts, jumps = Stretches.of(self.seed, chunk, places())
         units = self.units._replace(noun=None)  # type: ignore[arg-type]  # a program takes no string
-        return _pairs_counts(Stretches(starts.take(order), places), units)
+        return _pairs_counts(Stretches(starts.take(order), jumps), units)
 
     def _counts(self, chunk: range) -> Floats | Ints:
         units = self.units
@@ -147,11 +150,8 @@ def check_scheme(
     scheme = replace(scheme, with_replacement=bool(with_replacement), keeps_samples=bool(keep_samples))
     if method != "subsample" and (subsample_size is not None or with_replacement is not None):
         raise ValueError(f'subsample_size and replace are for method="subsample", not for {method!r}.')
-    if (
-        method in ("residual", "thresholded")
-        and units.noun == "cluster"
-        and np.ptp(np.bincount(units.of_row))
-    ):
+    exchanges_clusters = method in ("residual", "thresholded") and units.noun == "cluster"
+    if exchanges_clusters and np.ptp(np.bincount(units.of_row)):
         raise ValueError(
             'The clusters differ in size, so they cannot exchange residuals. Use method="wild" or "pairs".'
         )
@@ -183,12 +183,8 @@ def check_indices(model: Model, scheme: Scheme, given: Any) -> Ints:
         indices = np.asarray(given)
     except ValueError as error:
         raise ValueError("The rows of indices differ in length. Give each resample as many rows.") from error
-    if (
-        indices.ndim != 2
-        or len(indices) < 2
-        or not indices.size
-        or (scheme.keeps_design and indices[0].size != n)
-    ):
+    is_table = indices.ndim == 2 and len(indices) >= 2 and indices.size > 0
+    if not is_table or (scheme.keeps_design and indices.shape[1] != n):
         raise ValueError(
             f"indices has shape {indices.shape}, but needs shape (B, {n}): "
             "a row of row numbers for each of at least 2 resamples."

@@ -82,11 +82,16 @@ class Stretches(NamedTuple):
     starts: Wide  # (B, 1): the state before each member's first number
     places: Jumps  # (size,): from there to each of its numbers
 
+    @staticmethod
+    def places_of(seed: int, size: int) -> Jumps:
+        """All members of a study share them."""
+        increment = np.random.PCG64(seed).state["state"]["inc"]
+        return Jumps(Wide.of(MULTIPLIER), Wide.of(increment)).multiples(size)
+
     @classmethod
-    def of(cls, seed: int, members: range, size: int) -> Stretches:
-        state = np.random.PCG64(seed).advance(members.start * size).state["state"]
-        step = Jumps(Wide.of(MULTIPLIER), Wide.of(state["inc"]))
-        first, places = Wide.of(state["state"]), step.multiples(size)
+    def of(cls, seed: int, members: range, places: Jumps) -> Stretches:
+        stream = np.random.PCG64(seed).advance(members.start * len(places.factor.low))
+        first = Wide.of(stream.state["state"]["state"])
         later = places.take([-1]).multiples(len(members) - 1).apply(first)
         return cls(first.followed_by(later).take(np.s_[:, None]), places)
 

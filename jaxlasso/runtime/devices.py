@@ -122,17 +122,14 @@ def on_host() -> bool:
 def running_on(where: Runtime | Literal["cpu"]) -> Iterator[None]:
     """Float64 on these devices, whatever the caller has set; for this thread only, and undone on exit."""
     runtime = host() if where == "cpu" else where
-    token = _runtime.set(runtime)
-    try:
-        with (
-            no_jax_after_fork(),
-            jax.enable_x64(True),
-            jax.set_mesh(None) if len(runtime.devices) > 1 else nullcontext(),
-            jax.default_device(runtime.devices[0]),
-            jax.default_matmul_precision("default" if runtime.devices[0].platform == "cpu" else "highest"),
-            jax.numpy_rank_promotion("allow"),
-            jax.numpy_dtype_promotion("standard"),
-        ):
-            yield
-    finally:
-        _runtime.reset(token)
+    with (
+        _runtime.set(runtime),
+        no_jax_after_fork(),
+        jax.enable_x64(True),
+        jax.set_mesh(None) if len(runtime.devices) > 1 else nullcontext(),
+        jax.default_device(runtime.devices[0]),
+        jax.default_matmul_precision("default" if runtime.devices[0].platform == "cpu" else "highest"),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
+        yield

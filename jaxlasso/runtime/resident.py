@@ -43,9 +43,8 @@ def can_stay(X: Any) -> bool:
     if not is_on_device(X) or isinstance(X, jax.core.Tracer):
         return False
     devices, is_plain = X.devices(), isinstance(X.dtype, np.dtype) and X.dtype.kind in "biuf"
-    return (
-        is_plain and X.ndim == 2 and X.size > SLAB and len(devices) == 1 and not Runtime.of(*devices).on_host
-    )
+    on_one_accelerator = len(devices) == 1 and not Runtime.of(*devices).on_host
+    return is_plain and X.ndim == 2 and X.size > SLAB and on_one_accelerator
 
 
 def fetched(X: Any) -> Any:

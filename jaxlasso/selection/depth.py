@@ -80,7 +80,7 @@ def unpenalised_fit_is_better(batch: Batch, fit: Fit) -> bool | None:
     between columns in very different units, or before the difference of two nearly equal columns.
     """
     model, usable = batch.model, int((~batch.empty).sum())
-    n, outputs = len(model.y), len(model.outputs or [None])
+    n, outputs = len(model.y), model.n_outputs
     if model.bounds is not None or not 0 < usable < n - SPARE:
         return None
     if (found := batch.unpenalised_gain(fit.coef, fit.intercept)) is None:

@@ -54,6 +54,10 @@ class Design(ABC):
         (B, *outputs, p), is_least_squares = self.xy.shape, isinstance(self.loss, Squared | None)
         return plan.Shape(B, self.n_rows, p, math.prod(outputs), self.is_sparse, is_least_squares)
 
+    def gram(self, columns: Ints | None = None) -> Gram:
+        """For least squares, the moments of some columns (B, m) of each member, or of all."""
+        return self.restrict(columns, gram=True)
+
     def rows(self) -> tuple[Floats, Floats] | None:
         """The weighted columns (B, n, p) and responses (B, n), if it holds them."""
         return None

@@ -24,14 +24,12 @@ MOST_CANCELLED = 1e6  # the terms of a squared error over their sum; it then has
 def is_partition(model: Model, tests: Sequence[Ints], repeats: int) -> bool:
     """Whether each repeat tests every row once, and `FoldSums` is worth its while."""
     (n, p), K = model.X.shape, len(tests) // repeats
-    width = p + 1 + model.y.size // n
+    width = p + 1 + model.n_outputs
     is_worth_it = n * p >= K * plan.LEAST_FOLD and len(tests) * width**2 <= plan.FOLD_SUMS
     if is_sparse(model.X) or not (plan.prefers_gram(model) and is_worth_it) or K < 2 or len(tests) % repeats:
         return False
-    times_tested = (
-        np.bincount(np.concatenate(tests[k : k + K]), minlength=n) for k in range(0, len(tests), K)
-    )
-    return all((counts == 1).all() for counts in times_tested)
+    each_repeat = (np.concatenate(tests[k : k + K]) for k in range(0, len(tests), K))
+    return all((np.bincount(rows, minlength=n) == 1).all() for rows in each_repeat)
 
 
 class FoldSums(NamedTuple):
@@ -55,7 +53,7 @@ class FoldSums(NamedTuple):
     def of(cls, model: Model, tests: Sequence[Ints], repeats: int) -> FoldSums:
         (n, p), X, origin = model.X.shape, model.X, model.origin
         y = model.y.reshape(n, -1) - (times(X, origin)[:, None] if origin.any() else 0)
-        centre, weights = np.r_[guess_centre(X), 0, guess_centre(y)], model.weights / model.weights.sum()
+        centre, weights = np.r_[guess_centre(X), 0, guess_centre(y)], model.shares
         y -= centre[p + 1 :]
 
         def work(piece: tuple[int, Ints]) -> tuple[Floats, Floats, Floats]:
@@ -89,9 +87,7 @@ class FoldSums(NamedTuple):
         model, centre, p = self.model, self.centre[None], self.model.X.shape[1]
         shares = included / (included @ self.products[:, p, p])[:, None]
         with one_blas_thread():
-            sums = (shares @ self.products.reshape(len(self.products), -1)).reshape(
-                -1, *self.products.shape[1:]
-            )
+            sums = np.tensordot(shares, self.products, axes=1)
         squares, error = sums.diagonal(axis1=1, axis2=2), sums[:, p]
         if not well_centred(squares, error * (np.arange(error.shape[1]) != p)):
             return None
@@ -100,13 +96,9 @@ class FoldSums(NamedTuple):
         y = Statistics.about(np, centre[ys], error[ys], squares[ys], scaling)
         kept, factor = (1 - scaling.intercept) * y.mean, ~y.empty / y.length
         xy = (sums[:, p + 1 :, :p] + (kept - error[ys]) * error[:, None, :p]) * factor
-        xx, xy, x = scale_moments(
-            sums[:, :p, :p].copy(),
-            np.concatenate([error[:, None, :p], xy], axis=1),
-            centre[:, :p],
-            (kept * factor)[..., 0],
-            Scaling.of_columns(model),
-        )
+        xx, sides = sums[:, :p, :p].copy(), np.concatenate([error[:, None, :p], xy], axis=1)
+        y_mean = (kept * factor)[..., 0]
+        xx, xy, x = scale_moments(xx, sides, centre[:, :p], y_mean, Scaling.of_columns(model))
         return GramDesign(xx, xy, ((y.sd**2 + kept**2) * factor**2)[..., 0]), x, y
 
     def squared_errors(self, estimates: Any, chunk: range) -> tuple[Floats, Floats] | None:

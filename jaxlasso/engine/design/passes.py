@@ -9,15 +9,13 @@ from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.design.explicit import ExplicitDesign, GramDesign, product
 from jaxlasso.engine.design.problems import Problems
-from jaxlasso.engine.design.scaling import Scaling, Statistics, statistics
+from jaxlasso.engine.design.scaling import Scaling, Statistics
 from jaxlasso.engine.design.sums import (
     Sample,
     Sums,
-    column_means,
     guess_centre,
     in_host_memory,
-    slab_of,
-    slab_rows,
+    row_sums,
     sums_of,
     tabulated_sums,
     well_centred,
@@ -45,7 +43,7 @@ def dense_least_squares(
         sums = checked(model, (tabulated_sums if tabulate else sums_of)(X, own, sample), sample)
         if well_centred(sums.xx.diagonal(axis1=1, axis2=2), sums.sides[:, 0]):
             return as_moments(sums, own, sample, scaling)
-    y, sample = present(y, rows, weights, column_means(X, rows, weights))
+    y, sample = present(y, rows, weights, row_sums(X, rows, weights))
     if moments:
         return as_moments(checked(model, sums_of(X, y, sample), sample), y, sample, scaling)
     return as_columns(X, y, sample, scaling)
@@ -60,15 +58,6 @@ def present(y: Floats, rows: Any, weights: Floats, centre: Any) -> tuple[Floats,
     cells = at + members * absent.shape[1]
     y = y.swapaxes(0, 1).reshape(y.shape[1], -1).take(cells, axis=1).swapaxes(0, 1)
     return y, Sample(at if rows is None else rows.take(cells), weights.take(cells), centre)
-
-
-def centred(X: Any, sample: Sample) -> Any:
-    """Each member's rows less its centre, as a new (B, r, p) array."""
-    if sample.rows is None:
-        return pick(X, slice(None)) - sample.centre[:, None]
-    Z = pick(X, sample.rows).astype(float, copy=False)
-    Z -= sample.centre[:, None]
-    return Z
 
 
 def as_moments(sums: Sums, y: Floats, sample: Sample, scaling: Scaling) -> tuple[GramDesign, Statistics]:
@@ -97,11 +86,7 @@ def response_products(whole: Problems, X: Any, y: Floats) -> Floats:
 
     Both are as in `ExplicitDesign`: they have the roots of the weights folded in, and y is centred if X is.
     """
-    weights, n = whole.model.weights, y.shape[1]
-    weighted, step, products = y * np.sqrt(weights / weights.sum()), slab_rows(X, 1, n), 0
-    for start in range(0, n, step):
-        part = slice(start, start + step)
-        products += _centred_product(weighted[:, part], slab_of(X, None, part), whole.x_mean)
+    products = row_sums(X, None, y * np.sqrt(whole.model.shares), whole.x_mean)
     return np.asarray(products) * (~whole.empty / whole.x_length)
 
 
@@ -115,11 +100,6 @@ def as_columns(X: Any, y: Floats, sample: Sample, scaling: Scaling) -> tuple[Exp
 def _response_moments(xp: Any, weights: Any, y: Any) -> tuple[Any, Any]:
     weighted = weights[:, None] * y
     return weighted.sum(axis=2), (weighted * y).sum(axis=2)
-
-
-@portable
-def _centred_product(xp: Any, y: Any, slab: Any, centre: Any) -> Any:
-    return y @ (slab - centre)
 
 
 @portable
@@ -139,10 +119,14 @@ def scale_moments(
 
 @portable
 def _weighted_columns(xp: Any, X: Any, sample: Sample, scaling: Scaling) -> tuple[Any, Statistics]:
-    Z = centred(X, sample)
+    if sample.rows is None:
+        Z = pick(X, slice(None)) - sample.centre[:, None]
+    else:
+        Z = pick(X, sample.rows).astype(float, copy=False)
+        Z -= sample.centre[:, None]
     error = (sample.weights[:, None] @ Z)[:, 0]
-    variance = xp.einsum("br,brp,brp->bp", sample.weights, Z, Z) - error**2
-    x = statistics(xp, sample.centre + error, variance, scaling)
+    squares = xp.einsum("br,brp,brp->bp", sample.weights, Z, Z)
+    x = Statistics.about(xp, sample.centre, error, squares, scaling)
     Z += ((1 - scaling.intercept) * x.mean - error)[:, None]
     Z *= (~x.empty / x.length)[:, None]
     Z *= xp.sqrt(sample.weights)[:, :, None]

@@ -9,6 +9,7 @@ import numpy as np
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.core import ElasticNet
 from jaxlasso.engine.design.base import Design
+from jaxlasso.engine.design.scaling import Scaling, Statistics
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.portable import by_member
 
@@ -80,9 +81,23 @@ class Problems:
     apart: tuple[Problems, ...] = ()  # one for each response that is fitted on its own; this is the first
     likely: Bools | None = None  # (B, P): columns that an earlier solve used, for the first working set
     source: Source = Source()  # noqa: RUF009
-    null_fits: list[Any] = dataclasses.field(
-        default_factory=list, init=False
-    )  # kept from the grid for the path
+    null_fits: list[Any] = dataclasses.field(default_factory=list, init=False)  # the grid's, for the path
+
+    @classmethod
+    def of(cls, model: Model, design: Design, x: Statistics, y_mean: Floats, y_length: Floats) -> Problems:
+        x = Statistics(*map(np.asarray, x))
+        return cls(
+            model=model,
+            design=design,
+            x_mean=Scaling.of_columns(model).intercept * x.mean,
+            y_mean=y_mean,
+            y_length=y_length,
+            unit=y_length[:, None] / x.length,
+            origin=model.origin,
+            scale=x.sd if model.settings.standardize else np.ones_like(x.sd),
+            empty=x.empty,
+            lost_outcome=np.zeros(len(y_length), bool),
+        )
 
     @property
     def x_length(self) -> Floats:
@@ -93,16 +108,15 @@ class Problems:
         return np.abs(gradients).max(axis=1) / max(np.abs(self.design.xy).max(), 1e-8)
 
     def drawn_by(self, draw: Callable[[int], Draw], matrix: Floats | None) -> Problems:
-        source, apart = self.source._replace(draw=draw, matrix=matrix), self.apart
-        return dataclasses.replace(
-            self, source=source, apart=tuple(one.drawn_by(draw, matrix) for one in apart)
-        )
+        source = self.source._replace(draw=draw, matrix=matrix)
+        apart = tuple(one.drawn_by(draw, matrix) for one in self.apart)
+        return dataclasses.replace(self, source=source, apart=apart)
 
     def with_intercept(self, field: Any, value: float) -> Any:
         """A field (B, p) with a value for each of the design's columns."""
-        return (
-            field if self.model.settings.family.is_least_squares else np.c_[field, np.full(len(field), value)]
-        )
+        if self.model.settings.family.is_least_squares:
+            return field
+        return np.c_[field, np.full(len(field), value)]
 
     def user_units(self, columns: Ints) -> UserUnits:
         x_mean = self.x_mean[:, columns] * self.model.has_intercept

@@ -23,11 +23,8 @@ class Scaling(NamedTuple):
     def of_columns(cls, model: Model) -> Scaling:
         settings = model.settings
         natural, centred = settings.natural_units, settings.fit_intercept or settings.family.is_survival
-        return cls(
-            float(centred),
-            float(natural and settings.standardize),
-            float(natural and not settings.standardize),
-        )
+        to_sd, to_one = natural and settings.standardize, natural and not settings.standardize
+        return cls(float(centred), float(to_sd), float(to_one))
 
     @classmethod
     def of_responses(cls, model: Model) -> Scaling:
@@ -52,20 +49,14 @@ def statistics(xp: Any, mean: Any, variance: Any, scaling: Scaling) -> Statistic
     variance = xp.where(variance > (CONSTANT * mean) ** 2, variance, 0)
     length, sd = xp.sqrt(variance + (1 - scaling.intercept) * mean**2), xp.sqrt(variance)
     empty = length == 0
-    return Statistics(
-        mean,
-        sd,
-        xp.where(empty | (scaling.to_one > 0), 1, xp.where(scaling.to_sd * sd > 0, sd, length)),
-        empty,
-    )
+    divisor = xp.where(scaling.to_sd * sd > 0, sd, length)
+    return Statistics(mean, sd, xp.where(empty | (scaling.to_one > 0), 1, divisor), empty)
 
 
-def scale_response(
-    model: Model, y: Floats | None, weights: Floats, origin: Floats
-) -> tuple[Floats, Statistics]:
-    """Each member's responses (B, C, n), less the fit at `origin`, centred and scaled."""
+def scale_response(model: Model, y: Floats | None, weights: Floats) -> tuple[Floats, Statistics]:
+    """Each member's responses (B, C, n), less the fit at the model's origin, centred and scaled."""
     y = model.y.T.reshape(1, -1, len(model.y)) if y is None else y[:, None]
-    y = y - times(model.X, origin) if origin.any() else y
+    y = y - times(model.X, model.origin) if model.origin.any() else y
     y, found = _scaled(weights, y, scaling=Scaling.of_responses(model))
     return y, to_host(found)
 

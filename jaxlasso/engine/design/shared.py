@@ -81,21 +81,18 @@ class SharedDesign(Design):
         eta = times_each(coef, self.take(xp, columns).mT)
         if not isinstance(self.loss, Squared):
             return self.products(xp, xp.asarray(residuals(self.loss, eta)), plan.TOO_FAR)
-        return self.products(
-            xp, by_member(self.loss.weights, eta) * (self.loss.y[:, None] - eta), plan.TOO_FAR
-        )
+        weighted = by_member(self.loss.weights, eta) * (self.loss.y[:, None] - eta)
+        return self.products(xp, weighted, plan.TOO_FAR)
 
     def products(self, xp: Any, by_row: Any, far: float = plan.FAR) -> Any:
         """Each member's columns times its vectors (B, ..., n); in one product unless X is `far` off."""
         flat = by_row.reshape(len(by_row), -1, by_row.shape[-1])
         total = flat.sum(axis=2, keepdims=True)
         flat = flat - total * self.loss.weights[:, None]  # centring these is as good as centring the columns
-        matrix = self.matrix
-        sums = (
-            times_each(flat, matrix.X[None])
-            if matrix.offset <= far
-            else matrix.products(xp, flat, self.centre)
-        )
+        if self.matrix.offset <= far:
+            sums = times_each(flat, self.matrix.X[None])
+        else:
+            sums = self.matrix.products(xp, flat, self.centre)
         if self.kept is not None:
             sums += total * self.kept[:, None]
         sums *= self.factor[:, None]
@@ -195,9 +192,6 @@ def _shifted(xp: Any, design: SharedDesign) -> Shifted:
     X = xp.concatenate([(design.matrix.X - design.centre) * common, xp.ones((design.n_rows, 1))], axis=1)
     shift = design.shift if design.kept is None else design.shift - design.kept
     factor = design.factor / xp.where(common > 0, common, 1)
-    return Shifted(
-        X[None],
-        xp.concatenate([shift * common, 0 * ones], axis=1),
-        xp.concatenate([factor, design.intercept * ones], axis=1),
-        design.loss,
-    )
+    shift = xp.concatenate([shift * common, 0 * ones], axis=1)
+    factor = xp.concatenate([factor, design.intercept * ones], axis=1)
+    return Shifted(X[None], shift, factor, design.loss)

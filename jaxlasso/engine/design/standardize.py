@@ -15,9 +15,10 @@ from jaxlasso.arrays import Floats, is_sparse
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design, residuals
 from jaxlasso.engine.design.explicit import GramDesign
+from jaxlasso.engine.design.matrix import DenseMatrix
 from jaxlasso.engine.design.passes import dense_least_squares, response_products
 from jaxlasso.engine.design.problems import Draw, Problems, Source
-from jaxlasso.engine.design.scaling import Scaling, Statistics, scale_response
+from jaxlasso.engine.design.scaling import Statistics, scale_response
 from jaxlasso.engine.design.shared import shared_design
 from jaxlasso.engine.design.sparse import sparse_design
 from jaxlasso.inputs.model import Model
@@ -33,15 +34,14 @@ def standardize(model: Model, matrix: Any, draw: Draw, chosen: plan.Plan) -> Pro
         return of_likelihood(model, matrix, counts)
 
     weights = _shares(counts, model.weights)
-    y, responses = scale_response(model, draw.y, weights, model.origin)
+    y, responses = scale_response(model, draw.y, weights)
     in_one_piece = not is_sparse(model.X) and current_runtime().split == "members"
     if in_one_piece and (chosen.uses_gram or chosen.keeps_rows or draw.rows is not None):
         design, x = dense_least_squares(model, matrix.padded, y, weights, draw.rows, chosen.uses_gram)
     else:
         design, x = implicit_design(model, matrix, core.Squared(y, weights), y * weights[:, None])  # type: ignore[arg-type]
         if chosen.uses_gram:
-            xx = design.restrict(None, gram=True).xx
-            design = GramDesign(xx, design.xy, np.vecdot(y**2, weights[:, None]))
+            design = GramDesign(design.gram().xx, design.xy, np.vecdot(y**2, weights[:, None]))
     return of_least_squares(model, design, x, responses)
 
 
@@ -56,30 +56,13 @@ def of_least_squares(model: Model, design: Any, x: Statistics, responses: Statis
     y_mean, y_length = model.settings.fit_intercept * responses.mean[..., 0], responses.length[..., 0]
     if model.settings.grouped:
         pooled = replace(design, yy=design.yy.sum(axis=1)) if design.is_gram else design
-        return assemble(model, pooled, x, y_mean, y_length[:, 0])
-    parts = [
-        assemble(model, design.response(c), x, y_mean[:, c], y_length[:, c]) for c in range(y_mean.shape[1])
-    ]
+        return Problems.of(model, pooled, x, y_mean, y_length[:, 0])
+    each = range(model.n_outputs)
+    parts = [Problems.of(model, design.response(c), x, y_mean[:, c], y_length[:, c]) for c in each]
     if not model.outputs:
         return parts[0]
     apart = tuple(replace(part, source=Source(response=c)) for c, part in enumerate(parts))
     return replace(apart[0], apart=apart)
-
-
-def assemble(model: Model, design: Design, x: Statistics, y_mean: Floats, y_length: Floats) -> Problems:
-    x = Statistics(*map(np.asarray, x))
-    return Problems(
-        model=model,
-        design=design,
-        x_mean=Scaling.of_columns(model).intercept * x.mean,
-        y_mean=y_mean,
-        y_length=y_length,
-        unit=y_length[:, None] / x.length,
-        origin=model.origin,
-        scale=x.sd if model.settings.standardize else np.ones_like(x.sd),
-        empty=x.empty,
-        lost_outcome=np.zeros(len(y_length), bool),
-    )
 
 
 def implicit_design(
@@ -94,31 +77,21 @@ def of_likelihood(model: Model, matrix: Any, counts: Floats) -> Problems:
     loss, start, lost = model.settings.family.losses(model.weighted(counts, offset))
     null = np.asarray(residuals(loss, np.zeros((len(start), 1, *start.shape[1:], len(model.y)))))[:, 0]
     design, x = implicit_design(model, matrix, loss, null)
-    return replace(assemble(model, design, x, start, np.ones(len(start))), lost_outcome=lost)
+    return replace(Problems.of(model, design, x, start, np.ones(len(start))), lost_outcome=lost)
 
 
-def with_responses(whole: Problems, matrix: Any, y: Floats) -> Problems:
+def with_responses(whole: Problems, matrix: DenseMatrix, y: Floats) -> Problems:
     """A problem for each row of `y`. All share the Gram matrix or the columns of `whole`."""
-    model, design = whole.model, whole.design
-    weights = model.weights[None] / model.weights.sum()
-    y, found = scale_response(model, y, weights, whole.origin)
+    model, design, weights = whole.model, whole.design, whole.model.shares[None]
+    y, found = scale_response(model, y, weights)
     if design.is_gram:
         X = matrix.padded if current_runtime().split == "members" else model.X
         weighted = y[:, 0] * np.sqrt(weights)
-        xx = design.restrict(None, gram=True).xx
-        design = GramDesign(xx, response_products(whole, X, weighted), np.vecdot(weighted, weighted))
+        xy = response_products(whole, X, weighted)
+        design = GramDesign(design.gram().xx, xy, np.vecdot(weighted, weighted))
     else:
         design = design.with_responses(y[:, 0], weights)
-    xy = design.xy
-    return replace(
-        whole,
-        design=design,
-        x_mean=np.broadcast_to(whole.x_mean, xy.shape),
-        y_mean=model.settings.fit_intercept * found.mean.ravel(),
-        y_length=found.length.ravel(),
-        unit=found.length[:, 0] / whole.x_length,
-        scale=np.broadcast_to(whole.scale, xy.shape),
-        empty=np.broadcast_to(whole.empty, xy.shape),
-        lost_outcome=np.zeros(len(y), bool),
-        adaptation=1.0,
-    )
+    shared = whole.x_mean, whole.scale, whole.x_length, whole.empty
+    x = Statistics(*(np.broadcast_to(field, design.xy.shape) for field in shared))
+    y_mean = model.settings.fit_intercept * found.mean.ravel()
+    return Problems.of(model, design, x, y_mean, found.length.ravel())

@@ -1,5 +1,6 @@
 """Weighted sums of products of X's columns, added up over slabs of rows."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from jaxlasso.runtime.devices import on_host
 from jaxlasso.runtime.memory import device_slab
 from jaxlasso.runtime.portable import is_on_device, portable
 from jaxlasso.runtime.threads import MOST_THREADS, available_threads, in_threads, one_blas_thread
-from jaxlasso.slabs import SLAB, KeptRows, pick, read
+from jaxlasso.slabs import SLAB, KeptRows, pick, read, slabs
 
 GLANCE = 31  # rows from which a centre is guessed
 
@@ -69,14 +70,12 @@ def slab_of(X: Any, rows: Any, part: slice) -> Any:
 
 
 @np.errstate(all="ignore")  # X may be unchecked
-def column_means(X: Any, rows: Any, weights: Floats) -> Any:
-    """(B, p)."""
-    (B, r), means = weights.shape, 0
-    step = slab_rows(X, 1 if rows is None else B, r)
-    for start in range(0, r, step):
-        part = slice(start, start + step)
-        means += _weighted_rows(weights[:, part], slab_of(X, rows, part))
-    return means
+def row_sums(X: Any, rows: Any, weights: Floats, centre: Floats | None = None) -> Any:
+    """(B, p): each member's rows, less any `centre` (1, p), added up with its `weights` (B, r)."""
+    (B, r), total = weights.shape, 0
+    for part in slabs(r, 1, slab_rows(X, 1 if rows is None else B, r)):
+        total += _weighted_rows(weights[:, part], slab_of(X, rows, part), centre)
+    return total
 
 
 def sums_of(X: Any, y: Floats, sample: Sample) -> Sums:
@@ -90,9 +89,7 @@ def sums_of(X: Any, y: Floats, sample: Sample) -> Sums:
         slab = slab_of(X, None if sample.rows is None else sample.rows[own], part)
         return slab_sums(slab, y[own, :, part], sample.weights[own, part], sample.centre[own])
 
-    pieces = [
-        (slice(b, b + together), slice(i, i + step)) for b in range(0, B, together) for i in range(0, r, step)
-    ]
+    pieces = list(product(slabs(B, 1, together), slabs(r, 1, step)))
     threads = MOST_THREADS if host and p <= plan.MANY_COLUMNS and B * r * p * p >= plan.WORTH_THREADS else 1
     totals: list[Any] = []
     with one_blas_thread(r * p > plan.WORTH_ONE_BLAS and p <= plan.MANY_COLUMNS), np.errstate(all="ignore"):
@@ -160,6 +157,6 @@ def _rows_of(xp: Any, X: Any, rows: Any) -> Any:
 
 
 @portable
-def _weighted_rows(xp: Any, weights: Any, slab: Any) -> Any:
-    slab = slab.astype(float, copy=False)
+def _weighted_rows(xp: Any, weights: Any, slab: Any, centre: Any) -> Any:
+    slab = slab.astype(float, copy=False) if centre is None else slab - centre
     return weights @ slab if slab.ndim == 2 else (weights[:, None] @ slab)[:, 0]

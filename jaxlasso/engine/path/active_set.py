@@ -18,7 +18,7 @@ def minimise(
 ) -> tuple[Floats, bool]:
     """The minimiser of `||z - R @ coef||² / 2` plus an `ElasticNet`, and whether it was reached.
 
-    ExplicitDesign of length one count as dependent if they have a singular value below the `resolution`.
+    Columns of length one count as dependent if they have a singular value below the `resolution`.
     """
     l1, l2, lower, upper = penalty
     if l2.any():  # the ridge term is more rows

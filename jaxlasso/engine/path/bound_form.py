@@ -14,9 +14,9 @@ from jaxlasso.arrays import Bools, Floats, is_sparse
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.engine.path.grid import lambda_max
-from jaxlasso.engine.path.least_squares import least_sizes
 from jaxlasso.engine.path.outcome import Status
 from jaxlasso.engine.path.solve import Solved, solve
+from jaxlasso.engine.path.unpenalised import least_sizes
 from jaxlasso.inputs.targets import Targets
 
 # How near to its bound a norm must be on each pass. Later passes make room for rounding error.
@@ -99,9 +99,8 @@ def neighbours(lambdas: Floats, miss: Floats) -> Floats:
 
     low = first(-lambdas, miss > 0)
     high = first(lambdas, lambdas > np.nan_to_num(low[0], nan=-1))
-    return np.concatenate(
-        [first(-lambdas, lambdas < low[0]), low, high, first(lambdas, lambdas > high[0])], axis=3
-    )
+    lower, higher = first(-lambdas, lambdas < low[0]), first(lambdas, lambdas > high[0])
+    return np.concatenate([lower, low, high, higher], axis=3)
 
 
 def next_probes(lambdas: Floats, miss: Floats, top: Floats, probes: int) -> Floats:
@@ -131,9 +130,8 @@ def solve_at(
 ) -> Solved:
     if targets.kind == "lam":
         return solve(problems, targets.values, width, report, fetch)
-    members = len(problems.unit)
-    sizes, lost_rank = (
-        least_sizes(problems, width) if targets.kind == "s" else (np.ones(members), np.zeros(members, bool))
-    )
+    sizes, lost_rank = np.ones(len(problems.unit)), np.zeros(len(problems.unit), bool)
+    if targets.kind == "s":
+        sizes, lost_rank = least_sizes(problems, width)
     bounds: Floats = sizes[:, None] * targets.values
     return solve_at_bounds(problems, bounds, width)._replace(lost_rank=lost_rank)

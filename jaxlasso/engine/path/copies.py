@@ -24,9 +24,8 @@ class Copies(NamedTuple):
     starts: Ints  # where each group begins
 
     def groups(self) -> tuple[tuple[int, ...], ...]:
-        return tuple(
-            sorted(tuple(sorted(group.tolist())) for group in np.split(self.column, self.starts[1:]))
-        )
+        groups = np.split(self.column, self.starts[1:])
+        return tuple(sorted(tuple(sorted(group.tolist())) for group in groups))
 
     def share(self, coef: Floats) -> None:
         """Average `coef` (B, L, p) within each group, in place."""
@@ -46,10 +45,8 @@ def find_copies(design: Design, penalty: Any) -> Copies | None:
         alone = np.array([np.bincount(labels)[labels] == 1 for labels in np.asarray(penalty.labels)])
         room = np.where(alone, np.inf, 0) + np.zeros_like(penalty.l2)
         penalty = ElasticNet(np.add(penalty.weight, penalty.l1), penalty.l2, -room, room)  # type: ignore[arg-type]
-    usable, xy = (
-        np.less(penalty.lower, penalty.upper),
-        design.xy if design.xy.ndim == 2 else design.xy[:, 0],
-    )
+    usable = np.less(penalty.lower, penalty.upper)
+    xy = design.xy if design.xy.ndim == 2 else design.xy[:, 0]
     xy = xy / np.maximum(np.abs(xy).max(axis=1, keepdims=True), 1)
     key = np.sort(np.where(usable, np.abs(xy), np.nan), axis=1)
     if not (key[:, 1:] - key[:, :-1] <= SAME).any():

@@ -6,14 +6,14 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxlasso.arrays import RESOLUTION, Floats, Ints
+from jaxlasso.arrays import RESOLUTION, Floats, Ints, Root
 from jaxlasso.core.certificate import ROUNDING
 from jaxlasso.core.losses import curvature_of
 from jaxlasso.core.newton import MOST_STEPS, PATIENCE
 from jaxlasso.core.points import DRIFT
 from jaxlasso.engine.design.base import take_members
 from jaxlasso.engine.design.problems import Problems
-from jaxlasso.engine.design.rows import Rows, Triangle
+from jaxlasso.engine.design.roots import Rows, Triangle
 from jaxlasso.engine.path.active_set import minimise
 from jaxlasso.runtime.compilation import bounded_jit
 
@@ -23,17 +23,9 @@ SAFETY, FINEST = 100, 1e-12  # the margin over rounding error, and the least res
 
 def resolution_of(problems: Problems, member: int) -> float:
     """The least singular value that is no rounding error of X's values. That grows with their means."""
-    far = np.abs(problems.x_mean[member] / problems.x_length[member]).max(
-        where=~problems.empty[member], initial=1
-    )
+    distances = np.abs(problems.x_mean[member] / problems.x_length[member])
+    far = distances.max(where=~problems.empty[member], initial=1)
     return float(np.clip(SAFETY * EPS * far, FINEST, RESOLUTION))
-
-
-class Quadratic(NamedTuple):
-    """A loss near some coefficients: up to a constant, `||z - R @ coef||² / 2`."""
-
-    R: Floats
-    z: Floats
 
 
 class LeastSquares(NamedTuple):
@@ -48,9 +40,10 @@ class LeastSquares(NamedTuple):
         R, z, unexplained = self.root
         return float(np.sum((z.T - coef.reshape(-1, R.shape[1]) @ R.T) ** 2) + unexplained) / 2
 
-    def model(self, coef: Floats) -> Quadratic:
+    def model(self, coef: Floats) -> Root:
+        """The loss near `coef`, up to a constant."""
         R, z, _ = self.root
-        return Quadratic(np.kron(np.eye(z.shape[1]), R).astype(float), z.T.ravel())
+        return Root(np.kron(np.eye(z.shape[1]), R).astype(float), z.T.ravel())
 
     def drift(self, step: Floats) -> float:
         return 0.0
@@ -80,9 +73,8 @@ class Likelihood(NamedTuple):
         basis = np.divide(U[:, kept], root, out=np.zeros((len(Z), kept.sum())), where=root > 0)
         loss = take_members(problems.design.loss, slice(member, member + 1))
         loss = jax.tree.map(lambda field: np.asarray(field)[0], loss)
-        return cls(
-            loss, basis, d[kept, None] * Vt[kept] * length, (*problems.design.xy.shape[1:-1], -1), resolution
-        )
+        shape = *problems.design.xy.shape[1:-1], -1
+        return cls(loss, basis, d[kept, None] * Vt[kept] * length, shape, resolution)
 
     def predictor(self, coef: Floats) -> Floats:
         return coef.reshape(self.shape) @ self.R.T @ self.basis.T
@@ -91,7 +83,7 @@ class Likelihood(NamedTuple):
         eta = self.predictor(coef)
         return float(_derivatives(self.loss, eta, eta)[0])
 
-    def model(self, coef: Floats) -> Quadratic:
+    def model(self, coef: Floats) -> Root:
         eta = self.predictor(coef)
         outputs = np.eye(eta.size // len(self.basis))
         changes = (
@@ -103,7 +95,7 @@ class Likelihood(NamedTuple):
         # Some curvature is added, since a loss such as Huber's may have none.
         root = np.sqrt(np.maximum(values, 0) + 1e-12 * max(values[-1], 1e-12))
         R = root[:, None] * vectors.T @ np.kron(outputs, self.R)
-        return Quadratic(R, R @ coef + pull.ravel() @ vectors / root)
+        return Root(R, R @ coef + pull.ravel() @ vectors / root)
 
     def drift(self, step: Floats) -> float:
         """How far a step moves the linear predictor."""

@@ -58,11 +58,8 @@ def solve_in_turn(
         return refine(problems, penalty, lambdas, settings, best)
 
     # Where an exact solver has failed, the Gram matrix is at fault, and the others would fail slowly.
-    if (
-        settings.piecewise_linear
-        and first.needs_gram
-        and min(problems.model.X.shape) <= plan.QUICK_TO_FACTORISE
-    ):
+    is_quick = min(problems.model.X.shape) <= plan.QUICK_TO_FACTORISE
+    if settings.piecewise_linear and first.needs_gram and is_quick:
         best = refine(problems, penalty, lambdas, settings, best)
         if best.converged.all():
             return best

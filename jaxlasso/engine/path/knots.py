@@ -30,7 +30,7 @@ def find_knots(problems: Problems) -> Floats:
     knots = top * np.r_[np.geomspace(1, 1e-4, 99), 0]
     while True:
         if columns.size:
-            fit = design.restrict(columns, gram=True)
+            fit = design.gram(columns)
             part = core.ElasticNet(*(field[:, columns[0]] for field in penalty))
             found = np.asarray(_knots(*jax.tree.map(lambda field: field[0], (fit, part))))
             found = np.r_[top, found[(found > 0) & (found < top)], 0]

@@ -45,6 +45,5 @@ class Fits(NamedTuple):
         by_newton = self.solver == SOLVERS.index(plan.NEWTON.name)
         is_spent = self.n_iter >= np.where(by_newton, min(max_iter, plan.NEWTON.budget), max_iter)
         cases = [self.converged, self.gap == np.inf, is_spent]
-        return np.select(
-            cases, [Status.CONVERGED, Status.NO_OPTIMUM, Status.STEP_LIMIT], Status.ROUNDING_ERROR
-        )
+        reasons = [Status.CONVERGED, Status.NO_OPTIMUM, Status.STEP_LIMIT]
+        return np.select(cases, reasons, Status.ROUNDING_ERROR)

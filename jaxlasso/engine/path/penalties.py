@@ -22,9 +22,8 @@ def penalty_of(problems: Problems, l1_ratio: float) -> Any:
     factor = problems.with_intercept(model.penalty_factor * problems.adaptation * ~spared, 0)
     lam, l2 = l1_ratio * factor, (1 - l1_ratio) * factor
     if model.groups is None:
-        return Elementwise(
-            model.settings.penalty, lam, l2, spare_last=not model.settings.family.is_least_squares
-        )
+        has_intercept = not model.settings.family.is_least_squares
+        return Elementwise(model.settings.penalty, lam, l2, spare_last=has_intercept)
     labels, weights, share = model.groups
     rows = np.zeros((len(factor), 1), int)
     labels, weights = set_apart(labels + rows, spared), problems.with_intercept(weights + rows, 0)

@@ -15,8 +15,7 @@ from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import ElasticNet, Penalty
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.problems import Problems
-from jaxlasso.engine.design.roots import WELL_CURVED, exceeds
-from jaxlasso.engine.design.rows import Rows
+from jaxlasso.engine.design.roots import WELL_CURVED, Rows, exceeds
 from jaxlasso.engine.path.factorised import Answer, LeastSquares, Likelihood, newton
 from jaxlasso.engine.path.outcome import FACTORISATION, Fits
 from jaxlasso.engine.path.penalties import strength
@@ -104,7 +103,7 @@ def curve_enough(problems: Problems, chosen: Bools, needed: Floats) -> Bools:
         size = min(max(1 << (size - 1).bit_length(), 32), p)
     columns = np.sort(np.argsort(~chosen, axis=1, kind="stable")[:, :size])
     if problems.model.settings.family.is_least_squares:
-        xx = np.asarray(problems.design.restrict(columns, gram=True).xx)
+        xx = np.asarray(problems.design.gram(columns).xx)
     else:
         members = (Rows.of(problems, b) for b in range(len(chosen)))
         roots = (rows.columns(columns[rows.member]) * np.sqrt(rows.weights[:, None]) for rows in members)

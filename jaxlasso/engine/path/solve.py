@@ -76,18 +76,8 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, solved: Solved) -> Evidence:
-        return cls(
-            solved.gap,
-            solved.converged,
-            solved.empty.sum(axis=0),
-            int(solved.lost_rank.sum()),
-            int(solved.lost_outcome.sum()),
-        )
-
-    @classmethod
-    def exact(cls, members: int) -> Evidence:
-        """For what was found by a factorisation."""
-        return cls(np.zeros((members, 1)), np.ones((members, 1), bool), np.zeros(members, int), 0, 0)
+        lost_rank, lost_outcome = int(solved.lost_rank.sum()), int(solved.lost_outcome.sum())
+        return cls(solved.gap, solved.converged, solved.empty.sum(axis=0), lost_rank, lost_outcome)
 
     @classmethod
     def join(cls, parts: Sequence[Evidence]) -> Evidence:

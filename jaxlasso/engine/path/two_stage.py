@@ -26,10 +26,8 @@ def adapt(problems: Problems, width: int = 1) -> Problems:
     (n, p), ridge = model.X.shape, settings.penalty.ridge
     if ridge is None:
         ridge = p / n if p + 1 >= n else 0 if settings.family.is_least_squares else 1 / n
-    lambdas, first = (
-        np.full((len(problems.unit), 1), float(ridge)),
-        replace(settings, solver="auto", l1_ratio=0.0),
-    )
+    lambdas = np.full((len(problems.unit), 1), float(ridge))
+    first = replace(settings, solver="auto", l1_ratio=0.0)
     coef = np.asarray(solve_in_turn(problems, penalty_of(problems, 0.0), lambdas, first, width).coef)[..., :p]
     steps = coef.reshape(len(coef), -1, p) * problems.unit[:, None]
     size = np.linalg.norm(problems.origin + steps, axis=1) * problems.scale
@@ -39,32 +37,21 @@ def adapt(problems: Problems, width: int = 1) -> Problems:
 
 def relax(problems: Problems, lasso: Fits, gammas: list[float], width: int) -> Fits:
     """The L fits of `lasso` blended with their refits, for each of G `gammas` in turn: G * L in all."""
-    settings, used = (
-        problems.model.settings,
-        in_use(lasso.coef) | unpenalised(penalty_of(problems, 1.0))[:, None],
-    )
+    settings = problems.model.settings.exactly()
+    used = in_use(lasso.coef) | unpenalised(penalty_of(problems, 1.0))[:, None]
     # Neighbours on the path mostly have the same columns, and then the same refit.
     number = np.c_[np.zeros(len(used), int), (used[:, 1:] != used[:, :-1]).any(axis=2).cumsum(axis=1)]
     members, zero = np.arange(len(used)), np.zeros((len(used), 1))
-    refits = [
-        solve_in_turn(
-            problems,
-            problems.free_within(used[members, (number == k).argmax(axis=1)]),
-            zero,
-            settings.exactly(),
-            width,
-        )
-        for k in range(number.max() + 1)
-    ]
+    boxes = (problems.free_within(used[members, (number == k).argmax(axis=1)]) for k in np.unique(number))
+    refits = [solve_in_turn(problems, box, zero, settings, width) for box in boxes]
     fields = zip(*to_host(refits), strict=True)
     refit = Fits._make(np.concatenate(field, axis=1)[members[:, None], number] for field in fields)
 
     def blend(gamma: float) -> Fits:
         sound = refit.converged | (gamma == 1)
+        mixed = gamma * lasso.coef + (1 - gamma) * refit.coef
         return lasso._replace(
-            coef=np.where(
-                lasso.coef == refit.coef, lasso.coef, gamma * lasso.coef + (1 - gamma) * refit.coef
-            ),
+            coef=np.where(lasso.coef == refit.coef, lasso.coef, mixed),
             gap=np.where(sound, lasso.gap, refit.gap),
             converged=lasso.converged & sound,
             n_iter=lasso.n_iter + refit.n_iter,

@@ -100,9 +100,6 @@ class Checkpoint:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            other = (
-                OSError,
-                f"cannot be used as a checkpoint: {error}. Check the disk, or choose another place.",
-            )
-            kind, trouble = TROUBLES.get(error.sqlite_errorcode, other)
+            other = f"cannot be used as a checkpoint: {error}. Check the disk, or choose another place."
+            kind, trouble = TROUBLES.get(error.sqlite_errorcode, (OSError, other))
             raise kind(f"{self.file} {trouble}") from error

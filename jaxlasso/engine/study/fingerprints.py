@@ -17,7 +17,7 @@ from jaxlasso.arrays import is_sparse
 from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.options import Settings
 from jaxlasso.runtime.resident import fetched
-from jaxlasso.slabs import KeptRows, pick
+from jaxlasso.slabs import KeptRows, pick, slabs
 
 BLOCK = 2**20  # values that are converted and hashed at once
 
@@ -61,10 +61,8 @@ def describe(model: Model) -> dict[str, Any]:
     if isinstance(settings.penalty, penalties.Custom):
         options["penalty"] = describe_custom(settings.penalty, model)
     if model.groups is not None:
-        options["penalty"] = (
-            model.groups,
-            None if isinstance(settings.penalty, penalties.Group) else settings.penalty,
-        )
+        other = None if isinstance(settings.penalty, penalties.Group) else settings.penalty
+        options["penalty"] = model.groups, other
     return options | {
         "X": AsDense(model.X) if model.is_compact_frame else fetched(model.X),
         "y": (model.y, model.outputs, model.classes),
@@ -80,13 +78,8 @@ def describe_custom(penalty: penalties.Custom, model: Model) -> tuple[Any, ...]:
     lam = model.X.shape[1:]
     coef = (len(model.outputs), *lam) if model.outputs else lam
     entry = penalty.entry and program(penalty.entry, lam)
-    return (
-        penalty.name,
-        penalty.convex,
-        program(penalty.value, coef, lam),
-        program(penalty.prox, coef, lam, ()),
-        entry,
-    )
+    value, prox = program(penalty.value, coef, lam), program(penalty.prox, coef, lam, ())
+    return penalty.name, penalty.convex, value, prox, entry
 
 
 def program(function: Callable[..., Any], *shapes: tuple[int, ...]) -> str:
@@ -109,9 +102,8 @@ def pieces(value: Any) -> Iterator[Any]:
         yield from pieces(("sparse", value.shape, value.indptr, value.indices, value.data))
     elif isinstance(value, np.ndarray | KeptRows | AsDense) and value.shape and value.dtype.kind in "biuf":
         yield f"array{value.shape}".encode()
-        rows = max(BLOCK // max(math.prod(value.shape[1:]), 1), 1)
-        for start in range(0, value.shape[0], rows):
-            yield np.ascontiguousarray(pick(value, slice(start, start + rows)), "<f8")
+        for part in slabs(value.shape[0], math.prod(value.shape[1:]), BLOCK):
+            yield np.ascontiguousarray(pick(value, part), "<f8")
     elif isinstance(value, tuple | list | Iterator):
         yield b"("
         for item in value:

@@ -23,12 +23,8 @@ nested = ContextVar("nested", default=False)  # inside a job or a chunk, where a
 @contextmanager
 def outside_of_jobs() -> Iterator[None]:
     """What starts in here stays in this process, and is no stage of any job around it."""
-    job, depth = current.set(None), nested.set(True)
-    try:
+    with current.set(None), nested.set(True):
         yield
-    finally:
-        current.reset(job)
-        nested.reset(depth)
 
 
 class Job:

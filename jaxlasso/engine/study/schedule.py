@@ -36,9 +36,8 @@ def each_member[T](size: int, work: Callable[[int], T], devices: Sequence[Any] |
 def in_order(size: int, runner: Runner, progress: bool | None) -> Iterator[Any]:
     job = current.get()
     with progress_bar(progress, size, "data sets") as report:
-        for stop, result in (
-            job.stage(size, runner.solve, runner.stride) if job else runner.solve(range(size))
-        ):
+        done = job.stage(size, runner.solve, runner.stride) if job else runner.solve(range(size))
+        for stop, result in done:
             report(stop / size)
             yield result
 
