@@ -45,9 +45,8 @@ def assemble(p: int, block: Block, entries: Mapping[int, Entries]) -> Any:
         return X
     rows, columns = np.nonzero(block.values)
     parts: list[Any] = [(rows, block.columns[columns], block.values[rows, columns])]
-    parts += [
-        np.broadcast_arrays(own.rows, start + own.columns, own.values) for start, own in entries.items()
-    ]
+    for start, own in entries.items():
+        parts.append(np.broadcast_arrays(own.rows, start + own.columns, own.values))
     rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
     return csr_array((values.astype(np.float64), (rows, columns)), shape=(n, p))
 

@@ -38,9 +38,8 @@ class ColumnError(ValueError):
         self.column, self.row, self.fault, self.kind = column, row, fault, kind
 
     def describe(self, source: str, row: int | None, remedy: str) -> str:
-        return (
-            f"{source}{'' if row is None else f', row {row}'}, column {self.column!r} {self.fault}. {remedy}"
-        )
+        where = source if row is None else f"{source}, row {row}"
+        return f"{where}, column {self.column!r} {self.fault}. {remedy}"
 
     def __str__(self) -> str:
         return self.describe("X", self.row, REMEDIES[self.kind])
@@ -151,9 +150,8 @@ def declared_order(given: Any) -> Any:
     dtype = getattr(given, "dtype", None)
     if type(dtype).__name__ in ("CategoricalDtype", "Enum"):
         return getattr(dtype, "categories", None)
-    return (
-        dictionary_levels(given) if getattr(getattr(dtype, "pyarrow_dtype", None), "ordered", False) else None
-    )
+    is_ordered = getattr(getattr(dtype, "pyarrow_dtype", None), "ordered", False)
+    return dictionary_levels(given) if is_ordered else None
 
 
 def dictionary_levels(series: Any) -> Any:

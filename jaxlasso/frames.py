@@ -57,9 +57,8 @@ class Encoding:
         """Repeat one value per column of the frame over its encoded columns. Anything else is left alone."""
         if not self.levels or np.asarray(values, object).shape != (len(self.columns),):
             return values
-        return [
-            value for value, column in zip(values, self.columns, strict=True) for _ in self.features(column)
-        ]
+        pairs = zip(values, self.columns, strict=True)
+        return [value for value, column in pairs for _ in self.features(column)]
 
 
 def is_frame(value: Any) -> bool:
@@ -75,9 +74,8 @@ def is_frame(value: Any) -> bool:
 
 def wrapped(given: Any) -> Any:
     """A narwhals frame, over pandas or Polars."""
-    return nw.from_native(
-        given.to_pandas() if nw.dependencies.is_pyarrow_table(given) else given, eager_only=True
-    )
+    native = given.to_pandas() if nw.dependencies.is_pyarrow_table(given) else given
+    return nw.from_native(native, eager_only=True)
 
 
 def encode(given: Any, intercept: bool = True, rows: Ints | None = None) -> tuple[Any, Encoding]:

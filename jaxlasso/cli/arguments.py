@@ -14,8 +14,9 @@ from jaxlasso.cli.predict import predict
 from jaxlasso.families.base import choices
 from jaxlasso.files import as_path
 from jaxlasso.inputs.options import Settings, SolverName
+from jaxlasso.prediction import Scale
+from jaxlasso.resampling.scores import Measure
 
-MEASURES = "deviance", "misclassification", "auc", "concordance"
 DEFAULT = " (default: %(default)s)"
 COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
 
@@ -68,7 +69,7 @@ def add_fit(command: argparse.ArgumentParser) -> None:
 
     add = command.add_argument_group("tuning and standard errors").add_argument
     add("--folds", type=folds, default=10, help="a number, or loo for leave-one-out" + DEFAULT)
-    add("--measure", choices=MEASURES, help="how held-out rows are scored (default: deviance)")
+    add("--measure", choices=get_args(Measure), help="how held-out rows are scored (default: deviance)")
     add("--rule", choices=["min", "1se"], default="min", help="best score, or simplest within 1 se" + DEFAULT)
     add("--lam", type=float, help="use this penalty, without cross-validation")
     add("--resamples", type=resamples, default=1000, help="0 for no standard errors" + DEFAULT)
@@ -85,12 +86,7 @@ def add_fit(command: argparse.ArgumentParser) -> None:
 def add_predict(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("model", type=as_path, help="what fit --save, or save() in Python, wrote")
-    add(
-        "--scale",
-        choices=["response", "link", "class"],
-        default="response",
-        help="of the predictions" + DEFAULT,
-    )
+    add("--scale", choices=get_args(Scale), default="response", help="of the predictions" + DEFAULT)
     add("--offset", metavar="COLUMN", help="for a model that was fitted with an offset")
     add_reading(command)
     add_output(command, "csv")("--keep", **COLUMNS, help="copy it to the output; may be repeated")
@@ -100,12 +96,8 @@ def add_reading(command: argparse.ArgumentParser) -> None:
     command.add_argument("data", type=as_path, help="a CSV, TSV or Parquet file, with the columns' names")
     add = command.add_argument_group("reading").add_argument
     add("--drop-missing", action="store_true", help="leave out the rows that lack a value")
-    add(
-        "--missing",
-        action="append",
-        metavar="TEXT",
-        help=f"marks a missing value (default: {' '.join(MISSING)})",
-    )
+    usual = " ".join(MISSING)
+    add("--missing", action="append", metavar="TEXT", help=f"marks a missing value (default: {usual})")
     add("--decimal", choices=["point", "comma"], help="the decimal mark (default: from the numbers)")
     add("--delimiter", metavar="CHARACTER", help="what parts the cells (default: from the file)")
     add("--encoding", type=encoding, default="utf-8", help="such as windows-1252 or utf-16" + DEFAULT)

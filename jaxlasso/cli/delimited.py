@@ -159,9 +159,8 @@ class Delimited:
         self.database.execute(f"CREATE VIEW telling AS FROM cells WHERE {condition}")
 
     def _places(self, clauses: str) -> set[int]:
-        return {
-            j for (j,) in self.database.execute(f"SELECT DISTINCT place FROM telling {clauses}").fetchall()
-        }
+        found = self.database.execute(f"SELECT DISTINCT place FROM telling {clauses}")
+        return {j for (j,) in found.fetchall()}
 
     def _label_columns(self) -> set[int]:
         """Those that are mostly words. A label such as 1,2 among them is no decimal number."""

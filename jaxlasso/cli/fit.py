@@ -28,18 +28,8 @@ STAGES = "folds", "resamples"
 def fit(arguments: Namespace) -> None:
     check_files(arguments)
     roles = check_roles(arguments)
-    request = Request(
-        wanted=[
-            *roles,
-            *arguments.categorical,
-            *arguments.numeric,
-            *arguments.distinct,
-            *arguments.unpenalized,
-        ],
-        as_text=arguments.categorical,
-        drop=arguments.drop,
-        weights=arguments.weights,
-    )
+    others = arguments.categorical + arguments.numeric + arguments.distinct + arguments.unpenalized
+    request = Request(roles + others, arguments.categorical, drop=arguments.drop, weights=arguments.weights)
     whole, notation = reading.read(arguments, request)
     frame = usable_rows(whole, roles, arguments)
     with reading.file_terms(frame, arguments):
@@ -66,16 +56,14 @@ def fit(arguments: Namespace) -> None:
 def check_files(arguments: Namespace) -> None:
     """Before the work is done: the outputs can be written, and replace neither the data nor each other."""
     files = {"the data": arguments.data.resolve()}
-    files |= {
-        f"--{key}": check_writable(file) for key in ("save", "report") if (file := vars(arguments)[key])
-    }
+    for key in filter(vars(arguments).get, ("save", "report")):
+        files[f"--{key}"] = check_writable(vars(arguments)[key])
     if folder := arguments.checkpoint:
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"--checkpoint takes a folder, and {folder} is a file. Choose another name.")
         folder.mkdir(parents=True, exist_ok=True)
-        files |= {
-            f"the {stage}' checkpoint": check_writable(checkpoint(arguments, stage)) for stage in STAGES
-        }
+        for stage in STAGES:
+            files[f"the {stage}' checkpoint"] = check_writable(checkpoint(arguments, stage))
     for (first, a), (second, b) in combinations(files.items(), 2):
         if a == b or (a.exists() and b.exists() and os.path.samefile(a, b)):
             raise ValueError(f"{second} would overwrite {first}, {a}. Choose another name.")

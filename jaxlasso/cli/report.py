@@ -46,9 +46,8 @@ def page(study: Study, path: Path) -> str:
     sections["Convergence"] = convergence(study.stages() | {"path": path}, arguments.tol).html
     made = f"jaxlasso {jaxlasso.__version__}, {arguments.family} family, seed {arguments.seed}"
     body = (element("h2", heading) + content for heading, content in sections.items())
-    return "\n".join(
-        [HEAD, element("title", title), element("h1", title), *body, element("footer", made), "</html>\n"]
-    )
+    parts = HEAD, element("title", title), element("h1", title), *body, element("footer", made), "</html>\n"
+    return "\n".join(parts)
 
 
 def convergence(stages: dict[str, Any], tol: float) -> Table:

@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxlasso.cli.output import plain
 from jaxlasso.results import Bootstrap, CrossValidation, Fit, Table
-from jaxlasso.results.convergence import describe_convergence
-from jaxlasso.results.table import count, listing
+from jaxlasso.results.convergence import certificates, describe_convergence
+from jaxlasso.results.table import count, listing, percentages
 
 RULES = {"min": "the best", "1se": "the simplest model within one standard error of the best"}
 
@@ -45,19 +45,9 @@ class Study:
 
     def stages(self) -> dict[str, Any]:
         """The results that were solved for, each with its `gap` and `converged`."""
-        stages = {
-            "fit": self.fit,
-            "path": self.cv and self.cv.path,
-            "folds": self.cv,
-            "resamples": self.bootstrap,
-        }
+        path = self.cv and self.cv.path
+        stages = {"fit": self.fit, "path": path, "folds": self.cv, "resamples": self.bootstrap}
         return {name: result for name, result in stages.items() if result is not None}
-
-    def evidence(self) -> tuple[Any, Any]:
-        """The gaps of all fits, and whether each converged."""
-        stages = self.stages().values()
-        gap = np.concatenate([np.ravel(stage.gap) for stage in stages])
-        return gap, np.concatenate([np.ravel(stage.converged) for stage in stages])
 
     def tuning(self) -> dict[str, Any] | None:
         if (cv := self.cv) is None:
@@ -75,12 +65,10 @@ class Study:
         }
 
     def facts(self) -> dict[str, Any]:
-        gap, converged = self.evidence()
+        gap, converged = certificates(self.stages().values())
+        asked = "response", "family", "l1_ratio", "seed", "resamples"
         return {
-            **{
-                key: vars(self.arguments)[key]
-                for key in ("response", "family", "l1_ratio", "seed", "resamples")
-            },
+            **{key: vars(self.arguments)[key] for key in asked},
             "rows": self.fit.context.n,
             "dropped_rows": self.dropped,
             "lam": self.fit.lam,
@@ -111,9 +99,8 @@ class Study:
                 "The lasso is biased, so coef ± 2 se is not a confidence interval."
             )
             notes += context.lost_notes(boot.lost, "Resamples")
-        if (encoding := context.encoding) and (
-            based := [c for c in encoding.levels if c not in encoding.complete]
-        ):
+        encoding = context.encoding
+        if encoding and (based := [c for c in encoding.levels if c not in encoding.complete]):
             notes.append(f"Baseline levels: {listing([f'{c}={encoding.levels[c][0]}' for c in based], 20)}.")
         if self.dropped:
             notes.append(f"Left out {count(self.dropped, 'row')} with missing values.")
@@ -122,5 +109,6 @@ class Study:
     def table(self) -> Table:
         columns = self.estimates()
         if self.bootstrap:
-            columns["selected"] = ["" if np.isnan(share) else f"{share:.0%}" for share in columns["selected"]]
-        return Table.of(f"{self.headline()}, {describe_convergence(*self.evidence())}", columns, self.notes())
+            columns["selected"] = percentages(columns["selected"])
+        verdict = describe_convergence(*certificates(self.stages().values()))
+        return Table.of(f"{self.headline()}, {verdict}", columns, self.notes())

@@ -14,9 +14,8 @@ from jaxlasso.core.linalg import dot
 from jaxlasso.core.losses import Loss, curvature_of, diagonal_of
 from jaxlasso.core.shapes import check_axes, check_part, check_shape, shape_of
 
-CACHED = (
-    2**17
-)  # values; a smaller X is cheap to transpose, which spares its product a hand-over between threads
+# Values in X. A smaller one is cheap to transpose, which spares its product a hand-over between threads.
+CACHED = 2**17
 
 
 class DataFit(Protocol):

@@ -195,9 +195,8 @@ def follow[Log](problem: Problem, lam: Array, piece: Array, record: Callable[...
         )
         return reached, at.lam, at.piece, at.n_iter, log
 
-    return lax.while_loop(unfinished, until_worn, (jnp.array(jnp.inf, dtype), lam, piece, jnp.int32(0), log))[
-        4
-    ]
+    first = jnp.array(jnp.inf, dtype), lam, piece, jnp.int32(0), log
+    return lax.while_loop(unfinished, until_worn, first)[-1]
 
 
 def most_knots(p: int) -> int:
@@ -306,11 +305,8 @@ def exact_path(
 
     blank = jnp.zeros((len(lambdas), len(zeros)), zeros.dtype), jnp.zeros(len(lambdas), jnp.int32)
     scaled, n_iter = follow(warm_start(problem, start, start_lam), start_lam, piece, read_off, blank)
-    coef = jnp.where(
-        scaled >= problem.upper,
-        penalty.upper,
-        jnp.where(scaled <= problem.lower, penalty.lower, scaled / length),
-    )
+    coef = jnp.where(scaled <= problem.lower, penalty.lower, scaled / length)
+    coef = jnp.where(scaled >= problem.upper, penalty.upper, coef)
     proof = jax.vmap(lambda lam, b: provisional(fit, penalty.times(lam), b, fit.image(b), tol))(lambdas, coef)
     return Solution(coef, proof.gap, proof.converged, n_iter)
 

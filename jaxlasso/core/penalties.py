@@ -74,9 +74,8 @@ class ElasticNet(NamedTuple):
     def prox(self, z: Array, step: ArrayLike) -> Array:
         self.check(shape_of(z))
         scaled = self.times(step)
-        return jnp.clip(
-            shrink_proportionally(soft_threshold(z, scaled.l1), scaled.l2), self.lower, self.upper
-        )
+        shrunk = shrink_proportionally(soft_threshold(z, scaled.l1), scaled.l2)
+        return jnp.clip(shrunk, self.lower, self.upper)
 
     def violation(self, coef: Array, correlation: Array) -> Array:
         pull, blocked = self._pull(coef, correlation)

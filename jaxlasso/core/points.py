@@ -43,9 +43,9 @@ class Point(NamedTuple):
     def judged(self, fit: Any, null: Null, penalty: Penalty, tol: ArrayLike) -> Certificate:
         def fit_gap(scale: Array) -> Array:
             # For a likelihood this is `dual_gap` too, less a second pass for the value.
-            return (
-                (1 - scale) * self.value if is_likelihood(fit) else fit.dual_gap(self.coef, self.image, scale)
-            )
+            if is_likelihood(fit):
+                return (1 - scale) * self.value
+            return fit.dual_gap(self.coef, self.image, scale)
 
         return judge(null, penalty, self.coef, self.value, self.correlation, fit_gap, tol)
 

@@ -148,22 +148,16 @@ def search(model: Quadratic, penalty: Any, coef: Array, direction: Array, establ
 def by_proximal_steps(model: Any, penalty: Any, met: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
     """Where FISTA gets to, and the pull there."""
     cheap = partial(model.times, cheaply=True)
+    try_step = partial(advance, model, penalty, cheap, MOST_PROXIMAL_STEPS, True, True)
 
     def run(state: State) -> State:
-        return lax.fori_loop(
-            0,
-            STEPS_PER_CHECK // 2,
-            lambda _, at: advance(model, penalty, cheap, MOST_PROXIMAL_STEPS, True, True, at),
-            state,
-        )
+        return lax.fori_loop(0, STEPS_PER_CHECK // 2, lambda _, at: try_step(at), state)
 
     def unfinished(state: State) -> Array:
         return ~met(state.coef, model.correlation(state.image)) & (state.n_iter < MOST_PROXIMAL_STEPS)
 
-    zeros, step = (
-        jnp.zeros_like(model.anchor),
-        1 / jnp.max(jnp.diag(model.hessian.matrix) + model.damping.ravel()),
-    )
+    zeros = jnp.zeros_like(model.anchor)
+    step = 1 / jnp.max(jnp.diag(model.hessian.matrix) + model.damping.ravel())
     first = State(model.anchor, zeros, zeros, zeros, jnp.ones_like(step), step, jnp.int32(0))
     state = lax.while_loop(unfinished, run, first)
     return state.coef, model.correlation(state.image)

@@ -83,9 +83,8 @@ class MCP:
         size, knee = jnp.abs(z), self.gamma * lam
         firm = jnp.clip((size - step * lam) / (1 - step / self.gamma), 0, knee)
         found = jnp.sign(z) * jnp.where(size > knee, size, firm) + 0.0
-        return jnp.where(
-            jnp.less(step, self.gamma), found, best_of(self, z, lam, step, jnp.maximum(size, knee))
-        )
+        is_convex = jnp.less(step, self.gamma)
+        return jnp.where(is_convex, found, best_of(self, z, lam, step, jnp.maximum(size, knee)))
 
     def entry(self, pull: Any) -> Any:
         return abs(pull)

@@ -24,9 +24,8 @@ def check_broadcasts(owner: str, shape: Shape, each: str, **fields: Any) -> None
     """That the `fields` broadcast to `shape`, which would otherwise grow."""
     for name, field in fields.items():
         own = shape_of(field)
-        if len(own) > len(shape) or any(
-            a not in (1, b) for a, b in zip(own[::-1], shape[::-1], strict=False)
-        ):
+        pairs = zip(own[::-1], shape[::-1], strict=False)
+        if len(own) > len(shape) or any(a not in (1, b) for a, b in pairs):
             raise ValueError(
                 f"{owner}'s {name} has shape {own}, which does not fit {shape}. "
                 f"Give one number, or one for each {each}."

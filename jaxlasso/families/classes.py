@@ -91,9 +91,8 @@ def check_classes(given: Any, family: Family, n: int, rows: Ints) -> tuple[NDArr
     labels = as_labels("y", given, rows)
     if labels.shape not in ((n,), (n, 1)):
         raise ValueError(
-            f"y has shape {labels.shape}, but the {family} family needs one label for each of the {n} "
-            "rows of X. "
-            "For counts or proportions, give each outcome its own row, and pass the counts as weights."
+            f"y has shape {labels.shape}, but the {family} family needs one label for each of the {n} rows "
+            "of X. For counts or proportions, give each outcome its own row, and pass the counts as weights."
         )
     if labels.dtype.kind == "f":
         check_finite("y", labels.ravel().astype(float), rows=rows)

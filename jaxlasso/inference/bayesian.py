@@ -57,9 +57,8 @@ def bayesian_lasso(
     """
     check_count("seed", seed, least=0)
     check_level(level)
-    batch = Batch(
-        check_model(X, y, options, DataOptions).require_least_squares("bayesian_lasso"), in_numpy=True
-    )
+    model = check_model(X, y, options, DataOptions).require_least_squares("bayesian_lasso")
+    batch = Batch(model, in_numpy=True)
     reduction, rng = Reduction.of(batch), np.random.default_rng(seed)
     data, unit = reduction.data, reduction.rate_unit
     plan = plan_chains(data.X.shape, n_chains, n_draws, n_warmup, thin)
@@ -106,9 +105,8 @@ def plan_chains(
     check_count("thin", thin, least=1)
     if n_draws is None:
         (m, p), chains = shape, int(n_chains)
-        n_draws = min(
-            2500, max(MOST_VALUES // (chains * p), 250), max(MOST_WORK // (chains * m * m * p), 500)
-        )
+        by_memory, by_work = MOST_VALUES // (chains * p), MOST_WORK // (chains * m * m * p)
+        n_draws = min(2500, max(by_memory, 250), max(by_work, 500))
     check_count("n_draws", n_draws, least=8)
     n_warmup = max(int(n_draws) * int(thin) // 5, 200) if n_warmup is None else n_warmup
     check_count("n_warmup", n_warmup, least=0)

@@ -1,7 +1,7 @@
 """Run the Bayesian lasso's chains side by side, and find the rate of greatest marginal likelihood."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -64,12 +64,10 @@ class Chains:
     def noise(self, prior: Hyperprior, n_sweeps: int) -> Noise:
         """From NumPy: JAX's generators take longer to compile than the whole sampler."""
         (m, p), rng, size = self.data.X.shape, self.rng, (self.plan.n_chains, n_sweeps)
-        fields: Any = (
-            rng.standard_normal((*size, 2 * p + m + len(STRIDES))),
-            rng.random((*size, p + len(STRIDES))),
-            rng.standard_gamma(np.array([self.df / 2, prior.shape + 1, prior.shape + p]), (*size, 3)),
-        )
-        return Noise(*fields)
+        normal = rng.standard_normal((*size, 2 * p + m + len(STRIDES)))
+        uniform = rng.random((*size, p + len(STRIDES)))
+        gamma = rng.standard_gamma(np.array([self.df / 2, prior.shape + 1, prior.shape + p]), (*size, 3))
+        return Noise._make((normal, uniform, gamma))
 
     def collect(self, prior: Hyperprior, rate: float) -> tuple[Floats, Floats, Floats]:
         """The draws of b (S, p), σ² and λ (S,), chain after chain."""

@@ -24,7 +24,7 @@ from jaxlasso.results import Comparison
 from jaxlasso.results.comparison import Entry
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.selection.cross_validation import held_out
-from jaxlasso.selection.depth import Scores, deep_enough, scores_of, stretched
+from jaxlasso.selection.grids import Scores, deep_enough, scores_of, stretched
 
 
 @takes_threads
@@ -89,16 +89,14 @@ class Nested(NamedTuple):
 
     def members(self) -> Members:
         tests = self.outer.tests
-        return self.outer._replace(
-            tests=[np.concatenate([tests[k] for k in pair]) for pair in self.pairs]
-        ).members()
+        left_out = [np.concatenate([tests[k] for k in pair]) for pair in self.pairs]
+        return self.outer._replace(tests=left_out).members()
 
     def errors(self, estimates: Any, chunk: range) -> Floats:
         """(members, 2, L): the errors on the first and on the last fold that each member leaves out."""
         sides = ([self.outer.tests[self.pairs[m][end]] for m in chunk] for end in (0, -1))
-        return np.stack(
-            [self.outer._replace(tests=side).scores(estimates, range(len(chunk)))[0] for side in sides], 1
-        )
+        errors = [self.outer._replace(tests=side).scores(estimates, range(len(chunk)))[0] for side in sides]
+        return np.stack(errors, axis=1)
 
     @property
     def weights(self) -> Floats:
@@ -149,13 +147,11 @@ def tuned_subset(whole: Batch, nested: Nested, resamples: Scheme) -> Entry:
     sizes = np.arange(min(p, n // 2) + 1 if n <= p + 1 else p + 1)
     best, *error_and_se = nested.choose(nested.solve(partial(subset_members, sizes=sizes), len(sizes)))
     size, batch = sizes[best : best + 1], Batch(whole.model, resamples.members(), in_numpy=True)
-    _, coef, intercept = zip(
-        *batch.map_members(1, lambda problems, *_: subset_members(problems, size)), strict=True
-    )
+    chunks = batch.map_members(1, lambda problems, *_: subset_members(problems, size))
+    _, coef, intercept = zip(*chunks, strict=True)
     se, intercept_se = (np.concatenate(field)[:, 0].std(axis=0, ddof=1) for field in (coef, intercept))
-    return Entry(
-        fit_subsets(whole, size)[0], f"k = {best}", se, float(intercept_se), "bootstrap", *error_and_se
-    )
+    fit = fit_subsets(whole, size)[0]
+    return Entry(fit, f"k = {best}", se, float(intercept_se), "bootstrap", *error_and_se)
 
 
 def tuned_lasso(model: Model, nested: Nested, resamples: Scheme) -> tuple[Entry, list[Any]]:

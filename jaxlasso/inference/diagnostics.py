@@ -6,20 +6,20 @@ lazy from scipy.special import ndtri
 
 from jaxlasso.arrays import Floats
 from jaxlasso.runtime.threads import in_threads
+from jaxlasso.slabs import slabs
 
 SLAB = 2**18  # draws examined at once
 
 
 def describe(samples: Floats, n_chains: int, level: float) -> Floats:
     """Rows of mean, median, lower, upper, R-hat and ESS for the columns of `samples`, chain after chain."""
-    step = max(SLAB // len(samples), 1)
 
-    def slab(start: int) -> Floats:
-        draws = np.ascontiguousarray(samples[:, start : start + step].T)
+    def slab(columns: slice) -> Floats:
+        draws = np.ascontiguousarray(samples[:, columns].T)
         quantiles = np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2], axis=1)
         return np.vstack([draws.mean(axis=1), quantiles, *diagnose(draws.reshape(len(draws), n_chains, -1))])
 
-    return np.hstack(list(in_threads(slab, range(0, samples.shape[1], step))))
+    return np.hstack(list(in_threads(slab, slabs(samples.shape[1], len(samples), SLAB))))
 
 
 def diagnose(draws: Floats) -> tuple[Floats, Floats]:

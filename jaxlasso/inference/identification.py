@@ -7,8 +7,7 @@ lazy from scipy.linalg.lapack import dpstrf
 
 from jaxlasso.arrays import RESOLUTION, Bools, Floats, Ints
 from jaxlasso.engine import Batch
-from jaxlasso.inference.effects import Effects, with_intercept
-from jaxlasso.inference.regression_errors import with_errors
+from jaxlasso.inference.regression_errors import Effects, with_errors, with_intercept
 from jaxlasso.models.linear import ridge_path, smoother_of
 from jaxlasso.models.smoother import Smoother, thin_svd
 from jaxlasso.results import Fit
@@ -99,9 +98,8 @@ def identified(right: Floats) -> Bools:
     candidates = np.flatnonzero(known)
     outside = V[candidates] @ V.T
     outside[np.arange(len(candidates)), candidates] -= 1
-    known[candidates] = np.linalg.norm(outside, axis=1) < RESOLUTION * np.linalg.norm(
-        right[candidates], axis=1
-    )
+    noise = RESOLUTION * np.linalg.norm(right[candidates], axis=1)
+    known[candidates] = np.linalg.norm(outside, axis=1) < noise
     return known
 
 

@@ -45,10 +45,8 @@ class RunningMoments:
 
     def add(self, chunk: ChunkMoments) -> None:
         self.total += chunk.size
-        fields: Any = chunk[2:]
-        mean, squares, selected = (field.swapaxes(0, 1) for field in fields)
-        self.selected[chunk.columns] += selected
-        self._merge(chunk.columns, chunk.size, mean, squares)
+        self.selected[chunk.columns] += chunk.selected.swapaxes(0, 1)
+        self._merge(chunk.columns, chunk.size, chunk.mean.swapaxes(0, 1), chunk.squares.swapaxes(0, 1))
 
     def finish(self) -> tuple[Floats, Floats, Floats]:
         """The mean, the standard deviation with divisor B - 1, and the share of nonzeros, each (L, p)."""

@@ -6,7 +6,7 @@ import numpy as np
 lazy from scipy.special import stdtr, stdtrit
 
 from jaxlasso.arrays import Floats
-from jaxlasso.inference.effects import Effects
+from jaxlasso.inference.regression_errors import Effects
 
 Adjustment = Literal["holm", "bonferroni", "bh", "by", "multiplier"]
 
@@ -36,9 +36,8 @@ def t_tests(
         # Statistics with different degrees of freedom are compared by their p-values.
         common = shared_df or NORMAL_DF
         statistics = stdtrit(common, np.maximum(p_value / 2, 1e-100))
-        largest, stepped = multiplier_bootstrap(
-            effects.influence.T / se, statistics, common, n_resamples, seed
-        )
+        influence = effects.influence.T / se
+        largest, stepped = multiplier_bootstrap(influence, statistics, common, n_resamples, seed)
         if simultaneous:
             tail = min(tail, stdtr(common, -np.quantile(largest, level)))
     adjusted = np.maximum(stepped, p_value) if adjust == "multiplier" else adjust_p_values(p_value, adjust)

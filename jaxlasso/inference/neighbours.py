@@ -40,9 +40,8 @@ def find_neighbours(
     closeness = np.abs(Z[:, columns].T @ Z[:, selected]) - (columns[:, None] == selected)
     consulted = selected[np.argsort(-closeness, axis=1, kind="stable")[:, :CONSULTED]]
     nodes = np.union1d(columns, consulted)
-    predictors = dict(
-        zip(nodes.tolist(), nodewise(model, Z, dimension, nodes, fit.copies, node_lam), strict=True)
-    )
+    found = nodewise(model, Z, dimension, nodes, fit.copies, node_lam)
+    predictors = dict(zip(nodes.tolist(), found, strict=True))
 
     def of(j: int, others: Ints) -> Neighbours:
         shared = [np.r_[k, predictors[k].columns] for k in others if j in predictors[k].columns]
@@ -71,7 +70,7 @@ def nodewise(
         original[list(group)] = group[0]
 
     def work(problems: Problems, width: int, chunk: range) -> list[Neighbours]:
-        own = padded(nodes, chunk, problems)
+        own = nodes[problems.numbers(chunk)]
         others = replace(problems, empty=problems.empty | (original[own, None] == original))
         if node_lam is None:
             found = scaled_lasso(others, Z, Z.T[own], n, admitted, width)
@@ -85,11 +84,6 @@ def nodewise(
 
     members = Members(len(nodes), lambda chunk: Draw(y=read(model.X, slice(None), nodes[chunk]).T))
     return [each for part in Batch(model, members).map_members(STRETCH, work) for each in part]
-
-
-def padded(values: Ints, chunk: range, problems: Problems) -> Ints:
-    """The chunk's `values`, with the last repeated for the members that pad it on an accelerator."""
-    return values[np.minimum(chunk.start + np.arange(len(problems.unit)), chunk.stop - 1)]
 
 
 def significant(Z: Floats, response: Floats, coef: Floats, residuals: Floats, df: int) -> Ints:

@@ -6,9 +6,8 @@ import numpy as np
 
 from jaxlasso.arrays import RESOLUTION, Bools, Floats, Ints
 from jaxlasso.engine import Batch, Draw, Members, Problems
-from jaxlasso.inference.effects import Effects, with_intercept
-from jaxlasso.inference.neighbours import Neighbours, padded
-from jaxlasso.inference.regression_errors import with_errors
+from jaxlasso.inference.neighbours import Neighbours
+from jaxlasso.inference.regression_errors import Effects, with_errors, with_intercept
 from jaxlasso.inference.scaled_lasso import regress
 from jaxlasso.inputs.model import Model
 from jaxlasso.models.smoother import thin_svd
@@ -31,7 +30,7 @@ def refit(
     Z, y = batch.Z, batch.y[None]
 
     def work(problems: Problems, width: int, chunk: range) -> tuple[Effects, Floats, Bools]:
-        own = padded(np.arange(len(columns)), chunk, problems)
+        own = problems.numbers(chunk)
         free = np.zeros(problems.unit.shape, bool)
         for b, i in enumerate(own):
             free[b, columns[i]] = free[b, neighbours[i].columns] = True
@@ -68,6 +67,5 @@ def effect(
     U, d, V = thin_svd(Z[:, np.r_[j, neighbours]])
     scores = residuals @ U
     basis = with_intercept(model, np.c_[basis, own / size])
-    return with_errors(
-        coef[[j]] + V[0] / d @ scores, own[None] / size**2, basis, residuals - U @ scores, robust
-    )
+    estimate = coef[[j]] + V[0] / d @ scores
+    return with_errors(estimate, own[None] / size**2, basis, residuals - U @ scores, robust)

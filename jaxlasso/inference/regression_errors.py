@@ -1,9 +1,15 @@
-"""Standard errors of a regression's coefficients: classical, or HC2 with Bell and McCaffrey's (2002) df."""
+"""Estimates of single coefficients, as least squares and the debiased lasso both report them.
+
+Their standard errors are classical, or HC2 with Bell and McCaffrey's (2002) degrees of freedom.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
-from jaxlasso.inference.effects import Effects
+from jaxlasso.arrays import Bools, Floats
+from jaxlasso.inputs.model import Model
 from jaxlasso.slabs import slabs
 
 LEAST_FREEDOM = 1e-5  # of 1 - leverage; below it, a row's residual says nothing of its variance
@@ -13,6 +19,40 @@ ALWAYS_EXACT = 2000  # rows; with more, a bound on the degrees of freedom may st
 CLOSE = 1e-4  # in 1/df: how tight that bound must be, and about how far it then moves a 95% interval's ends
 NEGLIGIBLE = 1e-6  # of the largest multiplier of a squared residual
 PAIRS = 2**22  # entries of the hat matrix that are held at once
+
+
+class Effects(NamedTuple):
+    """m coefficients for columns and a response of length one."""
+
+    coef: Floats  # (m,), like the next two
+    se: Floats  # inf where the data do not identify the coefficient
+    df: Floats  # of the t distribution that goes with each error; 0 where that is inf
+    influence: Floats  # (m, n): each row's share of each error, so that se is its length
+
+    @classmethod
+    def unknown(cls, coef: Floats, n: int) -> Effects:
+        """For coefficients that the data do not identify."""
+        m = len(coef)
+        return cls(coef.copy(), np.full(m, np.inf), np.zeros(m), np.zeros((m, n)))
+
+    @classmethod
+    def join(cls, parts: Sequence[Effects]) -> Effects:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, chosen: Bools) -> Effects:
+        return Effects(*(field[chosen] for field in self))
+
+    def among(self, identified: Bools, coef: Floats) -> Effects:
+        """These effects at the places that are `identified`, and unknown ones with `coef` at the others."""
+        effects = Effects.unknown(coef, self.influence.shape[1])
+        for field, values in zip(effects, self, strict=True):
+            field[identified] = values
+        return effects
+
+
+def with_intercept(model: Model, basis: Floats) -> Floats:
+    """An orthonormal `basis` of centred and weighted columns, after the intercept's direction if any."""
+    return np.c_[np.sqrt(model.shares), basis] if model.has_intercept else basis
 
 
 def with_errors(coef: Floats, weights: Floats, basis: Floats, residuals: Floats, robust: bool) -> Effects:
@@ -65,6 +105,5 @@ def hat_form(a: Floats, basis: Floats) -> Floats:
     m, (n, k) = len(a), basis.shape
     if m * k * k <= n * (k + m):
         return np.array([(((basis.T * row) @ basis) ** 2).sum() for row in a])
-    return sum(
-        (np.vecdot(a[:, part], a @ (basis @ basis[part].T) ** 2) for part in slabs(n, n, PAIRS)), np.zeros(m)
-    )
+    parts = (np.vecdot(a[:, part], a @ (basis @ basis[part].T) ** 2) for part in slabs(n, n, PAIRS))
+    return sum(parts, np.zeros(m))

@@ -15,8 +15,7 @@ from jaxlasso.resampling.schemes import Method, Scheme
 from jaxlasso.results import CrossValidation, Fit
 from jaxlasso.results.tuning import choose
 from jaxlasso.selection.cross_validation import validate
-from jaxlasso.selection.depth import Scores
-from jaxlasso.selection.grids import Grid
+from jaxlasso.selection.grids import Grid, Scores
 
 
 def check_pilot(scheme: Scheme, pilot: Any, threshold: Any) -> None:
@@ -38,9 +37,8 @@ def validate_by_units(batch: Batch, scheme: Scheme, grid: Grid, K: int | None) -
     if units.noun == "row":
         split = check_folds(model, K, (), seed=scheme.seed)
     else:
-        split = from_labels(
-            model, np.random.default_rng(scheme.seed).permutation(units.size)[units.of_row] % K
-        )
+        fold = np.random.default_rng(scheme.seed).permutation(units.size) % K
+        split = from_labels(model, fold[units.of_row])
     return validate(batch.with_members(split.members()), split, grid)[0]
 
 
@@ -69,9 +67,8 @@ def make_pilot(batch: Batch, fit: Fit, method: Method, threshold: float | None) 
     model: Model = batch.model
     if fit.df + model.settings.fit_intercept >= len(model.y):
         raise ValueError(
-            f"At lam = {fit.lam:.3g} the fit has {fit.df} nonzero coefficients for {len(model.y)} "
-            "rows, so its "
-            'residuals say nothing of the noise. Pass a larger penalty as pilot, or use method="pairs".'
+            f"At lam = {fit.lam:.3g} the fit has {fit.df} nonzero coefficients for {len(model.y)} rows, so "
+            'its residuals say nothing of the noise. Pass a larger penalty as pilot, or use method="pairs".'
         )
     data = model, [model.X], model.y[None]
     pilot = Pilot.of(*data, fit.coef[None])

@@ -46,9 +46,8 @@ def check_grouping(settings: Settings, factor: Floats, encoding: Any) -> Groupin
             f"groups has shape {given.shape}, but X has {p} columns. Give each column one label."
         )
     names, labels = number_labels("groups", given)
-    weights = (
-        np.sqrt(np.bincount(labels)) if penalty.weights is None else as_floats("weights", penalty.weights)
-    )
+    usual = np.sqrt(np.bincount(labels))
+    weights = usual if penalty.weights is None else as_floats("weights", penalty.weights)
     if weights.shape != names.shape or not weights.all():
         raise ValueError(
             f"There are {len(names)} groups, so they need as many positive weights, in the order of "

@@ -135,9 +135,7 @@ class Settings:
         for name in options.keys() - known:
             raise TypeError(f"This function has no option {name!r}. {suggest_option(name, known)}")
         given = {f.name: options[f.name] for f in fields(cls) if f.name in options}
-        given = {
-            name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()
-        }
+        given |= {name: value.item() for name, value in given.items() if isinstance(value, np.generic)}
         given["family"] = check_family(given.get("family", cls.family))
         given["penalty"] = check_penalty(given.get("penalty"))
         given["devices"] = check_devices(given.get("devices"))

@@ -1,9 +1,11 @@
-"""What a result keeps of its model."""
+"""What a result keeps of its model, and the path of an estimator that factorises."""
 
 import numpy as np
 
+from jaxlasso.arrays import Floats
 from jaxlasso.engine import Batch
 from jaxlasso.inputs.options import Settings
+from jaxlasso.results import Path
 from jaxlasso.results.context import Context
 
 
@@ -26,6 +28,23 @@ def context_of(batch: Batch, name: str, copies: tuple[tuple[int, ...], ...] = ()
         convex=getattr(model.settings.penalty, "convex", True),
         mean_row=batch.whole.x_mean[0] if is_cox else None,
         mean_offset=float(np.average(model.offset, weights=model.weights)) if is_cox else 0.0,
+    )
+
+
+def factorised_path(batch: Batch, name: str, lambdas: Floats, standardised: Floats, pull: Floats) -> Path:
+    """Of `standardised` coefficients (L, p) that needed no solver. `pull` is their negative gradient."""
+    whole = batch.whole
+    coef, intercept = whole.user_units(np.arange(len(batch.scale))).of(np, standardised[None], 0.0)
+    gap = np.abs(pull).max(axis=1) / max(np.abs(whole.design.xy).max(), 1e-8)
+    return Path(
+        lambdas=lambdas,
+        coef=coef[0],
+        intercept=intercept[0],
+        t=np.abs(coef[0]) @ batch.scale,
+        gap=gap,
+        converged=gap <= batch.model.settings.tol,
+        n_iter=np.zeros(len(lambdas), int),
+        context=context_of(batch, name),
     )
 
 

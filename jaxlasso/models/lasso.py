@@ -30,7 +30,7 @@ def lasso(
     `s_j` is column j's standard deviation, or 1 with `standardize=False`. The coefficients are in
     the units of X. The options are `family`, `penalty`, `l1_ratio`, `penalty_factor`, `bounds`,
     `weights`, `offset`, `standardize`, `fit_intercept`, `grouped`, `ties`, `feature_names`, `solver`,
-    `tol`, `max_iter`, `devices` and `progress`. X may be sparse, or a data frame.
+    `tol`, `max_iter`, `devices`, `threads` and `progress`. X may be sparse, or a data frame.
 
     In place of `lam`, give the bound `t` on `sum(|s_j * b_j|)`, or `s`, that bound as a fraction of
     the least-squares fit's. The result has the matching `lam`.
@@ -114,6 +114,7 @@ def fit_path(batch: Batch, targets: Targets) -> Path:
             )
     coef = np.zeros((solved.t.shape[1], len(batch.scale), *solved.coef.shape[3:]))
     coef[:, solved.columns] = solved.coef[0]
+    copies = solved.copies.groups() if solved.copies else ()
     return Path(
         lambdas=solved.lambdas[0],
         coef=coef,
@@ -123,7 +124,5 @@ def fit_path(batch: Batch, targets: Targets) -> Path:
         converged=solved.converged[0],
         n_iter=solved.n_iter[0],
         **solved.outcomes(),
-        context=context_of(
-            batch, name_of(batch.model.settings), solved.copies.groups() if solved.copies else ()
-        ),
+        context=context_of(batch, name_of(batch.model.settings), copies),
     )

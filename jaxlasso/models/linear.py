@@ -10,7 +10,7 @@ from jaxlasso.engine import Batch
 from jaxlasso.inputs.model import check_model
 from jaxlasso.inputs.options import DataOptions, RidgeOptions, check_count, takes_threads
 from jaxlasso.inputs.targets import check_targets
-from jaxlasso.models.context import context_of
+from jaxlasso.models.context import context_of, factorised_path
 from jaxlasso.models.smoother import Smoother, ridge_weights
 from jaxlasso.results import OLSFit, RidgeFit, RidgePath
 from jaxlasso.results.linear import Sandwich
@@ -156,8 +156,6 @@ def ridge_path(
     what = f"A ridge path of {len(lambdas)} penalties on {n} × {p}"
     require_room(24 * len(lambdas) * (n + p), what, "Ask for fewer penalties.")
     shares, standardised = smoother.shares(lambdas), smoother.coef(lambdas)
-    _, coef, offsets = whole.in_user_units(np.arange(p), standardised[None])
-
     # What the fit leaves of y and of each row's leverage, summed so that nothing cancels near λ = 0.
     left, rest = smoother.left, shares * lambdas[:, None] * smoother.softness
     outside = 1 - intercept * model.shares - (left**2).sum(axis=1)
@@ -170,24 +168,16 @@ def ridge_path(
         gcv = np.nan_to_num(mean_square / (residual_df / n) ** 2, nan=np.inf, posinf=np.inf)
 
     pull = residual @ batch.Z - lambdas[:, None] * ridge_weights(whole)[0] * standardised
-    gap, units = whole.optimality_residual(pull), whole.y_length[0] ** 2
+    units = whole.y_length[0] ** 2
     rss = n * units * mean_square
+    basis = smoother.right / (np.sqrt(n) * whole.x_length.T)
     return RidgePath(
-        lambdas=lambdas,
-        coef=coef[0],
-        intercept=offsets[0],
-        t=np.abs(coef[0]) @ batch.scale,
-        gap=gap,
-        converged=gap <= model.settings.tol,
-        n_iter=np.zeros(len(lambdas), int),
-        context=context_of(batch, name),
+        **vars(factorised_path(batch, name, lambdas, standardised, pull)),
         effective_df=shares.sum(axis=1),
         rss=rss,
         sigma2=noise_variance(sigma2, rss, n, residual_df),
         residual_df=residual_df,
         loo=units * loo,
         gcv=units * gcv,
-        sandwich=Sandwich(
-            smoother.right / (np.sqrt(n) * whole.x_length.T), shares, whole.x_mean[0], intercept / n
-        ),
+        sandwich=Sandwich(basis, shares, whole.x_mean[0], intercept / n),
     )

@@ -9,7 +9,7 @@ from jaxlasso.arrays import RESOLUTION, Bools, Floats, Ints
 from jaxlasso.engine import Batch, Estimates, Problems, square_root
 from jaxlasso.inputs.model import check_model
 from jaxlasso.inputs.options import DataOptions, check_count, takes_threads
-from jaxlasso.models.context import context_of
+from jaxlasso.models.context import factorised_path
 from jaxlasso.models.subset_search import search
 from jaxlasso.results import SubsetFit, Subsets
 
@@ -59,20 +59,9 @@ def subset_members(problems: Problems, sizes: Ints) -> Estimates:
 
 
 def fit_subsets(batch: Batch, sizes: Ints) -> Subsets:
-    whole, (n, p) = batch.whole, batch.model.X.shape
-    chosen, standardised = select(whole, sizes)
-    _, coef, intercept = whole.in_user_units(np.arange(p), standardised)
-    residual = batch.y[None] - standardised[0] @ batch.Z.T
-    gap = whole.optimality_residual(residual @ batch.Z * chosen[0])
-    return Subsets(
-        lambdas=np.zeros(len(sizes)),
-        coef=coef[0],
-        intercept=intercept[0],
-        t=np.abs(coef[0]) @ batch.scale,
-        gap=gap,
-        converged=gap <= batch.model.settings.tol,
-        n_iter=np.zeros(len(sizes), int),
-        context=context_of(batch, "Best subset"),
-        chosen=chosen[0],
-        rss=n * whole.y_length[0] ** 2 * (residual**2).sum(axis=1),
-    )
+    [chosen], [standardised] = select(batch.whole, sizes)
+    residual = batch.y - standardised @ batch.Z.T
+    pull = residual @ batch.Z * chosen
+    path = factorised_path(batch, "Best subset", np.zeros(len(sizes)), standardised, pull)
+    rss = len(batch.model.y) * batch.whole.y_length[0] ** 2 * (residual**2).sum(axis=1)
+    return Subsets(**vars(path), chosen=chosen, rss=rss)

@@ -32,9 +32,8 @@ class Nodes(NamedTuple):
 
     def costs(self) -> Floats:
         """(N, d): what dropping each undecided column alone adds to the RSS."""
-        return np.einsum("ndp,np->nd", self.root, self.z) ** 2 / np.einsum(
-            "ndp,ndp->nd", self.root, self.root
-        )
+        coef = np.einsum("ndp,np->nd", self.root, self.z)
+        return coef**2 / np.einsum("ndp,ndp->nd", self.root, self.root)
 
     def branch(self, at: Ints) -> tuple[Nodes, Nodes]:
         """The nodes that keep, and that drop, the undecided column at position `at`."""
@@ -103,9 +102,8 @@ def sharp_bounds(nodes: Nodes) -> Floats:
 def search(root: Root, sizes: Ints) -> tuple[Bools, Root]:
     """(B, sizes, p): which columns each best subset holds. Also the problems, reduced to p rows."""
     B, rows, p = root.R.shape
-    table = np.pad(
-        np.concatenate([root.R, root.z[:, :, None]], axis=2), ((0, 0), (0, max(p - rows, 0)), (0, 0))
-    )
+    table = np.concatenate([root.R, root.z[:, :, None]], axis=2)
+    table = np.pad(table, ((0, 0), (0, max(p - rows, 0)), (0, 0)))
     triangle = np.asarray(np.linalg.qr(table, mode="r"))[:, :p]
     reduced = Root(triangle[:, :, :p], triangle[:, :, p])
     U, d, Vt = np.linalg.svd(reduced.R)
@@ -115,14 +113,8 @@ def search(root: Root, sizes: Ints) -> tuple[Bools, Root]:
     least = d.min(axis=1, keepdims=True, where=real, initial=1) / 30
     raised = np.where(real, d, np.cbrt(np.finfo(float).eps * least**2))
     z = (reduced.z[:, None] @ U)[:, 0] * real
-    full = Nodes(
-        np.arange(B),
-        np.full(B, 2**p - 1),
-        np.zeros(B),
-        np.tile(np.arange(p), (B, 1)),
-        Vt.mT / raised[:, None],
-        z,
-    )
+    undecided = np.tile(np.arange(p), (B, 1))
+    full = Nodes(np.arange(B), np.full(B, 2**p - 1), np.zeros(B), undecided, Vt.mT / raised[:, None], z)
 
     best, greedy = Best(B, p, sizes), full
     best.offer(full)

@@ -103,9 +103,8 @@ def check_folds(model: Model, given: Any, data: tuple[Any, ...], repeats: int = 
         check_count("folds", given, least=2)
         if given > n:
             raise ValueError(f"folds is {given}, but there are only {n} rows. Use at most {n} folds.")
-        require_room(
-            8 * n * repeats, f"Drawing {repeats} repeats of folds of {n} rows", "Ask for fewer repeats."
-        )
+        what = f"Drawing {repeats} repeats of folds of {n} rows"
+        require_room(8 * n * repeats, what, "Ask for fewer repeats.")
         rng = np.random.default_rng(seed)
         tests = [np.sort(part) for _ in range(repeats) for part in deal(model, rng.permutation(n), given)]
         return Folds.of(model, tests, repeats=repeats)

@@ -25,13 +25,9 @@ class Units(NamedTuple):
     @property
     def description(self) -> str:
         """Such as " of 20 clusters within 2 strata"; empty for plain rows."""
-        what = {
-            "row": "",
-            "cluster": f" of {self.size} clusters",
-            "block": f" in blocks of {self.block_length}",
-        }
+        what = {"cluster": f" of {self.size} clusters", "block": f" in blocks of {self.block_length}"}
         strata = len(np.unique(self.first))
-        return what[self.noun] + f" within {strata} strata" * (strata > 1)
+        return what.get(self.noun, "") + f" within {strata} strata" * (strata > 1)
 
     def share(self, m: int) -> Bools:
         """Marks about m units: the same share of each stratum, and at least one of each."""

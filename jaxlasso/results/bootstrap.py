@@ -14,7 +14,7 @@ from jaxlasso.results.context import ENDS_EARLY
 from jaxlasso.results.convergence import describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
 from jaxlasso.results.samples import Samples
-from jaxlasso.results.table import Summarised, Table, count, rank_notes
+from jaxlasso.results.table import Summarised, Table, count, percentages, rank_notes, with_errors
 from jaxlasso.slabs import slabs
 lazy from jaxlasso.results.drawing.bootstrap import plot_bootstrap
 
@@ -168,7 +168,7 @@ class Bootstrap(Summarised):
             raise ValueError(f"q is {q!r}, but quantiles go from 0 to 1.")
         chosen = self.estimate.context.find(columns)
         found = self._by_columns(lambda x, _: x, lambda x, axis: np.quantile(x, levels, axis), chosen)
-        return found + (self._to_full_size - 1) * (found - self.coef[self._at(chosen)])
+        return self._at_full_size(found, chosen)
 
     def band(self, level: float = 0.95, columns: Any = None) -> Floats:
         """The lower and upper edge of the central `level` of the resamples. It is no confidence interval."""
@@ -178,6 +178,10 @@ class Bootstrap(Summarised):
     def _at(self, columns: Ints) -> tuple[Any, ...]:
         """The index of some columns, in any field."""
         return (..., columns, slice(None)) if self.estimate.context.outputs else (..., columns)
+
+    def _at_full_size(self, values: Floats, columns: Ints) -> Floats:
+        """Subsamples' values for some columns, drawn toward the estimate."""
+        return values + (self._to_full_size - 1) * (values - self.coef[self._at(columns)])
 
     def _by_columns(self, transform: Any, reduce: Any, columns: Ints | None = None) -> Floats:
         """`reduce(transform(samples, index), axis=0)`, a few columns at a time; zero for unused ones."""
@@ -216,16 +220,13 @@ class Bootstrap(Summarised):
         if self.retuning:
             folds, rule, lambdas, missed = self.retuning
             low, middle, high = np.quantile(lambdas, [0.25, 0.5, 0.75])
+            misses = f" {count(missed, 'fit')} on their folds did not converge." if missed else ""
             notes.append(
                 f"Each resample chose its penalty by {folds}-fold cross-validation ({rule}): "
-                f"median {middle:.3g}, quartiles {low:.3g} and {high:.3g}."
-                + f" {count(missed, 'fit')} on their folds did not converge."
-                * (missed > 0)
+                f"median {middle:.3g}, quartiles {low:.3g} and {high:.3g}.{misses}"
             )
-        if self.pilot is not None:
-            notes.append(
-                f"Responses were drawn around {self.pilot.df} nonzero, from lam = {self.pilot.lam:.3g}."
-            )
+        if (pilot := self.pilot) is not None:
+            notes.append(f"Responses were drawn around {pilot.df} nonzero, from lam = {pilot.lam:.3g}.")
         if self.method == "subsample" or np.any(self.leverage != 1):
             noun = "subsamples" if self.method == "subsample" else "resamples"
             ends = dict.fromkeys(f"{end(self.rescaling):.3g}" for end in (np.min, np.max))
@@ -247,31 +248,21 @@ class Bootstrap(Summarised):
             (np.nan * self.intercept, self.selection_frequency),
         )
         coef, se, frequency = (np.atleast_2d(context.with_intercepts(*pair))[at] for pair in pairs)
-        labels, shown, hidden = context.rows(
-            (np.abs(coef) + se).max(axis=0)[-len(context.term_scale) :], max_rows
-        )
+        sizes = (np.abs(coef) + se).max(axis=0)[-len(context.term_scale) :]
+        labels, shown, hidden = context.rows(sizes, max_rows)
         coef, se = coef[:, shown], se[:, shown]
 
         columns: dict[str, Any] = {"": labels}
         if len(at) == 1:
             where, notes = f" at lam = {lambdas[at[0]]:.4g}", []
-            columns |= {
-                "coef": coef[0],
-                "se": se[0],
-                "selected": ["" if np.isnan(f) else f"{f:.0%}" for f in frequency[0, shown]],
-            }
+            columns |= {"coef": coef[0], "se": se[0], "selected": percentages(frequency[0, shown])}
         else:
             where, notes = "", [f"Estimate (standard error), at {len(at)} of {len(lambdas)} penalties."]
-            for i, estimates, errors in zip(at, coef + 0.0, se, strict=True):
-                columns[f"[{i}] lam {lambdas[i]:.3g}"] = map(
-                    "{:.3g} ({:.2g})".format, estimates, errors, strict=True
-                )
-        notes += (
-            hidden
-            + self._notes()
-            + context.lost_notes(self.lost, "Resamples", self.lost_outcome)
-            + rank_notes(self.lost_rank, "resample")
-        )
+            for i, estimates, errors in zip(at, coef, se, strict=True):
+                columns[f"[{i}] lam {lambdas[i]:.3g}"] = with_errors(estimates, errors)
+        notes += hidden + self._notes()
+        notes += context.lost_notes(self.lost, "Resamples", self.lost_outcome)
+        notes += rank_notes(self.lost_rank, "resample")
         return Table.of(
             f"{context.model} on {context.shape}{where}, "
             f"{self.n_resamples} {self.method} resamples{self.units}: "

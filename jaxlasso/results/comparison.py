@@ -9,7 +9,7 @@ lazy from matplotlib.axes import Axes
 from jaxlasso.arrays import Floats
 from jaxlasso.results.context import Context
 from jaxlasso.results.fit import Fit
-from jaxlasso.results.table import Summarised, Table
+from jaxlasso.results.table import Summarised, Table, with_errors
 lazy from jaxlasso.results.drawing.coefficients import plot_comparison
 
 
@@ -65,16 +65,9 @@ class Comparison(Summarised):
         labels, shown, notes = self.context.rows(self.sizes, max_rows)
         columns: dict[str, Any] = {"": [*labels, "tuning", "se from", "CV error"]}
         for name, entry in self.entries.items():
-            estimates = np.r_[entry.fit.intercept, entry.fit.coef][shown] + 0.0
-            cells = map(
-                "{:.3g} ({:.2g})".format, estimates, np.r_[entry.intercept_se, entry.se][shown], strict=True
-            )
-            columns[name] = [
-                *cells,
-                entry.tuning,
-                entry.se_method,
-                f"{entry.cv_error:.4g} ({entry.cv_se:.2g})",
-            ]
+            coef, se = np.r_[entry.fit.intercept, entry.fit.coef], np.r_[entry.intercept_se, entry.se]
+            cv_error = f"{entry.cv_error:.4g} ({entry.cv_se:.2g})"
+            columns[name] = [*with_errors(coef[shown], se[shown]), entry.tuning, entry.se_method, cv_error]
         notes.append(
             f"The CV error is that of {self.n_folds} outer folds, each tuned on its own training rows."
         )

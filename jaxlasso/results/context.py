@@ -60,25 +60,20 @@ class Context:
         return f"{self.n} × {len(self.scale)}"
 
     def _for_each_output(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        return (
-            tuple(f"{name} [{output}]" for name in names for output in self.outputs)
-            if self.outputs
-            else names
-        )
+        if not self.outputs:
+            return names
+        return tuple(f"{name} [{output}]" for name in names for output in self.outputs)
 
     def terms(self, values: Floats) -> Floats:
         """Values (..., p) or (..., p, C), with one last axis for the terms."""
-        return (
-            values.reshape(*values.shape[:-2], values.shape[-2] * values.shape[-1])
-            if self.outputs
-            else values
-        )
+        if not self.outputs:
+            return values
+        return values.reshape(*values.shape[:-2], values.shape[-2] * values.shape[-1])
 
     def with_intercepts(self, intercept: Any, values: Floats) -> Floats:
         """The terms, after those of the intercept."""
-        return np.concatenate(
-            [intercept if self.outputs else np.expand_dims(intercept, -1), self.terms(values)], -1
-        )
+        first = intercept if self.outputs else np.expand_dims(intercept, -1)
+        return np.concatenate([first, self.terms(values)], -1)
 
     def fraction(self, t: Any) -> Any:
         """`s = t / t_OLS`."""
@@ -90,13 +85,12 @@ class Context:
         return t / (t_ols or np.nan)
 
     def notes(self) -> list[str]:
-        notes = (
-            [] if self.convex else ["The penalty is not convex: this is a stationary point, not an optimum."]
-        )
+        notes = []
+        if not self.convex:
+            notes.append("The penalty is not convex: this is a stationary point, not an optimum.")
         if self.kind.has_one_odds:
-            notes.append(
-                f"The coefficients are for the log-odds of {self.classes[1]} against {self.classes[0]}."
-            )
+            first, second = self.classes
+            notes.append(f"The coefficients are for the log-odds of {second} against {first}.")
         if self.ends_early:
             notes.append(ENDS_EARLY)
         if self.copies:
@@ -115,24 +109,20 @@ class Context:
     def rows(self, size: Floats, most: int | None) -> tuple[list[str], Ints, list[str]]:
         """A table's row labels, their places in `with_intercepts`, and a note on the terms left out."""
         shown, first = self.leading(size, most), self._for_each_output(("(intercept)",))
-        names, places = (
-            first + self.term_names,
-            np.r_[np.arange(len(first) * (not self.kind.is_survival)), shown + len(first)],
-        )
+        names = first + self.term_names
+        places = np.r_[np.arange(len(first) * (not self.kind.is_survival)), shown + len(first)]
         return [names[j] for j in places], places, self.hidden_notes(len(size) - len(shown))
 
     def hidden_notes(self, hidden: int) -> list[str]:
-        return [f"summary() has the other {count(hidden, 'term' if self.outputs else 'column')}."] * (
-            hidden > 0
-        )
+        noun = "term" if self.outputs else "column"
+        return [f"summary() has the other {count(hidden, noun)}."] if hidden else []
 
     def lost_notes(self, lost: Ints, members: str, lost_outcome: int = 0) -> list[str]:
         names = self.feature_names
         counts = [f"{names[j]} in {lost[j]}" for j in np.argsort(-lost, kind="stable") if lost[j]]
-        notes = (
-            [f"{members} that lost a column (it was constant there): {listing(counts)}."] if counts else []
-        )
-        return notes + [f"{members} that lost {self.kind.outcome}: {lost_outcome}."] * (lost_outcome > 0)
+        columns = [f"{members} that lost a column (it was constant there): {listing(counts)}."]
+        outcomes = [f"{members} that lost {self.kind.outcome}: {lost_outcome}."]
+        return (columns if counts else []) + (outcomes if lost_outcome else [])
 
     def tidy(self, lambdas: Floats | None, **fields: tuple[Any, Floats]) -> dict[str, Any]:
         """A row for each term, at each of `lambdas` if given.
@@ -140,20 +130,13 @@ class Context:
         Each field is its intercept and its coefficients.
         """
         names, first = ("(intercept)", *self.feature_names), int(self.kind.is_survival)
-        axes = {
-            "lam": lambdas,
-            "term": np.array(names[first:]),
-            "output": self.outputs and np.array(self.outputs),
-        }
-        present: Any = {name: values for name, values in axes.items() if values is not None}
-        columns = dict(
-            zip(
-                present, (grid.ravel() for grid in np.meshgrid(*present.values(), indexing="ij")), strict=True
-            )
-        )
-        return columns | {
-            name: self.with_intercepts(*pair)[..., first:].ravel() for name, pair in fields.items()
-        }
+        axes = {"lam": lambdas, "term": names[first:], "output": self.outputs}
+        present = {name: np.array(values) for name, values in axes.items() if values is not None}
+        grids = np.meshgrid(*present.values(), indexing="ij")
+        columns = {name: grid.ravel() for name, grid in zip(present, grids, strict=True)}
+        for name, pair in fields.items():
+            columns[name] = self.with_intercepts(*pair)[..., first:].ravel()
+        return columns
 
     def find(self, columns: Any) -> Ints:
         """The numbers of columns that are given by number or by name; of all for None."""
@@ -168,21 +151,14 @@ class Context:
 
     def check_rows(self, given: Any) -> Any:
         """New rows to predict. The columns of a data frame are matched by name."""
-        p = len(self.scale)
-        X = as_design(
-            frames.match(given, self.encoding, self.names) if self.names and frames.is_frame(given) else given
-        )
+        p, by_name = len(self.scale), self.names and frames.is_frame(given)
+        X = as_design(frames.match(given, self.encoding, self.feature_names) if by_name else given)
         if X.ndim != 2 or X.shape[1] != p:
             raise ValueError(
                 f"X has shape {X.shape}, but the model needs rows of {p} columns. "
                 "For one row, pass X.reshape(1, -1)."
             )
-        if (
-            self.names
-            and hasattr(given, "columns")
-            and not frames.is_frame(given)
-            and column_names(given) != self.names
-        ):
+        if self.names and not by_name and column_names(given) not in (None, self.names):
             raise ValueError(
                 f"X's columns cannot be matched by name. Pass them in this order: {listing(self.names)}."
             )

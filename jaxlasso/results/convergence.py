@@ -1,7 +1,7 @@
 """How a result speaks of its certificates."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -23,14 +23,11 @@ class ConvergenceWarning(UserWarning):
 @contextmanager
 def without_convergence_warnings() -> Iterator[None]:
     """For a caller that warns in its own terms. Unlike a filter, this leaves other threads alone."""
-    token = _quiet.set(True)
-    try:
+    with _quiet.set(True):
         yield
-    finally:
-        _quiet.reset(token)
 
 
-def certificates(results: Sequence[Any]) -> tuple[Floats, Bools]:
+def certificates(results: Collection[Any]) -> tuple[Floats, Bools]:
     """The gap of every fit in `results`, and whether it converged."""
     gap = np.concatenate([[], *(np.ravel(result.gap) for result in results)])
     return gap, np.concatenate([[], *(np.ravel(result.converged) for result in results)]) > 0

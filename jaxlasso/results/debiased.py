@@ -66,9 +66,8 @@ class Debiased(Summarised):
 
     @property
     def intervals(self) -> str:
-        return (
-            f"{100 * self.level:g}%{' simultaneous' * self.simultaneous}{' robust' * self.robust} intervals"
-        )
+        kind = " simultaneous" * self.simultaneous + " robust" * self.robust
+        return f"{100 * self.level:g}%{kind} intervals"
 
     @property
     def adjustment(self) -> str:

@@ -35,9 +35,9 @@ class Estimate(Summarised):
             reason = np.where(np.isinf(self.gap), "no optimum", "not converged")
             status = np.where(self.converged, "converged", reason)
             solver = np.full(status.shape, "factorisation" if self.context.device else "")
-            vars(self).update(
-                status=status if status.ndim else str(status), solver=solver if solver.ndim else str(solver)
-            )
+            if not status.ndim:
+                status, solver = status.item(), solver.item()
+            vars(self).update(status=status, solver=solver)
 
     @property
     def device(self) -> str:

@@ -50,10 +50,8 @@ class LinearFit(Fit):
         return super()._columns() | {"se": np.r_[self.intercept_se, self.se]}
 
     def _notes(self) -> list[str]:
-        return [
-            f"Effective degrees of freedom {self.effective_df:.4g}, σ² {self.sigma2:.4g}.",
-            *super()._notes(),
-        ]
+        own = f"Effective degrees of freedom {self.effective_df:.4g}, σ² {self.sigma2:.4g}."
+        return [own, *super()._notes()]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,11 +106,8 @@ class RidgePath(Path):
     def __getitem__(self, index: int) -> RidgeFit:
         names = "effective_df", "rss", "sigma2", "residual_df", "loo", "gcv"
         own: dict[str, Any] = {name: float(getattr(self, name)[index]) for name in names}
-        return RidgeFit(
-            **vars(super().__getitem__(index)),
-            **own,
-            sandwich=self.sandwich._replace(shares=self.sandwich.shares[index]),
-        )
+        sandwich = self.sandwich._replace(shares=self.sandwich.shares[index])
+        return RidgeFit(**vars(super().__getitem__(index)), **own, sandwich=sandwich)
 
     def _columns(self) -> dict[str, Any]:
         return {"lam": self.lambdas, "effective df": self.effective_df, "loo": self.loo, "gcv": self.gcv}

@@ -12,54 +12,23 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxlasso import results
 from jaxlasso.files import File, as_path
 from jaxlasso.frames import Encoding
 from jaxlasso.lazy import Lazy
-from jaxlasso.results import (
-    bootstrap,
-    comparison,
-    context,
-    debiased,
-    fit,
-    linear,
-    posterior,
-    samples,
-    simulation,
-    stability,
-    supports,
-    tuning,
-)
+from jaxlasso.results.bootstrap import Retuning
+from jaxlasso.results.comparison import Entry
+from jaxlasso.results.context import Context
+from jaxlasso.results.linear import Sandwich
+from jaxlasso.results.samples import Piece, Samples
 from jaxlasso.results.saving import FORMAT, MANIFEST, VERSION, field_names
+from jaxlasso.results.simulation import Finding
 from jaxlasso.results.table import Summarised
 
+RESULTS = [kind for kind in vars(results).values() if isinstance(kind, type) and issubclass(kind, Summarised)]
+PARTS = [Context, Encoding, Entry, Finding, Piece, Retuning, Samples, Sandwich]
 # Files hold these names and those of the fields, so neither may change. A new field needs a default.
-TYPES: dict[str, type] = {
-    "Bootstrap": bootstrap.Bootstrap,
-    "Comparison": comparison.Comparison,
-    "Context": context.Context,
-    "Criterion": tuning.Criterion,
-    "CrossValidation": tuning.CrossValidation,
-    "Debiased": debiased.Debiased,
-    "Encoding": Encoding,
-    "Entry": comparison.Entry,
-    "Finding": simulation.Finding,
-    "Fit": fit.Fit,
-    "Knots": supports.Knots,
-    "LinearFit": linear.LinearFit,
-    "OLSFit": linear.OLSFit,
-    "Path": fit.Path,
-    "Piece": samples.Piece,
-    "Posterior": posterior.Posterior,
-    "Retuning": bootstrap.Retuning,
-    "RidgeFit": linear.RidgeFit,
-    "RidgePath": linear.RidgePath,
-    "Samples": samples.Samples,
-    "Sandwich": linear.Sandwich,
-    "Simulation": simulation.Simulation,
-    "Stability": stability.Stability,
-    "SubsetFit": supports.SubsetFit,
-    "Subsets": supports.Subsets,
-}
+TYPES: dict[str, type] = {kind.__name__: kind for kind in RESULTS + PARTS}
 START = b"PK\x03\x04"  # of every zip
 
 # What zipfile, json, NumPy and the result types raise when given something other than what was written.

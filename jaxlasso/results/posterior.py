@@ -10,7 +10,7 @@ lazy from matplotlib.axes import Axes
 from jaxlasso.arrays import Floats
 from jaxlasso.results.context import Context
 from jaxlasso.results.table import Summarised, Table, count
-lazy from jaxlasso.results.drawing.posterior import plot_posterior
+lazy from jaxlasso.results.drawing.intervals import plot_posterior
 
 MOST_RHAT, LEAST_ESS = 1.05, 400
 STATISTICS = ("mean", "median", "lower", "upper", "rhat", "ess")
@@ -74,10 +74,6 @@ class Posterior(Summarised):
     def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """The posterior mean of `intercept + X @ coef + offset`."""
         return self.context.predict(X, offset, self.mean, self.intercept)
-
-    def summary(self) -> Table:
-        """The whole table, of which `repr` shows a few rows."""
-        return self._table(max_rows=None)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the largest coefficients' medians, with their 50% and `level` credible intervals."""

@@ -93,9 +93,8 @@ class Samples:
             elif part is not None:
                 named = wanted[axis][part]
                 wanted[axis], back = np.unique(named, return_inverse=True)
-                part = (
-                    slice(None, None, -1 if (part.step or 1) < 0 else 1) if isinstance(part, slice) else back
-                )
+                is_slice = isinstance(part, slice)
+                part = slice(None, None, -1 if (part.step or 1) < 0 else 1) if is_slice else back
                 axis += 1
             inner.append(part)
         return self._block(*wanted)[tuple(inner)]
@@ -109,9 +108,8 @@ class Samples:
         for i in np.flatnonzero(np.diff(edges)):
             piece, span = self.pieces[i], slice(edges[i], edges[i + 1])
             _, here, there = np.intersect1d(columns, piece.columns, assume_unique=True, return_indices=True)
-            block[span, :, here] = piece.dense()[
-                np.ix_(rows[span] - self.starts[i], penalties, there, *outputs)
-            ]
+            cells = np.ix_(rows[span] - self.starts[i], penalties, there, *outputs)
+            block[span, :, here] = piece.dense()[cells]
         return block if along_path else block[:, 0]
 
 

@@ -35,9 +35,8 @@ def save(result: Any, file: File, notation: dict[str, Any] | None = None) -> Non
         manifest = {"format": FORMAT, "version": VERSION, "written_by": __version__, "result": packed}
         manifest |= {"objects": packer.objects, "sha256": checksums}
         manifest |= {"notation": notation} if notation else {}
-        archive.writestr(
-            zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False), zipfile.ZIP_DEFLATED
-        )
+        text = json.dumps(manifest, allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(MANIFEST), text, zipfile.ZIP_DEFLATED)
 
 
 def is_stored_type(kind: type) -> bool:
@@ -79,9 +78,8 @@ class Packer:
         raise TypeError(f"Cannot save {where}: the format has no place for a {type(value).__name__}.")
 
     def _object(self, value: Any, where: str) -> Any:
-        fields = {
-            name: self.pack(getattr(value, name), f"{where}.{name}") for name in field_names(type(value))
-        }
+        names = field_names(type(value))
+        fields = {name: self.pack(getattr(value, name), f"{where}.{name}") for name in names}
         self.objects.append({"type": type(value).__name__, "fields": fields})
         return {"object": len(self.objects) - 1}
 

@@ -54,19 +54,14 @@ class Simulation(Summarised):
 
     def _table(self, max_rows: int | None) -> Table:
         """A row for each metric, and a column for each estimator."""
-        cells = {
-            (
-                row.estimator,
-                " ".join([row.se_method, row.metric, row.coefficients]).removesuffix(" all").strip(),
-            ): (f"{row.value:.3g} ({row.mc_error:.2g})")
-            for row in self.findings
-        }
+        cells = {}
+        for row in self.findings:
+            label = " ".join([row.se_method, row.metric, row.coefficients]).removesuffix(" all").strip()
+            cells[row.estimator, label] = f"{row.value:.3g} ({row.mc_error:.2g})"
         labels = list(dict.fromkeys(label for _, label in cells))
         columns = {name: [cells.get((name, label), "") for label in labels] for name in self.estimates}
-        notes = [
-            "Value (Monte Carlo error)."
-            + f" Coverage is of {100 * self.level:g}% intervals." * any(self.se.values())
-        ]
+        coverage = f" Coverage is of {100 * self.level:g}% intervals." if any(self.se.values()) else ""
+        notes = [f"Value (Monte Carlo error).{coverage}"]
         notes += [f"{count(self.missed, 'fit')} did not converge."] * (self.missed > 0)
         R = len(next(iter(self.estimates.values())))
         title = f"{R} replications of {self.n} × {len(self.coef)}, with {np.count_nonzero(self.coef)} nonzero"

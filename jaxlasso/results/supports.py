@@ -74,9 +74,5 @@ class Knots(Path):
         names, labels = self.feature_names, [list[str]() for _ in self.lambdas]
         for knot, column, enters in self.events:
             labels[knot].append(f"{'+' if enters else '-'}{names[column]}")
-        return {
-            "lam": self.lambdas,
-            "t": self.t,
-            "df": self.df,
-            "event": np.array(list(map(listing, labels))),
-        }
+        events = np.array(list(map(listing, labels)))
+        return {"lam": self.lambdas, "t": self.t, "df": self.df, "event": events}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxlasso.arrays import Floats
 from jaxlasso.files import File
 from jaxlasso.frames import to_frame
 from jaxlasso.results.saving import save
@@ -80,6 +81,14 @@ def format_cell(value: Any) -> str:
     if isinstance(value, float) and np.isnan(value):
         return ""
     return f"{value + 0.0:.4g}" if isinstance(value, float) else str(value)
+
+
+def with_errors(estimates: Floats, errors: Floats) -> list[str]:
+    return list(map("{:.3g} ({:.2g})".format, estimates + 0.0, errors, strict=True))
+
+
+def percentages(shares: Floats) -> list[str]:
+    return ["" if np.isnan(share) else f"{share:.0%}" for share in shares]
 
 
 def count(number: int, noun: str) -> str:

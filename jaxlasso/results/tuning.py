@@ -116,11 +116,10 @@ class CrossValidation(Curve):
     @property
     def label(self) -> str:
         """What sets this curve apart from the other `curves`."""
-        return (
-            f"l1_ratio {self.l1_ratio:g}"
-            if self.gamma is None
-            else f"gamma {self.gamma:g}" + f", l1_ratio {self.l1_ratio:g}" * (self.l1_ratio < 1)
-        )
+        ratio = f"l1_ratio {self.l1_ratio:g}"
+        if self.gamma is None:
+            return ratio
+        return f"gamma {self.gamma:g}" + f", {ratio}" * (self.l1_ratio < 1)
 
     @property
     def measure_name(self) -> str:
@@ -150,9 +149,8 @@ class CrossValidation(Curve):
         return replace(self, path=self.path._ended_at(size), **fields)
 
     def _table(self, max_rows: int | None) -> Table:
-        notes = self.path.context.lost_notes(self.lost, "Folds", self.lost_outcome) + rank_notes(
-            self.lost_rank, "fold"
-        )
+        notes = self.path.context.lost_notes(self.lost, "Folds", self.lost_outcome)
+        notes += rank_notes(self.lost_rank, "fold")
         if self.curves:
             best = "; ".join(f"{curve.mean[curve.index_min]:.4g} at {curve.label}" for curve in self.curves)
             notes.append(f"The best of each curve: {best}.")
@@ -168,9 +166,7 @@ class CrossValidation(Curve):
     def _tidy(self) -> dict[str, Any]:
         if not self.curves:
             return super()._tidy()
-        parts: Any = [
-            {"l1_ratio": curve.l1_ratio, "gamma": curve.gamma} | curve._tidy() for curve in self.curves
-        ]
+        parts = [{"l1_ratio": each.l1_ratio, "gamma": each.gamma, **each._tidy()} for each in self.curves]
         names = [name for name, values in parts[0].items() if values is not None]
         return {
             name: np.concatenate([np.broadcast_to(part[name], len(part["lam"])) for part in parts])

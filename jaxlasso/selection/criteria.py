@@ -16,8 +16,7 @@ from jaxlasso.models.linear import smoother_of
 from jaxlasso.models.ridge_approximation import Form, RidgeView
 from jaxlasso.results import Criterion
 from jaxlasso.results.convergence import warn_unless_converged
-from jaxlasso.selection.depth import Scores, deep_enough, scores_of
-from jaxlasso.selection.grids import Grid, Over
+from jaxlasso.selection.grids import Grid, Over, Scores, deep_enough, scores_of
 
 NAMES = {"gcv": "GCV", "aic": "AIC", "bic": "BIC", "cp": "Cp"}
 

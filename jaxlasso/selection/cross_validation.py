@@ -22,8 +22,7 @@ from jaxlasso.resampling.folds import Folds, average_over_folds, check_folds
 from jaxlasso.resampling.scores import Measure, check_measure
 from jaxlasso.results import CrossValidation
 from jaxlasso.results.convergence import warn_unless_converged
-from jaxlasso.selection.depth import Scores, deep_enough, scores_of
-from jaxlasso.selection.grids import Grid, Over
+from jaxlasso.selection.grids import Grid, Over, Scores, deep_enough, scores_of
 
 GAMMAS = (1, 0.75, 0.5, 0.25, 0)
 

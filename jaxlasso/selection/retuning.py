@@ -29,9 +29,8 @@ class InnerFolds(NamedTuple):
     seed: int
 
     def members(self) -> Members:
-        return Members(
-            self.outer.size * self.K, lambda chunk: self.split(chunk)[0], own_rows=self.outer.own_rows
-        )
+        size = self.outer.size * self.K
+        return Members(size, lambda chunk: self.split(chunk)[0], own_rows=self.outer.own_rows)
 
     def assign(self, members: range, counts: Floats) -> Ints:
         """(B, n): each row's fold. The units that a member holds are dealt out evenly, in random order."""
@@ -59,19 +58,13 @@ class InnerFolds(NamedTuple):
 
         def score(problems: Problems, width: int, chunk: range) -> tuple[Floats, Floats, int]:
             estimates, (draw, tested) = estimator(problems, width).head(len(chunk)), self.split(chunk)
-            tests = Tests.counted(
-                self.model, tested, draw, batch.X if self.outer.own_rows is None else self.outer.own_rows
-            )
-            errors, weights = tests.errors(estimates)
-            ended = past_the_end(
-                getattr(estimates, "gap", np.zeros(errors.shape))
-            )  # such a setting cannot be chosen
+            table = batch.X if self.outer.own_rows is None else self.outer.own_rows
+            errors, weights = Tests.counted(self.model, tested, draw, table).errors(estimates)
+            ended = past_the_end(getattr(estimates, "gap", np.zeros(errors.shape)))  # these cannot be chosen
             return np.where(ended, np.nan, errors), weights, estimates.missed - int(ended.sum())
 
         batch = Batch(self.model, self.members(), in_numpy)
         errors, weights, missed = zip(*batch.map_members(settings, score), strict=True)
-        mean, se = average_over_folds(
-            np.concatenate(errors).reshape(self.outer.size, self.K, -1),
-            np.concatenate(weights).reshape(-1, self.K),
-        )
+        by_fold = np.concatenate(errors).reshape(self.outer.size, self.K, -1)
+        mean, se = average_over_folds(by_fold, np.concatenate(weights).reshape(-1, self.K))
         return np.where(np.isnan(mean), np.inf, mean), se, sum(missed)

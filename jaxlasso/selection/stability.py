@@ -75,15 +75,13 @@ def stability_selection(
         candidates = (model.penalty_factor > 0) & ~batch.empty & (batch.whole.origin == 0)
         p = max(int(candidates.sum()), 1)
         chosen_by_us = q is None and false_selections is None
-        q = check_q(
-            q, false_selections, [error_bound(k, p, threshold, n_pairs, assumption) for k in range(1, p + 1)]
-        )
+        bounds = [error_bound(k, p, threshold, n_pairs, assumption) for k in range(1, p + 1)]
+        q = check_q(q, false_selections, bounds)
         if chosen_by_us or not given:
             grid, sizes, has_copies = own_path(batch, candidates)
         if chosen_by_us:  # groups and copies enter together
-            q = max(
-                q, int(sizes[np.argmax(sizes > 0)]) if has_copies else 0, largest_group(model, candidates)
-            )
+            first_size = int(sizes[np.argmax(sizes > 0)]) if has_copies else 0
+            q = max(q, first_size, largest_group(model, candidates))
         targets = Targets("lam", np.sort(given.values)[::-1]) if given else automatic_grid(grid, sizes > q)
         path = fit_path(batch, targets)
         along, times, running, overshot, evidence = count_selections(batch, targets, candidates, q)
@@ -93,10 +91,9 @@ def stability_selection(
             "none can be selected. Raise q, or give lambdas that start higher and lie closer together."
         )
     # On our own grid, a half that runs into separation has selected what entered until then.
-    both: Any = path, evidence
     judged = [
-        evidence._replace(gap=fits.gap, converged=fits.converged | (past_the_end(fits.gap) & (not given)))
-        for fits in both
+        evidence._replace(gap=gap, converged=converged | (past_the_end(gap) & (not given)))
+        for gap, converged in ((path.gap, path.converged), (evidence.gap, evidence.converged))
     ]
     warn_unless_converged(model.settings, *judged)
     return Stability(
@@ -121,9 +118,8 @@ def check_settings(model: Model, n_pairs: int, seed: int, threshold: float, assu
     check_choice("assumption", assumption, ["none", "unimodal"])
     if not 0.5 < as_number("threshold", threshold) <= 1:
         raise ValueError(f"threshold is {threshold}, but the bound needs it above 0.5, and at most 1.")
-    if model.settings.l1_ratio == 0 or (
-        isinstance(model.settings.penalty, Lr) and model.settings.penalty.convex
-    ):
+    penalty = model.settings.penalty
+    if model.settings.l1_ratio == 0 or (isinstance(penalty, Lr) and penalty.convex):
         raise ValueError(
             "Under this penalty no coefficient is ever zero, so nothing is selected. Use the lasso."
         )

@@ -50,9 +50,8 @@ class Design(NamedTuple):
         return X @ self.coef + noise
 
     def _noise(self, rng: np.random.Generator, X: Floats) -> Floats:
-        return as_floats(
-            "noise", self.noise(rng, X) if callable(self.noise) else self.noise * rng.standard_normal(len(X))
-        )
+        noise = self.noise(rng, X) if callable(self.noise) else self.noise * rng.standard_normal(len(X))
+        return as_floats("noise", noise)
 
 
 def check_design(example: int | None, **given: Any) -> Design:

@@ -12,7 +12,7 @@ from jaxlasso.inputs.model import Model, check_model
 from jaxlasso.resampling.pilot import Pilot
 from jaxlasso.resampling.schemes import Scheme, check_scheme
 from jaxlasso.results.tuning import choose
-from jaxlasso.selection.depth import Scores, deep_enough, stretched
+from jaxlasso.selection.grids import Scores, deep_enough, stretched
 from jaxlasso.selection.retuning import InnerFolds
 from jaxlasso.simulation.estimators import Estimator
 
@@ -32,11 +32,8 @@ class Replications:
     model: Model = field(init=False)
 
     def __post_init__(self) -> None:
-        self.model = check_model(
-            self.X[0],
-            self.y[0],
-            {"l1_ratio": self.estimator.l1_ratio, "progress": False, "devices": self.devices},
-        )
+        options = {"l1_ratio": self.estimator.l1_ratio, "progress": False, "devices": self.devices}
+        self.model = check_model(self.X[0], self.y[0], options)
 
     def members(self, scheme: Scheme | None = None, pilot: Pilot | None = None) -> Members:
         """The data sets themselves, or the resamples of each in turn."""
@@ -45,9 +42,8 @@ class Replications:
         def draw(chunk: range) -> Draw:
             r = np.array(chunk) // each
             change = scheme.draw(chunk, pilot and pilot.take(r)) if scheme else Draw()
-            return Draw(
-                change.counts, self.y[r] if change.y is None else change.y, r[:, None] * n + np.arange(n)
-            )
+            y = self.y[r] if change.y is None else change.y
+            return Draw(change.counts, y, r[:, None] * n + np.arange(n))
 
         return Members(R * each, draw, own_rows=self.X.reshape(-1, p))
 
@@ -91,15 +87,14 @@ class Replications:
         """Each member's coefficients at its own setting."""
 
         def work(problems: Problems, width: int, chunk: range) -> tuple[Floats, int]:
-            own = settings[np.minimum(chunk.start + np.arange(len(problems.unit)), members.size - 1)]
+            own = settings[problems.numbers(chunk)]
             found: Any = self.estimator.fit(problems, width, own[:, None]).head(len(chunk))
             coef = np.zeros((len(chunk), self.X.shape[2]))
             coef[:, found.columns] = found.coef[:, 0]
             return coef, found.missed
 
-        coef, missed = zip(
-            *Batch(self.model, members, self.estimator.in_numpy).map_members(1, work), strict=True
-        )
+        batch = Batch(self.model, members, self.estimator.in_numpy)
+        coef, missed = zip(*batch.map_members(1, work), strict=True)
         self.missed += sum(missed)
         return np.concatenate(coef)
 
@@ -107,24 +102,17 @@ class Replications:
         self, method: Any, settings: Floats, coef: Floats, tuned: Floats, n_resamples: int
     ) -> Floats:
         """(R, p), for the estimates `coef` at `settings`. The `tuned` coefficients are any pilot's."""
+        R = len(settings)
         if formula := self.estimator.formulas.get(method):
-            return np.array(
-                Batch.each_member(
-                    len(settings), lambda r: formula(self.X[r], self.y[r], settings[r]).se, self.devices
-                )
-            )
-        scheme, pilot = (
-            check_scheme(self.model, "pairs" if method == "retuned" else method, n_resamples, self.seed),
-            None,
-        )
-        if scheme.keeps_design:
-            pilot = Pilot.of(self.model, self.X, self.y, tuned)
+            se = Batch.each_member(R, lambda r: formula(self.X[r], self.y[r], settings[r]).se, self.devices)
+            return np.array(se)
+        scheme = check_scheme(self.model, "pairs" if method == "retuned" else method, n_resamples, self.seed)
+        pilot = Pilot.of(self.model, self.X, self.y, tuned) if scheme.keeps_design else None
         if pilot and method == "thresholded":
             pilot = Pilot.of(self.model, self.X, self.y, pilot.thresholded(self.X.std(axis=1), None))
         members = self.members(scheme, pilot)
-        samples = self.fit(
-            members, self.tune(members) if method == "retuned" else settings.repeat(n_resamples)
-        )
+        own = self.tune(members) if method == "retuned" else settings.repeat(n_resamples)
+        samples = self.fit(members, own).reshape(R, n_resamples, -1)
         leverage = leverage_factor(self.model, scheme, coef) if self.estimator.counts_df else 1.0
         rescaling = scheme.rescaling * np.reshape(leverage, (-1, 1))
-        return rescaling * samples.reshape(len(settings), n_resamples, -1).std(axis=1, ddof=1)
+        return rescaling * samples.std(axis=1, ddof=1)

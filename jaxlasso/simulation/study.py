@@ -75,13 +75,10 @@ def simulate(
     """
     with Job("simulate", checkpoint, devices) as job:
         design = check_design(example, n=n, coef=coef, cov=cov, noise=noise)
-        for name, value, least in (
-            ("n_replications", n_replications, 2),
-            ("n_resamples", n_resamples, 2),
-            ("folds", folds, 2),
-            ("seed", seed, 0),
-        ):
-            check_count(name, value, least)
+        check_count("n_replications", n_replications, least=2)
+        check_count("n_resamples", n_resamples, least=2)
+        check_count("folds", folds, least=2)
+        check_count("seed", seed, least=0)
         check_level(level)
         check_choice("progress", progress, [True, False, None])
         names = check_estimators(design, estimators)
@@ -145,9 +142,8 @@ class Study:
         with progress_bar(progress, self.size * len(self.plan), "studies") as report:
             for start, X, y in self.blocks():
                 for i, name in enumerate(self.plan, start=1):
-                    for key, values in (
-                        self.debiased(X, y) if name == "debiased" else self.fit(name, X, y, start)
-                    ):
+                    measured = self.debiased(X, y) if name == "debiased" else self.fit(name, X, y, start)
+                    for key, values in measured:
                         found[name, *key].append(values)
                     report((start + len(X) * i / len(self.plan)) / self.size)
         return {key: np.concatenate(parts) for key, parts in found.items()}
@@ -163,9 +159,8 @@ class Study:
             Job.renumber_stages()
             yield ("twin",), self.estimates(replace(data, y=self.design.draw_again(self.seed, start, X)))
             if len(data.grid) == 1 and name != "ols":
-                tuned = self.estimates(
-                    replace(data, grid=choose_grid(self.design, name, None, None, self.seed))
-                )
+                grid = choose_grid(self.design, name, None, None, self.seed)
+                tuned = self.estimates(replace(data, grid=grid))
         for method in self.plan[name]:
             se = data.standard_errors(method, settings, coef, tuned, self.n_resamples)
             yield ("se", method), se

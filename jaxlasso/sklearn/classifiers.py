@@ -22,6 +22,7 @@ from jaxlasso.results.convergence import without_convergence_warnings
 from jaxlasso.selection.cross_validation import cross_validate
 from jaxlasso.sklearn.arguments import (
     SHARE,
+    Limits,
     check_data,
     check_grid_size,
     check_numbers,
@@ -30,8 +31,7 @@ from jaxlasso.sklearn.arguments import (
     model_options,
     result_dtype,
 )
-from jaxlasso.sklearn.iterations import Limits
-from jaxlasso.sklearn.splits import Splits, least
+from jaxlasso.sklearn.tuning import Splits, least
 
 # Each scoring's measure, and the a and b for which the score is a + b * measure.
 SCORINGS: dict[str, Any] = {

@@ -11,9 +11,8 @@ from jaxlasso.arrays import Floats, refuse_other_sparse_formats
 from jaxlasso.models import lasso
 from jaxlasso.results import Path
 from jaxlasso.results.convergence import without_convergence_warnings
-from jaxlasso.sklearn.arguments import DTYPES, SHARE, model_options, result_dtype
-from jaxlasso.sklearn.grids import Grid
-from jaxlasso.sklearn.iterations import Limits
+from jaxlasso.sklearn.arguments import DTYPES, SHARE, Limits, model_options, result_dtype
+from jaxlasso.sklearn.tuning import Grid
 
 UNUSED = {
     "precompute",

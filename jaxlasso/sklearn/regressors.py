@@ -16,6 +16,7 @@ from jaxlasso.results.convergence import without_convergence_warnings
 from jaxlasso.selection.cross_validation import cross_validate
 from jaxlasso.sklearn.arguments import (
     SHARE,
+    Limits,
     check_data,
     check_numbers,
     check_sample_weight,
@@ -23,10 +24,8 @@ from jaxlasso.sklearn.arguments import (
     model_options,
     result_dtype,
 )
-from jaxlasso.sklearn.grids import Grid
-from jaxlasso.sklearn.iterations import Limits
 from jaxlasso.sklearn.paths import enet_path, lasso_path
-from jaxlasso.sklearn.splits import Splits, least
+from jaxlasso.sklearn.tuning import Grid, Splits, least
 
 
 def translate(estimator: Any, X: Any, sample_weight: Any) -> tuple[Limits, dict[str, Any]]:

@@ -12,8 +12,7 @@ from jaxlasso.arrays import Bools
 from jaxlasso.inputs.options import FamilyName, Settings
 from jaxlasso.results.convergence import without_convergence_warnings
 from jaxlasso.selection.stability import Assumption, stability_selection
-from jaxlasso.sklearn.arguments import check_data
-from jaxlasso.sklearn.iterations import Limits
+from jaxlasso.sklearn.arguments import Limits, check_data
 
 
 class StabilitySelector(SelectorMixin, BaseEstimator):

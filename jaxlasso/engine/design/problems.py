@@ -103,9 +103,9 @@ class Problems:
     def x_length(self) -> Floats:
         return self.y_length[:, None] / self.unit
 
-    def optimality_residual(self, gradients: Floats) -> Floats:
-        """The largest entry of each row of `gradients`, over the null model's largest gradient."""
-        return np.abs(gradients).max(axis=1) / max(np.abs(self.design.xy).max(), 1e-8)
+    def numbers(self, chunk: range) -> Ints:
+        """Those of its members: `chunk`, with the last repeated for any that pad it on an accelerator."""
+        return np.minimum(chunk.start + np.arange(len(self.unit)), chunk.stop - 1)
 
     def drawn_by(self, draw: Callable[[int], Draw], matrix: Floats | None) -> Problems:
         source = self.source._replace(draw=draw, matrix=matrix)

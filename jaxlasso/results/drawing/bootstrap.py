@@ -4,7 +4,7 @@ A filled band or a bar would pass for a confidence interval, which the spread of
 """
 
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -58,13 +58,16 @@ def spread(boot: Bootstrap, terms: Ints, level: float, most: int) -> tuple[Float
     context = boot.estimate.context
     outputs, L = len(context.outputs or [None]), len(boot.lambdas)
     columns, output = np.divmod(terms, outputs)
-    at = (..., columns, slice(None)) if context.outputs else (..., columns)
+    at = boot._at(columns)
     if boot.samples.pieces:
-        edges, first = boot.band(level, columns), at_full_size(boot, boot.samples[(slice(most), *at)], at)
+        edges, first = (
+            boot.band(level, columns),
+            boot._at_full_size(boot.samples[(slice(most), *at)], columns),
+        )
     else:
         check_level(level)
         reach = NormalDist().inv_cdf((1 + level) / 2) * (boot.se / boot.rescaling)[at]
-        edges = at_full_size(boot, boot.mean[at] + np.array([-reach, reach]), at)
+        edges = boot._at_full_size(boot.mean[at] + np.array([-reach, reach]), columns)
         first = edges[:0]
 
     def of_terms(values: Floats) -> Floats:
@@ -74,25 +77,13 @@ def spread(boot: Bootstrap, terms: Ints, level: float, most: int) -> tuple[Float
     return of_terms(edges), of_terms(first)
 
 
-def at_full_size(boot: Bootstrap, values: Floats, at: tuple[Any, ...]) -> Floats:
-    """Subsamples are drawn toward the estimate, as in the bands."""
-    return values + (boot._to_full_size - 1) * (values - boot.coef[at])
-
-
 def draw_resampled_paths(ax: Axes, path: Path, columns: Ints, edges: Floats, resamples: Floats) -> None:
-    order = np.argsort(path.lambdas)
+    order, faint = np.argsort(path.lambdas), len(resamples)
+    styles, widths = [":", ":"] + ["-"] * faint, [1.2, 1.2] + [0.6] * faint
     for k, line in draw_lines(ax, path, columns).items():
         curves = [np.c_[path.lambdas, values[:, k]][order] for values in (*edges[::-1], *resamples)]
-        faint = len(resamples)
-        ax.add_collection(
-            LineCollection(
-                curves,
-                colors=[(line.get_color(), alpha) for alpha in [0.9, 0.9] + [0.16] * faint],
-                linestyles=[":", ":"] + ["-"] * faint,
-                linewidths=[1.2, 1.2] + [0.6] * faint,
-                zorder=1,
-            )
-        )
+        colors = [(line.get_color(), alpha) for alpha in [0.9, 0.9] + [0.16] * faint]
+        ax.add_collection(LineCollection(curves, colors=colors, ls=styles, lw=widths, zorder=1))
     ax.autoscale_view()
 
 

@@ -26,9 +26,8 @@ def legend(ax: Axes, handles: Sequence[Any]) -> None:
     """Beside the axes, with the labels as plain text, whatever they hold."""
     if handles:
         labels = [str(handle.get_label()) for handle in handles]
-        for text in ax.legend(
-            handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False
-        ).get_texts():
+        box = ax.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        for text in box.get_texts():
             text.set_parse_math(False)
 
 
@@ -48,10 +47,8 @@ def mark_missed(ax: Axes, x: Floats, converged: Bools) -> list[Any]:
     """Crosses along the x axis, and their handle for the legend if there are any."""
     if converged.all():
         return []
-    missed, along_axis = x[~converged], ax.get_xaxis_transform()
-    return ax.plot(
-        missed, np.full(len(missed), 0.015), "rx", ms=4, transform=along_axis, label="not converged"
-    )
+    heights, along_axis = np.full(np.count_nonzero(~converged), 0.015), ax.get_xaxis_transform()
+    return ax.plot(x[~converged], heights, "rx", ms=4, transform=along_axis, label="not converged")
 
 
 def grey_lines(ax: Axes, x: Floats, values: Floats, named: Ints) -> None:

@@ -123,9 +123,7 @@ def draw_lines(ax: Axes, path: Path, columns: Ints, against: str = "lam") -> dic
         for k in np.argsort(-ends, kind="stable")  # the legend reads like the lines' ends
     }
     legend(ax, [*lines.values(), *mark_missed(ax, x, path.converged[order])])
-    tuning_axis(
-        ax, against, x, linear=hasattr(type(path), "events")
-    )  # between knots, the path is linear in λ
+    tuning_axis(ax, against, x, linear=hasattr(type(path), "events"))  # as it is between knots
     ax.set_ylabel(coefficient_label(path.context))
     return lines
 

@@ -1,15 +1,15 @@
-"""Confidence intervals, drawn times their columns' standard deviations so that they can be compared."""
+"""Confidence and credible intervals, drawn times `s_j` as in the other pictures of coefficients."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxlasso.results.drawing.canvas import axes
+from jaxlasso.results.drawing.canvas import axes, legend
 from jaxlasso.results.drawing.coefficients import NAMED_POINTS, name_rows
 
 if TYPE_CHECKING:
-    from jaxlasso.results import Debiased
+    from jaxlasso.results import Debiased, Posterior
 
 SURVIVING, OTHER = "C0", "0.55"
 
@@ -41,3 +41,19 @@ def title(result: Debiased, shown: int, surviving: int) -> str:
         heading += "\nSome fits did not converge"
     verdict = {0: "None survives", 1: "1 (filled) survives"}.get(surviving, f"{surviving} (filled) survive")
     return f"{heading}\n{verdict} {result.adjustment}, at {100 * (1 - result.level):.3g}%"
+
+
+def plot_posterior(posterior: Posterior, ax: Axes | None = None) -> Axes:
+    ax, context = axes(ax), posterior.context
+    columns = context.leading(np.abs(posterior.median), NAMED_POINTS)
+    scale, places, p = context.scale[columns], np.arange(len(columns)), len(posterior.median)
+    which = f": the {len(columns)} largest medians of {p}" if len(columns) < p else ""
+    notes = [] if posterior.converged else ["The chains did not converge"]
+    name_rows(ax, context, columns, context.model + which, *notes)
+    lower, upper = posterior.lower[columns] * scale, posterior.upper[columns] * scale
+    quartiles = np.quantile(posterior.samples[:, columns], [0.25, 0.75], axis=0) * scale
+    outer = ax.hlines(places, lower, upper, lw=1.2, label=f"{100 * posterior.level:g}% credible")
+    inner = ax.hlines(places, quartiles[0], quartiles[1], lw=6, alpha=0.4, label="50% credible")
+    medians = ax.plot(posterior.median[columns] * scale, places, "o", ms=5, label="median")
+    legend(ax, [*medians, inner, outer])
+    return ax
