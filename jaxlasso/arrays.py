@@ -5,6 +5,7 @@ Where a function takes `rows`, those are the rows of positive weight. The others
 
 from collections.abc import Sequence
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ from jaxlasso.values import CONVERSIONS, awkward_kind, brief, is_missing, is_num
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
-
+type Tensor = Any  # an array that may be NumPy's or JAX's; their stubs have no type in common
+type Xp = ModuleType  # numpy or jax.numpy, for a portable function
 LARGEST = 1e140  # sums of squares must stay inside float64's range
 RESOLUTION = 1e-10  # a singular value below this share of the largest is rounding error
 AWKWARD_DTYPES = {"M": "date", "m": "duration", "c": "complex"}

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from collections import Counter
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -164,5 +164,5 @@ def run(X: Any, y: Any, options: dict[str, Any], arguments: Namespace, dropped: 
         boot = jl.bootstrap(
             X, y, lam=lam, n_resamples=arguments.resamples, seed=seed, checkpoint=resamples, **options
         )
-    chosen: Any = boot.estimate if boot else jl.lasso(X, y, lam, **options)
+    chosen = cast(jl.Fit, boot.estimate) if boot else jl.lasso(X, y, lam, **options)
     return Study(arguments, dropped, chosen, cv, boot)

@@ -48,7 +48,7 @@ def predict(arguments: Namespace) -> None:
         print(Table.of(f"Predictions for {count(len(frame), 'row')}", columns))
 
 
-def saved_fit(file: Path) -> tuple[Any, Notation]:
+def saved_fit(file: Path) -> tuple[jl.Fit, Notation]:
     """The one fit that a saved result predicts with, and the notation of the file that it was fitted to."""
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {file}. Write one with: jaxlasso fit ... --save {file}")

@@ -3,7 +3,6 @@
 import base64
 import io
 import warnings
-from typing import Any
 
 import matplotlib
 import numpy as np
@@ -11,7 +10,8 @@ from matplotlib.figure import Figure
 
 import jaxlasso
 from jaxlasso.cli.study import Study
-from jaxlasso.results import Path, Table
+from jaxlasso.results import CrossValidation, Path, Table
+from jaxlasso.results.convergence import Certified
 from jaxlasso.results.table import element
 
 HEAD = """<!doctype html>
@@ -50,7 +50,7 @@ def page(study: Study, path: Path) -> str:
     return "\n".join(parts)
 
 
-def convergence(stages: dict[str, Any], tol: float) -> Table:
+def convergence(stages: dict[str, Certified], tol: float) -> Table:
     return Table.of(
         "A fit's gap bounds how far its objective is above the optimum. "
         f"It has converged if that is at most {tol:g} of the objective.",
@@ -63,7 +63,7 @@ def convergence(stages: dict[str, Any], tol: float) -> Table:
     )
 
 
-def picture(result: Any, description: str, lam: float = 0) -> str:
+def picture(result: Path | CrossValidation, description: str, lam: float = 0) -> str:
     """The result's plot as an image, with a line at `lam`. The browser sets its text, in any script."""
     figure, svg = Figure(figsize=(8, 4.5), layout="constrained"), io.BytesIO()
     ax = result.plot(figure.add_subplot())

@@ -8,15 +8,15 @@ import numpy as np
 
 from jaxlasso.cli.output import plain
 from jaxlasso.results import Bootstrap, CrossValidation, Fit, Table
-from jaxlasso.results.convergence import certificates, describe_convergence
+from jaxlasso.results.convergence import Certified, certificates, describe_convergence
 from jaxlasso.results.table import count, listing, percentages
 
 RULES = {"min": "the best", "1se": "the simplest model within one standard error of the best"}
 
 
-def output_names(fit: Any) -> list[str]:
+def output_names(fit: Fit) -> list[str]:
     """Of the responses or classes, if there are several."""
-    return list(map(str, fit.context.outputs)) if fit.coef.ndim == 2 else []
+    return list(map(str, fit.context.outputs or ()))
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Study:
             columns["selected"] = column(np.nan, boot.selection_frequency)
         return columns
 
-    def stages(self) -> dict[str, Any]:
+    def stages(self) -> dict[str, Certified]:
         """The results that were solved for, each with its `gap` and `converged`."""
-        path = self.cv and self.cv.path
+        path = self.cv.path if self.cv else None
         stages = {"fit": self.fit, "path": path, "folds": self.cv, "resamples": self.bootstrap}
         return {name: result for name, result in stages.items() if result is not None}
 

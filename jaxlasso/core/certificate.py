@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxlasso.core.designs import DataFit
+from jaxlasso.core.designs import DataFit, loss_of
 from jaxlasso.core.penalties import Penalty
 
 ROUNDING = 256  # a gap below this many epsilons of the null model's objective is rounding error
@@ -55,7 +55,7 @@ class Null(NamedTuple):
     def of(cls, fit: DataFit) -> Null:
         zeros = fit.zeros()
         image = jnp.zeros_like(jax.eval_shape(fit.image, zeros))
-        size, root = getattr(getattr(fit, "loss", None), "size", 0.0), jnp.sqrt(jnp.finfo(zeros.dtype).eps)
+        size, root = getattr(loss_of(fit), "size", 0.0), jnp.sqrt(jnp.finfo(zeros.dtype).eps)
         value = jnp.maximum(fit.value(zeros, image), size / 16)
         gradient = jnp.maximum(
             jnp.max(jnp.abs(fit.correlation(image))), root * jnp.maximum(jnp.sqrt(2 * value), size)

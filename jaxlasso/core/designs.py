@@ -38,6 +38,11 @@ class DataFit(Protocol):
         """The fit's share of the duality gap, when the residual is multiplied by `scale`."""
 
 
+def loss_of(fit: DataFit) -> Loss | None:
+    """None for a `Gram`, and for a user's own design that does not name one."""
+    return getattr(fit, "loss", None)
+
+
 def output_shape(loss: Loss) -> tuple[int, ...]:
     """(C,) for several responses or classes, each of which has a row of y and of the coefficients."""
     return jnp.shape(getattr(loss, "y", 0))[:-1]

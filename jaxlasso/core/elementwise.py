@@ -9,6 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxlasso.core.penalties import charge
+from jaxlasso.core.rules import Rule
 from jaxlasso.core.shapes import Shape, check_broadcasts, check_shape, shape_of
 
 PROBE = 2.0**-10  # a step so short that the prox shows the nearest subgradient
@@ -21,7 +22,7 @@ PROBE_AT_ZERO = 2.0**-50
 class Elementwise:
     """`sum(rule.value(b, lam) + l2 * b**2 / 2)`, for a `Rule`. `lam` and `l2` may have a value per column."""
 
-    rule: Any = field(metadata={"static": True})
+    rule: Rule = field(metadata={"static": True})
     lam: Array | float = 1.0
     l2: Array | float = 0.0
     spare_last: bool = field(default=False, metadata={"static": True})  # the rule never sees an intercept
@@ -57,7 +58,7 @@ class Elementwise:
         return jnp.concatenate([found, z[..., -1:]], axis=-1) if self.spare_last else found
 
     def violation(self, coef: Array, correlation: Array) -> Array:
-        step: Any = PROBE
+        step: Array | float = PROBE
         if self.separable and not self.convex:
             step = jnp.where(coef == 0, PROBE_AT_ZERO, PROBE).astype(coef.dtype)
         by_prox = (self.prox(coef + step * correlation, step) - coef) / step
@@ -70,7 +71,9 @@ class Elementwise:
         one, pull = jnp.ones((), coef.dtype), correlation - self.l2 * coef
         if not (self.convex and hasattr(self.rule, "conjugate")):
             return one, 0 * one
-        fenchel = self.rule.value(coef, self.lam) + self.rule.conjugate(pull, self.lam) - pull * coef
+        fenchel = (
+            self.rule.value(coef, jnp.asarray(self.lam)) + self.rule.conjugate(pull, self.lam) - pull * coef
+        )
         return one, jnp.sum(
             jnp.where(jnp.greater(self.lam, 0), jnp.maximum(fenchel, 0), charge(pull, coef, unit))
         )

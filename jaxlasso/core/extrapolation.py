@@ -1,11 +1,11 @@
 """Foresee the next fit of a path from the last few, without a pass over the data."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxlasso.core.penalties import ElasticNet
+from jaxlasso.core.penalties import ElasticNet, Penalty
 from jaxlasso.core.points import Point
 
 ORDER = 4  # fits that a polynomial in λ passes through
@@ -52,7 +52,7 @@ class Trend(NamedTuple):
         return coef, correlation
 
 
-def on_face(penalty: Any, coef: Array, blend: Array) -> Array:
+def on_face(penalty: Penalty, coef: Array, blend: Array) -> Array:
     """The nearest to `blend` that keeps the zeros of `coef`, and for the elastic net its signs and bounds."""
     if not isinstance(penalty, ElasticNet):
         return jnp.where(coef == 0, 0, blend)

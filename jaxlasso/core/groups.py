@@ -1,7 +1,7 @@
 """The group lasso and the sparse-group lasso."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -63,7 +63,7 @@ class Groups(NamedTuple):
         squares = self.pool(coef**2)
         return jnp.where(squares > 0, 1 / jnp.sqrt(jnp.where(squares > 0, squares, 1)), 0)
 
-    def times(self, lam: ArrayLike) -> Groups:
+    def times(self, lam: ArrayLike) -> Self:
         return type(self)(self.labels, *(jnp.multiply(lam, size) for size in self[1:]))
 
     def vanishes(self) -> Array:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import DTypeLike
 
 from jaxlasso.core.shapes import Shape, check_axes, check_broadcasts, check_shape, shape_of
 
@@ -130,20 +131,20 @@ class RowLoss(Convex):
         return RowLoss(unit_poisson, jnp.sign(self.y), self.weights * count, self.offset - jnp.log(count))
 
 
-def curvature_of(loss: Any, eta: Array, dtype: Any = None) -> Callable[[Array], Array]:
+def curvature_of(loss: Loss, eta: Array, dtype: DTypeLike | None = None) -> Callable[[Array], Array]:
     """The product with the loss's Hessian at `eta`; for changes of another `dtype`, if that is given."""
     if is_diagonal(loss, eta):
-        return partial(jnp.multiply, loss.diagonal(eta).astype(dtype or eta.dtype))
+        return partial(jnp.multiply, diagonal_of(loss, eta).astype(dtype or eta.dtype))
     times = jax.linearize(lambda at: -loss.residual(at), eta)[1]
     return lambda change: times(change.astype(eta.dtype)).astype(dtype or eta.dtype)
 
 
-def diagonal_of(loss: Any, eta: Array) -> Array:
+def diagonal_of(loss: Loss, eta: Array) -> Array:
     """Of the loss's Hessian. A user's own loss is taken to be a sum over rows."""
     return loss.diagonal(eta) if hasattr(loss, "diagonal") else curvature_of(loss, eta)(jnp.ones_like(eta))
 
 
-def is_diagonal(loss: Any, eta: Array) -> bool:
+def is_diagonal(loss: Loss, eta: Array) -> bool:
     return isinstance(loss, Squared) or (isinstance(loss, RowLoss) and eta.ndim == 1)
 
 

@@ -1,6 +1,6 @@
 """Penalties and their proximal operators."""
 
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -33,7 +33,7 @@ class Penalty(Protocol):
         """
 
 
-def box(penalty: Any) -> tuple[Any, Any]:
+def box(penalty: Penalty) -> tuple[Array | float, Array | float]:
     return getattr(penalty, "lower", -jnp.inf), getattr(penalty, "upper", jnp.inf)
 
 

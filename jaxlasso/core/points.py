@@ -1,32 +1,35 @@
 """What the two Newton methods share: a point's exact evaluation, and the verdict on a step to it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxlasso.core.certificate import ROUNDING, Certificate, Null, judge
+from jaxlasso.core.designs import DataFit, loss_of
 from jaxlasso.core.losses import Convex
 from jaxlasso.core.penalties import Penalty
 
 DRIFT = 0.1  # of the linear predictor
 
 
-def is_likelihood(fit: Any) -> bool:
-    return isinstance(getattr(fit, "loss", None), Convex)
+def is_likelihood(fit: DataFit) -> bool:
+    return isinstance(loss_of(fit), Convex)
 
 
-def moves_far(fit: Any, change: Array, image: Array) -> Array:
+def moves_far(fit: DataFit, change: Array, image: Array) -> Array:
     """Whether a likelihood's linear predictor changes by more than a step near an optimum would."""
     moves = (eta - eta.mean(axis=0) * (eta.ndim > 1) for eta in (change, image))
-    change, size = (jnp.max(jnp.abs(eta) * (getattr(fit.loss, "weights", 1) > 0)) for eta in moves)
+    change, size = (jnp.max(jnp.abs(eta) * (getattr(loss_of(fit), "weights", 1) > 0)) for eta in moves)
     return change > jnp.maximum(DRIFT, 1e-6 * size)
 
 
-def prepared(fit: Any) -> Any:
+def prepared[F: DataFit](fit: F) -> F:
     """The same fit, for use within a loop."""
-    return fit._replace(loss=fit.loss.prepared()) if is_likelihood(fit) and hasattr(fit, "_replace") else fit
+    if isinstance(loss := loss_of(fit), Convex) and hasattr(fit, "_replace"):
+        return fit._replace(loss=loss.prepared())
+    return fit
 
 
 class Point(NamedTuple):
@@ -36,11 +39,11 @@ class Point(NamedTuple):
     correlation: Array
 
     @classmethod
-    def at(cls, fit: Any, coef: Array) -> Point:
+    def at(cls, fit: DataFit, coef: Array) -> Point:
         image = fit.image(coef)
         return cls(coef, image, fit.value(coef, image), fit.correlation(image))
 
-    def judged(self, fit: Any, null: Null, penalty: Penalty, tol: ArrayLike) -> Certificate:
+    def judged(self, fit: DataFit, null: Null, penalty: Penalty, tol: ArrayLike) -> Certificate:
         def fit_gap(scale: Array) -> Array:
             # For a likelihood this is `dual_gap` too, less a second pass for the value.
             if is_likelihood(fit):

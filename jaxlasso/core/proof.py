@@ -7,7 +7,7 @@ Newton step could still gain. That is of second order in the gradient, and so re
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +15,11 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxlasso.core.certificate import ROUNDING, Certificate, Null, Solution, provisional
-from jaxlasso.core.designs import DataFit
+from jaxlasso.core.designs import DataFit, loss_of
 from jaxlasso.core.entry import check_problem, numbered
-from jaxlasso.core.losses import Squared, diagonal_of
+from jaxlasso.core.losses import Convex, Loss, Squared, diagonal_of
 from jaxlasso.core.penalties import Penalty, box
-from jaxlasso.core.points import Point, is_likelihood, moves_far
+from jaxlasso.core.points import Point, moves_far
 from jaxlasso.core.shapes import check_numbers, check_shape
 
 MOST_STEPS = 1000  # of conjugate gradients
@@ -31,7 +31,7 @@ class Model(NamedTuple):
     """The objective to second order, in the coefficients that may move."""
 
     fit: DataFit
-    penalty: Any
+    penalty: Penalty
     point: Point
     moving: Array
     watched: Array  # others, which a move must not push past their thresholds
@@ -105,30 +105,30 @@ def unheld(penalty: Penalty, coef: Array, null: Null) -> Array:
     return (penalty.violation(0 * coef, slight) != 0) | (penalty.violation(0 * coef, -slight) != 0)
 
 
-def hessian_diagonal(fit: Any, point: Point) -> Array:
+def hessian_diagonal(fit: DataFit, point: Point) -> Array:
     """Ones for a user's own design, and for columns that have no effect."""
     diagonal = jnp.ones_like(point.coef) * (fit.diagonal(point.image) if hasattr(fit, "diagonal") else 1)
     return jnp.where(diagonal > 0, diagonal, 1).astype(point.coef.dtype)
 
 
-def runs_off(fit: Any, point: Point, move: Array, lost: Array) -> Array:
+def runs_off(fit: DataFit, loss: Loss, point: Point, move: Array, lost: Array) -> Array:
     """Where classes are separated, the objective vanishes but Newton's step stays long.
 
     Once the objective is `lost` in rounding, each row must be at an optimum of its own.
     """
-    by_row = fit.loss.residual(point.image) / diagonal_of(fit.loss, point.image)
+    by_row = loss.residual(point.image) / diagonal_of(loss, point.image)
     change = jnp.where(lost, jnp.where(jnp.isfinite(by_row), by_row, 1), fit.image(move))
     return moves_far(fit, change, point.image)
 
 
-def confirm(fit: DataFit, penalty: Any, found: Solution, tol: ArrayLike) -> Solution:
+def confirm(fit: DataFit, penalty: Penalty, found: Solution, tol: ArrayLike) -> Solution:
     """The same answer, which stays `converged` only if it is within `tol` of the least objective."""
     coef, eps = found.coef, jnp.finfo(found.coef.dtype).eps
     null, point, no_dual = Null.of(fit), Point.at(fit, coef), penalty.vanishes()
     violation, charged = penalty.violation(coef, point.correlation), penalty.value(coef)
     objective, least = point.value + charged, LOST * eps * null.value
     lost = objective <= least
-    if not isinstance(getattr(fit, "loss", None), Squared):  # only a sum of squares keeps its digits there
+    if not isinstance(loss := loss_of(fit), Squared):  # only a sum of squares keeps its digits there
         objective = jnp.maximum(objective, least)
     allowed, rounding = (tol - eps) * objective, ROUNDING * eps * null.value
 
@@ -144,8 +144,8 @@ def confirm(fit: DataFit, penalty: Any, found: Solution, tol: ArrayLike) -> Solu
 
     resolved = (tol >= eps) & jnp.where(lost, charged == 0, charged >= 0)
     proven = found.converged & resolved & (perfect | (most <= allowed))
-    if is_likelihood(fit):
-        proven &= ~runs_off(fit, point, newton.move, lost)
+    if isinstance(loss, Convex):
+        proven &= ~runs_off(fit, loss, point, newton.move, lost)
 
     at_most = jnp.where(no_dual | perfect, found.gap, jnp.maximum(clear * found.gap, most + eps * objective))
     at_least = jnp.fmin(newton.gained, objective) / jnp.where(no_dual & (objective > 0), objective, 1)
@@ -153,7 +153,7 @@ def confirm(fit: DataFit, penalty: Any, found: Solution, tol: ArrayLike) -> Solu
     return found._replace(gap=gap.astype(found.gap.dtype), converged=proven)
 
 
-def confirm_path(fit: DataFit, penalty: Any, lambdas: Array, found: Solution, tol: ArrayLike) -> Solution:
+def confirm_path(fit: DataFit, penalty: Penalty, lambdas: Array, found: Solution, tol: ArrayLike) -> Solution:
     return jax.vmap(lambda lam, one: confirm(fit, penalty.times(lam), one, tol))(lambdas, found)
 
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxlasso.core.linalg import cholesky, dot, solve_factored
-from jaxlasso.core.penalties import ElasticNet, box
+from jaxlasso.core.penalties import ElasticNet, Penalty, box
 from jaxlasso.core.proximal import STEPS_PER_CHECK, State, advance
 
 REDUCTION = 1e-3  # of the largest violation, after which the quadratic is better made anew
@@ -80,19 +80,19 @@ class Face(NamedTuple):
     steps: Array
 
 
-def jump(model: Quadratic, penalty: Any, coef: Array) -> Array:
+def jump(model: Quadratic, penalty: Penalty, coef: Array) -> Array:
     """With a penalty that is not convex, the best move of one coefficient to or from zero."""
     if getattr(penalty, "convex", True):
         return coef
     diagonal = jnp.diag(model.hessian.matrix).reshape(coef.shape) + model.damping
-    step = 1 / jnp.maximum(diagonal if penalty.separable else diagonal.max(), 1)
+    step = 1 / jnp.maximum(diagonal if getattr(penalty, "separable", False) else diagonal.max(), 1)
     moved = penalty.prox(coef + step * model.pull(coef), step)
     gain = jnp.where((moved == 0) != (coef == 0), (moved - coef) ** 2 / step, 0)
     best = jnp.arange(coef.size).reshape(coef.shape) == jnp.argmax(gain)
     return jnp.where(best & (gain > 0), moved, coef)
 
 
-def newton_direction(model: Quadratic, penalty: Any, coef: Array, concave: Array) -> Array:
+def newton_direction(model: Quadratic, penalty: Penalty, coef: Array, concave: Array) -> Array:
     """For the coefficients that are neither zero nor at a bound; NaN if their Hessian is not definite."""
     lower, upper = box(penalty)
     free = ((coef != 0) & (lower < coef) & (coef < upper)).ravel()
@@ -107,7 +107,7 @@ def newton_direction(model: Quadratic, penalty: Any, coef: Array, concave: Array
     return solve_factored(cholesky(system), side).reshape(coef.shape)
 
 
-def search(model: Quadratic, penalty: Any, coef: Array, direction: Array, established: Array) -> Array:
+def search(model: Quadratic, penalty: Penalty, coef: Array, direction: Array, established: Array) -> Array:
     """The lowest of the whole step and of shorter ones, in which what passes zero stops there.
 
     The shorter ones include those that end where the first coefficient stops, or the first `established`.
@@ -145,7 +145,9 @@ def search(model: Quadratic, penalty: Any, coef: Array, direction: Array, establ
     return lax.cond((to_stop > 1).all(), lambda: coef + direction, lowest)  # all is quadratic on the way
 
 
-def by_proximal_steps(model: Any, penalty: Any, met: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+def by_proximal_steps(
+    model: Any, penalty: Penalty, met: Callable[[Array, Array], Array]
+) -> tuple[Array, Array]:
     """Where FISTA gets to, and the pull there."""
     cheap = partial(model.times, cheaply=True)
     try_step = partial(advance, model, penalty, cheap, MOST_PROXIMAL_STEPS, True, True)
@@ -163,7 +165,7 @@ def by_proximal_steps(model: Any, penalty: Any, met: Callable[[Array, Array], Ar
     return state.coef, model.correlation(state.image)
 
 
-def minimise(model: Quadratic, penalty: Any, noise: Array) -> Array:
+def minimise(model: Quadratic, penalty: Penalty, noise: Array) -> Array:
     """Go from the anchor until the violations have fallen by `REDUCTION`, or below `noise`."""
     step, (lower, upper), no = 1 / (model.hessian.norm + model.damping.max()), box(penalty), jnp.bool(False)
     step = step if getattr(penalty, "convex", True) else jnp.minimum(step, 1)  # as in `jump`

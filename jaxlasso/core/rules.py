@@ -1,7 +1,7 @@
 """Penalties on one coefficient at a time: L_r, MCP and SCAD. `Elementwise` makes a `Penalty` of each."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -57,7 +57,7 @@ class Lr:
         nonzero = start > 0 if r > 1 else self.entry(z / step, step) > lam
         return jnp.where(c == 0, z, jnp.where(nonzero & (root > 0), jnp.sign(z) * root, 0))
 
-    def entry(self, pull: Any, step: Any = 1.0) -> Any:
+    def entry(self, pull: Array, step: ArrayLike = 1.0) -> Array:
         """The `lam` below which a zero coefficient with this pull moves; inf for r > 1."""
         r = self.r
         if r > 1:
@@ -86,7 +86,7 @@ class MCP:
         is_convex = jnp.less(step, self.gamma)
         return jnp.where(is_convex, found, best_of(self, z, lam, step, jnp.maximum(size, knee)))
 
-    def entry(self, pull: Any) -> Any:
+    def entry(self, pull: Array) -> Array:
         return abs(pull)
 
 
@@ -108,5 +108,5 @@ class SCAD:
         found = jnp.sign(z) * jnp.where(size > knee, size, jnp.where(soft < lam, soft, middle)) + 0.0
         return jnp.where(jnp.less(step, bend), found, best_of(self, z, lam, step, soft, flat))
 
-    def entry(self, pull: Any) -> Any:
+    def entry(self, pull: Array) -> Array:
         return abs(pull)

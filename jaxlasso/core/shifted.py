@@ -1,12 +1,13 @@
 """A dense design that is centred and scaled implicitly."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxlasso.core.designs import THROUGH_THE_LOSS, Dense
 from jaxlasso.core.linalg import dot
+from jaxlasso.core.losses import Loss
 
 
 class Shifted(NamedTuple):
@@ -19,7 +20,7 @@ class Shifted(NamedTuple):
     X: Array
     shift: Array
     factor: Array
-    loss: Any
+    loss: Loss
     value, correlation, excess, dual_gap = THROUGH_THE_LOSS  # type: ignore[misc]
 
     @property

@@ -1,12 +1,12 @@
 """The few coefficients that a Newton step moves, where each column in use serves few of many classes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxlasso.core.penalties import ElasticNet
+from jaxlasso.core.penalties import ElasticNet, Penalty
 from jaxlasso.core.points import Point
 
 
@@ -21,7 +21,7 @@ class Slots(NamedTuple):
         urgency = jnp.where(point.coef != 0, jnp.inf, urgency)
         return cls(lax.top_k(urgency.ravel().astype(jnp.float32), size)[1])
 
-    def take(self, tree: Any, like: Array) -> Any:
+    def take[T](self, tree: T, like: Array) -> T:
         if self.chosen is None:
             return tree
         return jax.tree.map(lambda field: jnp.broadcast_to(field, like.shape).ravel()[self.chosen], tree)
@@ -29,7 +29,7 @@ class Slots(NamedTuple):
     def put(self, values: Array, coef: Array) -> Array:
         return values if self.chosen is None else coef.ravel().at[self.chosen].set(values).reshape(coef.shape)
 
-    def leave_out(self, penalty: Any, point: Point) -> Array | bool:
+    def leave_out(self, penalty: Penalty, point: Point) -> Array | bool:
         """Whether a coefficient without a slot should move."""
         if self.chosen is None:
             return False

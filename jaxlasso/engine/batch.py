@@ -53,7 +53,7 @@ class Batch:
             self.matrix = self._matrix()
             self.whole = adapt(self._standardize_whole())
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
-        self.t_ols: Any = LeastSquaresSize(self.whole)
+        self.t_ols = LeastSquaresSize(self.whole)
 
     @property
     def Z(self) -> Floats:
@@ -103,7 +103,7 @@ class Batch:
         """One device for work of the caller's own, on so many values for each member."""
         return Runtime.of(plan.devices_for(values, members)[0])
 
-    def unpenalised_gain(self, coef: Floats, intercept: Any) -> tuple[float, float] | None:
+    def unpenalised_gain(self, coef: Floats, intercept: Floats | float) -> tuple[float, float] | None:
         with running_on(self.runtime), one_blas_thread():
             return unpenalised_gain(self.whole, coef, intercept)
 

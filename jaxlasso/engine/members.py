@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints, is_sparse
+from jaxlasso.arrays import Floats, Ints, Tensor, Xp, is_sparse
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.explicit import GramDesign
 from jaxlasso.engine.design.fold_sums import FoldSums
@@ -25,7 +25,7 @@ class Members(NamedTuple):
     own_rows: Floats | None = None  # for members that are data sets of their own: all of their rows
     fold_sums: Callable[[], FoldSums] | None = None  # for folds that divide the rows; computed once
     # The counts of `draw(chunk).take(order)`, if they are all that it has and a device can make them.
-    counts_on_device: Callable[[range, Ints | slice], Any] | None = None
+    counts_on_device: Callable[[range, Ints | slice], Tensor] | None = None
 
 
 NO_MEMBERS = Members(0, lambda chunk: Draw())
@@ -71,7 +71,9 @@ def leave_out(whole: Problems, X: Any, rows: Ints, weights: Floats) -> Problems 
 
 
 @portable
-def _rest_of_gram(xp: Any, xx: Any, left: Any, factor: Any, rest: Any, shift: Any, empty: Any) -> Any:
+def _rest_of_gram(
+    xp: Xp, xx: Tensor, left: Tensor, factor: Tensor, rest: Tensor, shift: Tensor, empty: Tensor
+) -> Tensor:
     """The standardised Gram matrices of the remaining rows, and their variances in the whole's units."""
     xx = (xx - left * (factor.T * factor)) / rest[:, None] - shift[:, :, None] * shift[:, None]
     variance = xx.diagonal(axis1=1, axis2=2) + empty

@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 lazy from scipy.special import expit, softmax
 
 from jaxlasso import core
-from jaxlasso.arrays import Bools, Floats, Ints, as_labels, check_finite, label_array, number_labels
+from jaxlasso.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Tensor,
+    Xp,
+    as_labels,
+    check_finite,
+    label_array,
+    number_labels,
+)
 from jaxlasso.columns import declared_order
 from jaxlasso.families.base import LARGEST_LINK, UNSEEN, Family, Response, Weighted, blended
 
@@ -27,7 +37,7 @@ class Binomial(Family):
         return expit(eta)
 
     @staticmethod
-    def deviance(xp: Any, eta: Any, y: Any) -> Any:
+    def deviance(xp: Xp, eta: Tensor, y: Tensor) -> Tensor:
         odds_against = xp.exp(xp.minimum(eta * (1 - 2 * y), LARGEST_LINK))
         return surprise(xp, xp.log1p(odds_against))
 
@@ -60,7 +70,7 @@ class Multinomial(Family):
         return softmax(eta, axis=-1)
 
     @staticmethod
-    def deviance(xp: Any, eta: Any, y: Any) -> Any:
+    def deviance(xp: Xp, eta: Tensor, y: Tensor) -> Tensor:
         eta -= eta.max(axis=3, keepdims=True)
         return surprise(xp, xp.log(xp.exp(eta).sum(axis=3)) - (eta * y).sum(axis=3))
 
@@ -68,7 +78,7 @@ class Multinomial(Family):
         classes, numbers = check_classes(given, self, shape[0], rows)
         return Response(np.eye(len(classes))[numbers], tuple(map(str, classes)), classes)
 
-    def strata(self, y: Floats) -> Any:
+    def strata(self, y: Floats) -> Tensor:
         return y.argmax(axis=1)
 
     def residual_size(self, y: Floats) -> float:
@@ -81,7 +91,7 @@ class Multinomial(Family):
         return np.log(mean) - data.weights @ data.offset
 
 
-def surprise(xp: Any, minus_log_chance: Any) -> Any:
+def surprise(xp: Xp, minus_log_chance: Tensor) -> Tensor:
     """The deviance of a row. As in glmnet, no probability counts as less than 1e-5."""
     return 2 * xp.clip(minus_log_chance, -math.log1p(-UNSEEN), -math.log(UNSEEN))
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxlasso import core
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints, Tensor, Xp
 from jaxlasso.families.base import LARGEST_LINK, Family, Losses, Response, Weighted, blended, exponential
 
 
@@ -18,7 +19,7 @@ class Gaussian(Family):
     is_least_squares = True
 
     @staticmethod
-    def deviance(xp: Any, eta: Any, y: Any) -> Any:
+    def deviance(xp: Xp, eta: Tensor, y: Tensor) -> Tensor:
         eta -= y
         eta *= eta
         return eta if eta.ndim == 3 else eta.sum(axis=3)
@@ -33,7 +34,7 @@ class Poisson(Family):
     mean = staticmethod(exponential)
 
     @staticmethod
-    def deviance(xp: Any, eta: Any, y: Any) -> Any:
+    def deviance(xp: Xp, eta: Tensor, y: Tensor) -> Tensor:
         mean = xp.exp(xp.clip(eta, -LARGEST_LINK, LARGEST_LINK))
         return 2 * (y * xp.log(xp.where(y > 0, y, 1) / mean) - y + mean)
 
@@ -68,7 +69,7 @@ class Custom(Family):
     convex in `eta`, differentiable, and never negative.
     """
 
-    loss: Callable[[Any, Any], Any]
+    loss: Callable[[Array, Array], Array]
     name: str = "custom"
 
     def __post_init__(self) -> None:

@@ -20,7 +20,7 @@ from jaxlasso.models.lasso import automatic_path, fit_path
 from jaxlasso.models.saturation import with_an_optimum
 from jaxlasso.resampling.schemes import Method, Scheme, check_scheme
 from jaxlasso.resampling.units import check_units
-from jaxlasso.results import Bootstrap, CrossValidation, Fit, Samples
+from jaxlasso.results import Bootstrap, CrossValidation, Fit, Path, Samples
 from jaxlasso.results.bootstrap import Retuning
 from jaxlasso.results.convergence import warn_unless_converged
 from jaxlasso.results.samples import Piece
@@ -166,7 +166,7 @@ def resample_automatic_path(batch: Batch, n_lambdas: int, scheme: Scheme, pilot:
 
 
 def collect(
-    batch: Batch, targets: Targets, scheme: Scheme, estimate: Any, chosen: Ints | None = None
+    batch: Batch, targets: Targets, scheme: Scheme, estimate: Fit | Path, chosen: Ints | None = None
 ) -> tuple[Bootstrap, Floats]:
     """Solve the resamples, and keep all settings or the `chosen` one of each. Also gives their penalties."""
 
@@ -176,7 +176,7 @@ def collect(
         piece = Piece.of(*coef) if scheme.keeps_samples else ()
         return ChunkMoments.of(*coef), piece, solved.intercept, solved.lambdas, Evidence.of(solved)
 
-    at: Any = 0 if isinstance(estimate, Fit) else slice(None)
+    at: int | slice = 0 if isinstance(estimate, Fit) else slice(None)
     coef = estimate.coef[None] if isinstance(estimate, Fit) else estimate.coef
     moments, records = RunningMoments(coef.shape), []
     for chunk, *fields in batch.solve_members(targets, digest):

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import combinations
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine import Batch, Estimates, Evidence, Members, Problems
+from jaxlasso.engine import Batch, Estimates, Evidence, Members, Problems, Solved
 from jaxlasso.inference.bootstrap import resample
 from jaxlasso.inputs.model import Model, check_model
 from jaxlasso.inputs.options import DataOptions, takes_threads
@@ -20,9 +20,9 @@ from jaxlasso.models.smoother import ridge_members
 from jaxlasso.models.subset import MOST_COLUMNS, fit_subsets, subset_members
 from jaxlasso.resampling.folds import Folds, average_over_folds, check_folds
 from jaxlasso.resampling.schemes import Scheme, check_scheme
-from jaxlasso.results import Comparison
+from jaxlasso.results import Comparison, Fit
 from jaxlasso.results.comparison import Entry
-from jaxlasso.results.convergence import warn_unless_converged
+from jaxlasso.results.convergence import Certified, warn_unless_converged
 from jaxlasso.selection.cross_validation import held_out
 from jaxlasso.selection.grids import Scores, deep_enough, scores_of, stretched
 
@@ -92,7 +92,7 @@ class Nested(NamedTuple):
         left_out = [np.concatenate([tests[k] for k in pair]) for pair in self.pairs]
         return self.outer._replace(tests=left_out).members()
 
-    def errors(self, estimates: Any, chunk: range) -> Floats:
+    def errors(self, estimates: Estimates | Solved, chunk: range) -> Floats:
         """(members, 2, L): the errors on the first and on the last fold that each member leaves out."""
         sides = ([self.outer.tests[self.pairs[m][end]] for m in chunk] for end in (0, -1))
         errors = [self.outer._replace(tests=side).scores(estimates, range(len(chunk)))[0] for side in sides]
@@ -154,7 +154,7 @@ def tuned_subset(whole: Batch, nested: Nested, resamples: Scheme) -> Entry:
     return Entry(fit, f"k = {best}", se, float(intercept_se), "bootstrap", *error_and_se)
 
 
-def tuned_lasso(model: Model, nested: Nested, resamples: Scheme) -> tuple[Entry, list[Any]]:
+def tuned_lasso(model: Model, nested: Nested, resamples: Scheme) -> tuple[Entry, list[Certified]]:
     batch = Batch(model, nested.members())
 
     def attempt(depth: float) -> tuple[tuple[Targets, Floats, Evidence], list[Scores]]:
@@ -168,6 +168,6 @@ def tuned_lasso(model: Model, nested: Nested, resamples: Scheme) -> tuple[Entry,
     best, *error_and_se = nested.choose(errors)
     chosen = Targets("lam", grid.values[best : best + 1], single=True)
     boot = resample(Batch(model, resamples.members()), chosen, resamples)
-    fit: Any = boot.estimate
+    fit = cast(Fit, boot.estimate)
     entry = Entry(fit, f"lam = {fit.lam:.3g}", boot.se, float(boot.intercept_se), "bootstrap", *error_and_se)
     return entry, [evidence, boot, fit]

@@ -1,10 +1,10 @@
 """Means, standard deviations and selection counts of sparse coefficients, a chunk at a time."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, Tensor, Xp
 from jaxlasso.runtime.portable import where_stored
 
 
@@ -16,14 +16,14 @@ class ChunkMoments(NamedTuple):
     selected: Ints
 
     @classmethod
-    def of(cls, columns: Ints, coef: Any) -> ChunkMoments:
+    def of(cls, columns: Ints, coef: Tensor) -> ChunkMoments:
         """`coef` may be on the device."""
         mean, squares, selected = map(np.asarray, _moments(coef))
         return cls(len(coef), columns, mean, squares, selected)
 
 
 @where_stored
-def _moments(xp: Any, coef: Any) -> tuple[Any, Any, Any]:
+def _moments(xp: Xp, coef: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     mean = coef.mean(axis=0)
     deviation = coef - mean
     squares = np.einsum("b...,b...->...", deviation, deviation) if xp is np else (deviation**2).sum(axis=0)

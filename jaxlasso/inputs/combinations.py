@@ -1,10 +1,11 @@
 """Which penalties go with which options, and the groups of columns that a penalty needs."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, as_floats, check_finite, check_not_negative, number_labels
+from jaxlasso.frames import Encoding
 from jaxlasso.inputs.options import Settings
 from jaxlasso.penalties import Adaptive, Group, Relaxed
 
@@ -35,7 +36,7 @@ def check_combination(settings: Settings, several_outputs: bool, bounded: bool) 
         raise ValueError("Only cross_validate chooses among several gamma. Give Relaxed one number here.")
 
 
-def check_grouping(settings: Settings, factor: Floats, encoding: Any) -> Grouping | None:
+def check_grouping(settings: Settings, factor: Floats, encoding: Encoding | None) -> Grouping | None:
     """A label for each column of a data frame serves for all the columns that encode it."""
     penalty, p = settings.penalty, len(factor)
     if not isinstance(penalty, Group):

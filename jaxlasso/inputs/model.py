@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxlasso import frames
 from jaxlasso.arrays import (
@@ -48,7 +49,7 @@ class Model:
     has_offset: bool
     settings: Settings
     outputs: tuple[str, ...] | None  # the names of several responses or classes
-    classes: Any
+    classes: NDArray[Any] | None
     groups: Grouping | None
     encoding: frames.Encoding | None  # if X came as a data frame
     one_fit: bool = False  # at one penalty, rather than a path or a study

@@ -62,7 +62,7 @@ class SolverOptions(RidgeOptions, total=False):
     penalty: str | penalties.Choice | None
     grouped: bool
     ties: Literal["breslow", "efron"]
-    devices: Sequence[Any] | None
+    devices: Sequence[jax.Device] | None
 
 
 class ModelOptions(SolverOptions, total=False):
@@ -76,7 +76,7 @@ class Settings:
     """The options that do not depend on the data's shape, checked, with their defaults."""
 
     family: Family = GAUSSIAN
-    penalty: Any = None
+    penalty: penalties.Choice | None = None
     grouped: bool = False
     ties: str = "breslow"
     l1_ratio: float = 1.0
@@ -86,7 +86,7 @@ class Settings:
     tol: float = 1e-6
     max_iter: int = 50_000
     progress: bool | None = None
-    devices: tuple[Any, ...] | None = None
+    devices: tuple[jax.Device, ...] | None = None
 
     def __post_init__(self) -> None:
         check_choice("grouped", self.grouped, [True, False])
@@ -181,7 +181,7 @@ def check_penalty(given: Any) -> penalties.Choice | None:
     return None if given == penalties.Lr(1) else given
 
 
-def check_devices(given: Any) -> tuple[Any, ...] | None:
+def check_devices(given: Any) -> tuple[jax.Device, ...] | None:
     if given is None:
         return None
     devices = tuple(given) if isinstance(given, list | tuple) else (given,)

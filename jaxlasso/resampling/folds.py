@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine import Draw, FoldSums, Members
+from jaxlasso.engine import Draw, Estimates, FoldSums, Members, Solved
 from jaxlasso.inputs.model import Model, check_groups
 from jaxlasso.inputs.options import check_count
 from jaxlasso.lazy import Lazy
@@ -50,14 +50,18 @@ class Folds(NamedTuple):
         return rows, self.model.weights[rows] * real
 
     def scores(
-        self, estimates: Any, chunk: range, measure: Measure = "deviance", X: Any = None
+        self, estimates: Estimates | Solved, chunk: range, measure: Measure = "deviance", X: Any = None
     ) -> tuple[Floats, Floats]:
         """Each fold's score (folds, L) on its test rows, and the weight that it rests on.
 
         `X` is a device's copy of the model's.
         """
         sums = self.sums() if self.sums and self.sums.known else None
-        if sums and sums.tests is self.tests and (found := sums.squared_errors(estimates, chunk)):
+        if (
+            sums
+            and sums.tests is self.tests
+            and (found := sums.squared_errors(Estimates(*estimates[:3]), chunk))
+        ):
             return found
         model, (rows, weights) = self.model, self._padded(chunk)
         trained = self._draw(chunk).counts if model.settings.family.is_survival else None

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import jax
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, Tensor, Xp
 from jaxlasso.engine import Draw, Members
 from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.options import check_choice, check_count
@@ -83,7 +83,7 @@ class Scheme:
             counts[part] = self._counts(chunk[part])
         return counts
 
-    def counts_on_device(self, places: Lazy[Jumps], chunk: range, order: Ints | slice) -> Any:
+    def counts_on_device(self, places: Lazy[Jumps], chunk: range, order: Ints | slice) -> Tensor:
         """`counts(chunk)[order]` of pairs resamples, made on the device."""
         starts, jumps = Stretches.of(self.seed, chunk, places())
         units = self.units._replace(noun=None)  # type: ignore[arg-type]  # a program takes no string
@@ -123,7 +123,7 @@ def tally(indices: Ints, n: int) -> Ints:
 
 
 @portable
-def _pairs_counts(xp: Any, stretches: Stretches, units: Units) -> Any:
+def _pairs_counts(xp: Xp, stretches: Stretches, units: Units) -> Tensor:
     drawn = units.with_replacement(stretches.uniforms())
     tallies = jax.vmap(lambda own: xp.bincount(own, length=units.size))(drawn)
     return tallies[:, units.of_row].astype(float)

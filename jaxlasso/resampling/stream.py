@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, Tensor
 
 MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 HALF = np.uint64(2**32 - 1)  # the lower half of a word
@@ -25,8 +25,8 @@ def uniforms(seed: int, members: range, size: int, purpose: int = 0) -> Floats:
 class Wide(NamedTuple):
     """Integers modulo 2**128, as two arrays of uint64. The arithmetic is portable."""
 
-    high: Any
-    low: Any
+    high: Tensor
+    low: Tensor
 
     @classmethod
     def of(cls, number: int) -> Wide:
@@ -47,7 +47,7 @@ class Wide(NamedTuple):
         return Wide(np.append(self.high, other.high), np.append(self.low, other.low))
 
 
-def overflow(a: Any, b: Any) -> Any:
+def overflow(a: Tensor, b: Tensor) -> Tensor:
     """The upper word of the product of two words, by long multiplication of their halves."""
     first = (a >> 32) * (b & HALF) + ((a & HALF) * (b & HALF) >> 32)
     second = (a & HALF) * (b >> 32) + (first & HALF)
@@ -95,7 +95,7 @@ class Stretches(NamedTuple):
         later = places.take([-1]).multiples(len(members) - 1).apply(first)
         return cls(first.followed_by(later).take(np.s_[:, None]), places)
 
-    def uniforms(self) -> Any:
+    def uniforms(self) -> Tensor:
         """(B, size). PCG64 rotates the two words' exclusive or, and NumPy keeps 53 bits of that."""
         high, low = self.places.apply(self.starts)
         word, turn = high ^ low, high >> 58

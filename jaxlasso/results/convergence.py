@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,16 @@ from jaxlasso.inputs.options import Settings
 from jaxlasso.penalties import Relaxed
 
 _quiet = ContextVar("quiet", default=False)
+
+
+class Certified(Protocol):
+    """One or more fits."""
+
+    @property
+    def gap(self) -> Floats | float: ...
+
+    @property
+    def converged(self) -> Bools | bool: ...
 
 
 class ConvergenceWarning(UserWarning):
@@ -27,7 +37,7 @@ def without_convergence_warnings() -> Iterator[None]:
         yield
 
 
-def certificates(results: Collection[Any]) -> tuple[Floats, Bools]:
+def certificates(results: Collection[Certified]) -> tuple[Floats, Bools]:
     """The gap of every fit in `results`, and whether it converged."""
     gap = np.concatenate([[], *(np.ravel(result.gap) for result in results)])
     return gap, np.concatenate([[], *(np.ravel(result.converged) for result in results)]) > 0
@@ -43,7 +53,7 @@ def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
     return f"all {missed.size} fits converged (worst gap {gaps.max():.2g})"
 
 
-def warn_unless_converged(settings: Settings, *results: Any, more_missed: int = 0) -> None:
+def warn_unless_converged(settings: Settings, *results: Certified, more_missed: int = 0) -> None:
     """Warn once for all `results`, at the line that called the public function, past `takes_threads`.
 
     `more_missed` counts fits whose certificates were not kept.

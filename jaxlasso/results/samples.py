@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, Tensor
 from jaxlasso.runtime.nonzeros import nonzeros
 
 
@@ -19,7 +19,7 @@ class Piece(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, columns: Ints, coef: Any) -> Piece:
+    def of(cls, columns: Ints, coef: Tensor) -> Piece:
         """`coef` may be on the device."""
         return cls(coef.shape, columns, *nonzeros(coef))
 

@@ -17,7 +17,7 @@ from jaxlasso.version import __version__
 FORMAT, VERSION, MANIFEST = "jaxlasso", 1, "jaxlasso.json"
 
 
-def save(result: Any, file: File, notation: dict[str, Any] | None = None) -> None:
+def save(result: object, file: File, notation: dict[str, Any] | None = None) -> None:
     """Write `result` under exactly the name `file`, which is replaced whole or not at all.
 
     `notation` is the command's record of how its data file was written.

@@ -5,12 +5,13 @@ from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from itertools import filterfalse
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxlasso.arrays import Tensor
 from jaxlasso.runtime.forks import no_jax_after_fork
 
 HOST_PLATFORM = "cpu"
@@ -20,12 +21,12 @@ AXIS = "devices"
 class Runtime(NamedTuple):
     """This process's devices for a job, and what is split among them if there are several."""
 
-    devices: tuple[Any, ...]
+    devices: tuple[jax.Device, ...]
     on_host: bool  # their memory is NumPy's own, so only the solvers are compiled
     split: Literal["members", "rows", "columns"] = "members"
 
     @classmethod
-    def of(cls, *devices: Any) -> Runtime:
+    def of(cls, *devices: jax.Device) -> Runtime:
         return cls(devices, devices[0].platform == HOST_PLATFORM)
 
     @property
@@ -41,7 +42,7 @@ class Runtime(NamedTuple):
     def sharding(self, *axes: str | None) -> NamedSharding:
         return NamedSharding(Mesh(np.array(self.devices), (AXIS,)), PartitionSpec(*axes))
 
-    def deal(self, field: Any) -> Any:
+    def deal(self, field: Tensor) -> Tensor:
         """Send a NumPy array. If its first axis divides evenly, each lane gets its part."""
         if not isinstance(field, np.ndarray):
             return field
@@ -59,14 +60,14 @@ def host() -> Runtime:
     return Runtime(((cpu_devices() or jax.local_devices())[0],), on_host=True)
 
 
-def cpu_devices() -> list[Any]:
+def cpu_devices() -> list[jax.Device]:
     with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
         return jax.local_devices(backend="cpu")
     return []
 
 
 @cache
-def has_float64(device: Any) -> bool:
+def has_float64(device: jax.Device) -> bool:
     """Some accelerators refuse it, and others imitate it with the range of float32."""
     if device.platform in ("cpu", "gpu"):
         return True
@@ -76,7 +77,7 @@ def has_float64(device: Any) -> bool:
     return False
 
 
-def default_devices(is_small_job: bool) -> list[Any]:
+def default_devices(is_small_job: bool) -> list[jax.Device]:
     """The device that the caller has made JAX's default; or else all, but the CPU for a small job.
 
     A device without float64 is passed over.
@@ -95,7 +96,7 @@ def default_devices(is_small_job: bool) -> list[Any]:
     )
 
 
-def own_devices(named: tuple[Any, ...]) -> list[Any]:
+def own_devices(named: tuple[jax.Device, ...]) -> list[jax.Device]:
     own = [device for device in named if device.process_index == jax.process_index()]
     if not own:
         raise ValueError(

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 import jax
 
@@ -19,16 +18,16 @@ def host_bytes() -> float:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else math.inf
 
 
-def memory_stats(device: Any) -> dict[str, int]:
+def memory_stats(device: jax.Device) -> dict[str, int]:
     """A CPU device has none."""
     return device.memory_stats() or {}
 
 
-def total_bytes(device: Any) -> float:
+def total_bytes(device: jax.Device) -> float:
     return memory_stats(device).get("bytes_limit", host_bytes())
 
 
-def free_bytes(device: Any) -> float:
+def free_bytes(device: jax.Device) -> float:
     return total_bytes(device) - memory_stats(device).get("bytes_in_use", 0)
 
 

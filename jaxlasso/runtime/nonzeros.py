@@ -1,21 +1,19 @@
 """Bring an array that is mostly zero to the host, as a bit for each cell and the nonzero values."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, Tensor, Xp
 from jaxlasso.runtime.devices import AXIS, current_runtime
 from jaxlasso.runtime.portable import is_on_device, portable
 
 SIZES_PER_DOUBLING = 16  # each needs a program, and at most a sixteenth of the values sent are spare
 
 
-def nonzeros(values: Any) -> tuple[NDArray[np.uint8], Floats]:
+def nonzeros(values: Tensor) -> tuple[NDArray[np.uint8], Floats]:
     """The packed bits that say which `values` are nonzero, and those values in C order."""
     if not is_on_device(values):
         nonzero = values != 0
@@ -39,12 +37,12 @@ def by_device(values: Array) -> list[Array]:
 
 
 @portable
-def _marks(xp: Any, values: Array, *, parts: int) -> tuple[Array, Array]:
+def _marks(xp: Xp, values: Array, *, parts: int) -> tuple[Array, Array]:
     return xp.packbits(values != 0), xp.count_nonzero(values.reshape(parts, -1), axis=1)
 
 
 @portable
-def _packed(xp: Any, values: Array, *, size: int) -> Array:
+def _packed(xp: Xp, values: Array, *, size: int) -> Array:
     flat = values.ravel()
     places = jnp.where(flat != 0, jnp.cumsum(flat != 0) - 1, size)
     return jnp.zeros(size, flat.dtype).at[places].set(flat, mode="drop")

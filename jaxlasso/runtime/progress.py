@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 lazy from tqdm import tqdm
 
@@ -19,7 +18,7 @@ def progress_bar(show: bool | None, total: int, unit: str) -> Iterator[Callable[
     With `show=None` the bar appears only on a terminal or in a notebook, once the work has proved long.
     """
     started, first = time.monotonic(), math.inf
-    bar: Any = None
+    bar: tqdm | None = None
 
     def report(share: float) -> None:
         nonlocal bar, first

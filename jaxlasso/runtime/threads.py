@@ -13,7 +13,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jax
 from threadpoolctl import ThreadpoolController
@@ -28,7 +27,7 @@ _in_worker = ContextVar("in_worker", default=False)
 
 
 @cache
-def blas() -> Any:
+def blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  JAX factorises with SciPy's copy, which must be loaded to be found
 
     return ThreadpoolController().select(user_api="blas")

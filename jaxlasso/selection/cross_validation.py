@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import as_floats
-from jaxlasso.engine import Batch, Evidence, Job
+from jaxlasso.engine import Batch, Evidence, Job, Solved
 from jaxlasso.files import File
 from jaxlasso.inputs.model import check_model
 from jaxlasso.inputs.options import SolverOptions, check_penalty, takes_threads
@@ -94,7 +94,9 @@ def cross_validate(
     return replace(best, curves=tuple(curves)) if ratios.ndim or len(curves) > 1 else best
 
 
-def held_out(batch: Batch, score: Callable[[Any, range], Any], targets: Targets) -> tuple[Any, Evidence]:
+def held_out[T](
+    batch: Batch, score: Callable[[Solved, range], T], targets: Targets
+) -> tuple[tuple[T, ...], Evidence]:
     """Solve the members, and keep what `score` gives each chunk."""
     chunks = batch.solve_members(targets, lambda solved, chunk: (score(solved, chunk), Evidence.of(solved)))
     scores, evidence = zip(*chunks, strict=True)

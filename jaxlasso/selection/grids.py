@@ -1,7 +1,7 @@
 """The grid to tune on. An automatic one is stretched for as long as that improves the best score."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -98,7 +98,7 @@ class Scores(NamedTuple):
         return STEP if self.has_more_to_find() else 1.0
 
 
-def scores_of(batch: Batch, path: Path, errors: Floats, can_go_on: Any = True) -> Scores:
+def scores_of(batch: Batch, path: Path, errors: Floats, can_go_on: bool | np.bool_ = True) -> Scores:
     scores = Scores(path.lambdas, errors, bool(can_go_on and path.converged.all()))
 
     def has_more_to_find() -> bool:

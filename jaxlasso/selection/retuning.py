@@ -1,12 +1,12 @@
 """Cross-validation inside every member of a batch, as one batch of members × folds × settings."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine import Batch, Draw, Members, Problems
+from jaxlasso.engine import Batch, Draw, Estimates, Members, Problems, Solved
 from jaxlasso.inputs.model import Model
 from jaxlasso.models.saturation import past_the_end
 from jaxlasso.resampling.folds import average_over_folds
@@ -52,7 +52,7 @@ class InnerFolds(NamedTuple):
         return draw.take(b)._replace(counts=np.where(enough, trained, counts[b])), tested
 
     def curves(
-        self, estimator: Callable[[Problems, int], Any], settings: int, in_numpy: bool = False
+        self, estimator: Callable[[Problems, int], Estimates | Solved], settings: int, in_numpy: bool = False
     ) -> tuple[Floats, Floats, int]:
         """Each member's mean errors (B, L) and their standard errors, and how many fits did not converge."""
 

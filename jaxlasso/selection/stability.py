@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxlasso.arrays import Floats, Ints, as_number
+from jaxlasso.arrays import Bools, Floats, Ints, as_number
 from jaxlasso.engine import Batch, Draw, Evidence, Job, Members, Solved
 from jaxlasso.files import File
 from jaxlasso.inputs.model import Model, check_labels, check_model
@@ -125,7 +125,7 @@ def check_settings(model: Model, n_pairs: int, seed: int, threshold: float, assu
         )
 
 
-def own_path(batch: Batch, candidates: Any) -> tuple[Floats, Ints, bool]:
+def own_path(batch: Batch, candidates: Bools) -> tuple[Floats, Ints, bool]:
     """The data's automatic grid, how many candidates are in use along it, and whether X has copies."""
     grid = batch.grid(100, None)
     whole = batch.solve(grid)
@@ -133,7 +133,7 @@ def own_path(batch: Batch, candidates: Any) -> tuple[Floats, Ints, bool]:
 
 
 def count_selections(
-    batch: Batch, targets: Targets, candidates: Any, q: int
+    batch: Batch, targets: Targets, candidates: Bools, q: int
 ) -> tuple[Floats, Floats, Floats | None, int, Evidence]:
     """How many halves use each column at each penalty, have it among their first q, and jump past q.
 
@@ -199,11 +199,11 @@ def check_q(q: Any, false_selections: Any, bounds: list[float]) -> int:
     return max(allowed, 1)
 
 
-def largest_group(model: Model, candidates: Any) -> int:
+def largest_group(model: Model, candidates: Bools) -> int:
     return 0 if model.groups is None else int(np.bincount(model.groups.labels, candidates).max())
 
 
-def automatic_grid(grid: Floats, past: Any) -> Targets:
+def automatic_grid(grid: Floats, past: Bools) -> Targets:
     """From above the λ_max of most halves, to well below where the data's own path on `grid` is `past` q."""
     end = max(grid[past.argmax()] / 3, grid[-1]) if past.any() else grid[-1]
     return Targets("lam", np.geomspace(2 * grid[0], end, 100))

@@ -2,32 +2,33 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Floats
-from jaxlasso.engine import Estimates, Problems, solve_at
+from jaxlasso.engine import Estimates, Problems, Solved, solve_at
 from jaxlasso.inputs.targets import Targets
 from jaxlasso.models.linear import ols, ridge
 from jaxlasso.models.ridge_approximation import ridge_approximation
 from jaxlasso.models.smoother import ridge_members
 from jaxlasso.models.subset import MOST_COLUMNS, subset_members
+from jaxlasso.results import LinearFit
 
 GRID_SIZE = 100
 
 
 class Estimator(NamedTuple):
-    fit: Callable[[Problems, int, Floats], Any]  # problems, width, and settings (L,) or (B, 1)
+    fit: Callable[[Problems, int, Floats], Estimates | Solved]  # problems, width, settings (L,) or (B, 1)
     grid: Callable[[int, int, float], Floats]  # n, p and the spread of y; from simple to complex
-    formulas: dict[str, Callable[[Floats, Floats, float], Any]]  # standard errors, from X, y and the setting
+    formulas: dict[str, Callable[[Floats, Floats, float], LinearFit]]  # from X, y and the setting
     l1_ratio: float = 1.0
     in_numpy: bool = True
     has_penalty: bool = True  # or else its setting is a size
     counts_df: bool = True  # its degrees of freedom are its nonzero coefficients
 
 
-def fit_penalised(problems: Problems, width: int, lambdas: Floats) -> Any:
+def fit_penalised(problems: Problems, width: int, lambdas: Floats) -> Solved:
     return solve_at(problems, Targets("lam", lambdas), width)
 
 

@@ -1,9 +1,11 @@
 """Many data sets of one shape as the members of a batch, with their folds and resamples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from jax import Device
 
 from jaxlasso.arrays import Floats
 from jaxlasso.engine import Batch, Draw, Members, Problems
@@ -27,7 +29,7 @@ class Replications:
     grid: Floats  # the settings to choose from
     folds: int
     seed: int
-    devices: Any
+    devices: Sequence[Device] | None
     missed: int = 0  # fits that did not converge
     model: Model = field(init=False)
 
@@ -88,7 +90,7 @@ class Replications:
 
         def work(problems: Problems, width: int, chunk: range) -> tuple[Floats, int]:
             own = settings[problems.numbers(chunk)]
-            found: Any = self.estimator.fit(problems, width, own[:, None]).head(len(chunk))
+            found = self.estimator.fit(problems, width, own[:, None]).head(len(chunk))
             coef = np.zeros((len(chunk), self.X.shape[2]))
             coef[:, found.columns] = found.coef[:, 0]
             return coef, found.missed

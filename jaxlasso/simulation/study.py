@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
+from jax import Device
 from numpy.typing import ArrayLike
 lazy from scipy.special import ndtri
 
@@ -53,7 +54,7 @@ def simulate(
     level: float = 0.95,
     progress: bool | None = None,
     threads: int | None = None,
-    devices: Sequence[Any] | None = None,
+    devices: Sequence[Device] | None = None,
     checkpoint: File | None = None,
 ) -> Simulation:
     """Draw data sets from a known model, and measure how estimators and their standard errors do.
@@ -124,7 +125,7 @@ class Study:
     folds: int
     n_resamples: int
     level: float
-    devices: Any
+    devices: Sequence[Device] | None
     missed: int = 0  # fits that did not converge
 
     def blocks(self) -> Iterator[tuple[int, Floats, Floats]]:
@@ -228,7 +229,7 @@ def choose_grid(design: Design, name: str, lam: float | None, k: int | None, see
 
 
 def summarise(
-    design: Design, plan: dict[str, list[str]], found: dict[Any, Floats], level: float, missed: int
+    design: Design, plan: dict[str, list[str]], found: dict[Key, Floats], level: float, missed: int
 ) -> Simulation:
     findings = []
     for name, methods in plan.items():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import exceptions
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
@@ -38,7 +39,7 @@ class Limits(NamedTuple):
     earlier: int = 0  # the iterations of earlier fits; a warm start takes them again, and then its own
 
     @classmethod
-    def of(cls, estimator: Any) -> Limits:
+    def of(cls, estimator: BaseEstimator) -> Limits:
         earlier = getattr(estimator, "_iterations", 0) if getattr(estimator, "warm_start", False) else 0
         max_iter = Settings.max_iter if estimator.max_iter is None else max(estimator.max_iter, 1)
         return cls(estimator.tol, max_iter, earlier)
@@ -62,7 +63,7 @@ class Limits(NamedTuple):
         """The steps, held below `max_iter`: callers take `n_iter_ == max_iter` for a fit that was stopped."""
         return np.where(converged, np.clip(steps, 1, max(self.max_iter - 1, 1)), self.max_iter)
 
-    def warn_unless_converged(self, *results: Any) -> None:
+    def warn_unless_converged(self, *results: convergence.Certified) -> None:
         """Warn once, at the line that called this method's caller."""
         gap, converged = convergence.certificates(results)
         if converged.all():
@@ -77,7 +78,7 @@ class Limits(NamedTuple):
         warnings.warn(f"{message} In jaxlasso, {verdict}.", ConvergenceWarning, stacklevel=3)
 
 
-def check_data(estimator: Any, X: Any, y: Any, **rules: Any) -> tuple[Any, Any]:
+def check_data(estimator: BaseEstimator, X: Any, y: Any, **rules: Any) -> tuple[Any, Any]:
     """Check the parameters and the data, and note the columns. The engine looks for missing values in X."""
     estimator._validate_params()
     refuse_other_sparse_formats("X", X)
@@ -115,7 +116,7 @@ def result_dtype(X: Any) -> type[np.floating[Any]]:
     return np.float32 if X.dtype == np.float32 else np.float64
 
 
-def linear_scores(estimator: Any, X: Any) -> Any:
+def linear_scores(estimator: BaseEstimator, X: Any) -> Any:
     """`X @ coef_.T + intercept_`, without expanding a narrow X."""
     check_is_fitted(estimator, "coef_")
     refuse_other_sparse_formats("X", X)

@@ -28,7 +28,9 @@ from jaxlasso.sklearn.paths import enet_path, lasso_path
 from jaxlasso.sklearn.tuning import Grid, Splits, least
 
 
-def translate(estimator: Any, X: Any, sample_weight: Any) -> tuple[Limits, dict[str, Any]]:
+def translate(
+    estimator: linear_model.ElasticNet, X: Any, sample_weight: Any
+) -> tuple[Limits, dict[str, Any]]:
     """When to stop, and the model options."""
     limits = Limits.of(estimator)
     options = model_options(limits, **vars(estimator))
@@ -37,7 +39,7 @@ def translate(estimator: Any, X: Any, sample_weight: Any) -> tuple[Limits, dict[
     return limits, options
 
 
-def keep(estimator: Any, fit: Fit, limits: Limits, X: Any, y: Any) -> None:
+def keep(estimator: linear_model.ElasticNet, fit: Fit, limits: Limits, X: Any, y: Any) -> None:
     """Set the fitted attributes. Several responses each get the totals of the gaps and the steps."""
     dtype = result_dtype(X)
     intercept = np.asarray(fit.intercept, dtype).reshape(y.shape[1:])

@@ -6,16 +6,16 @@ that are fitted together add an axis just before that of the columns or rows.
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import ClassVar, cast
 
 import jax
 import numpy as np
 from jax import Array
 
-from jaxlasso.arrays import Floats, Ints
-from jaxlasso.core import DataFit, Dense, Gram, Squared
+from jaxlasso.arrays import Floats, Ints, Tensor, Xp
+from jaxlasso.core import DataFit, Dense, Gram, Loss, Squared
 from jaxlasso.engine import plan
-from jaxlasso.engine.design.matrix import times_each
+from jaxlasso.engine.design.matrix import DenseMatrix, times_each
 from jaxlasso.runtime.compilation import bounded_jit
 from jaxlasso.runtime.portable import by_member, over_members, portable
 
@@ -24,17 +24,17 @@ class Design(ABC):
     """Each kind is a frozen dataclass and a pytree. The methods that take `xp` are portable."""
 
     xy: Floats  # (B, p) or (B, C, p): each column's product with the null model's residuals
-    loss: Any  # the core's; None for least squares whose weights are folded into the columns
+    loss: Loss | None  # the core's; None for least squares whose weights are folded into the columns
     is_gram: ClassVar[bool] = False  # it has no rows, only their products
     is_sparse: ClassVar[bool] = False
     reads_x: ClassVar[bool] = False  # it refers to the caller's X, which may change after the fit
 
     @abstractmethod
-    def restrict(self, columns: Ints | None, gram: bool) -> Any:
+    def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
         """The core's data fit on some columns (B, m) of each member, or on all; with a Hessian if `gram`."""
 
     @abstractmethod
-    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+    def correlation(self, xp: Xp, columns: Tensor, coef: Tensor) -> Tensor:
         """Every column's product with the residuals of `coef` (B, K, ..., m) on `columns`."""
 
     @abstractmethod
@@ -44,6 +44,10 @@ class Design(ABC):
     @abstractmethod
     def response(self, c: int) -> Design:
         """For one of several responses."""
+
+    def pooled(self) -> Design:
+        """For several responses that are fitted together."""
+        return self
 
     @property
     def n_rows(self) -> int:
@@ -56,7 +60,7 @@ class Design(ABC):
 
     def gram(self, columns: Ints | None = None) -> Gram:
         """For least squares, the moments of some columns (B, m) of each member, or of all."""
-        return self.restrict(columns, gram=True)
+        return cast(Gram, self.restrict(columns, gram=True))
 
     def rows(self) -> tuple[Floats, Floats] | None:
         """The weighted columns (B, n, p) and responses (B, n), if it holds them."""
@@ -66,19 +70,19 @@ class Design(ABC):
         """For B other standardised responses under the same `weights` (1, n). It needs the rows."""
         raise NotImplementedError
 
-    def over(self, matrix: Any) -> Design:
+    def over(self, matrix: DenseMatrix | None) -> Design:
         """With another copy of X, if it `reads_x`."""
         return self
 
 
-def least_squares_fit(xp: Any, Z: Any, y: Any, gram: bool) -> DataFit:
+def least_squares_fit(xp: Xp, Z: Tensor, y: Tensor, gram: bool) -> DataFit:
     """A `Gram` if that is asked for, or is cheaper to multiply by."""
     if gram or Z.shape[2] <= 2 * Z.shape[1]:
         return Gram(Z.mT @ Z, times_each(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1))
     return Dense(Z, Squared(y, xp.ones(len(y))))
 
 
-def take_members(batch: Any, members: Any) -> Any:
+def take_members[T](batch: T, members: Tensor | slice) -> T:
     """Some members of a tree of arrays. What all share stays shared."""
     return jax.tree.map(
         lambda field: field if is_shared(field) or len(field) == 1 else field[members],
@@ -87,18 +91,18 @@ def take_members(batch: Any, members: Any) -> Any:
     )
 
 
-def is_shared(node: Any) -> bool:
+def is_shared(node: object) -> bool:
     return getattr(node, "is_shared", False)
 
 
 @portable
-def take_columns(xp: Any, values: Any, columns: Any) -> Any:
+def take_columns(xp: Xp, values: Tensor, columns: Tensor) -> Tensor:
     """Each member's own columns (B, m) of `values` (B, ..., p)."""
     return xp.take_along_axis(values, by_member(columns, values), -1)
 
 
 @bounded_jit
-def residuals(loss: Any, eta: Array) -> Array:
+def residuals(loss: Loss, eta: Array) -> Array:
     """Of linear predictors (B, K, n)."""
     return over_members(lambda own, etas: jax.vmap(own.residual)(etas), loss, eta)
 

@@ -1,12 +1,11 @@
 """The two designs of least squares that hold their own numbers: Gram matrices, and explicit columns."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, Tensor, Xp
 from jaxlasso.core import DataFit, Gram
 from jaxlasso.engine.design.base import Design, least_squares_fit, probes, take_columns
 from jaxlasso.engine.design.matrix import times_each
@@ -18,20 +17,23 @@ from jaxlasso.runtime.portable import portable
 class GramDesign(Design):
     """For few columns, whatever the number of rows."""
 
-    xx: Any  # (B, p, p), on the device
-    xy: Floats  # (B, p)
-    yy: Floats  # (B,), or (B, C)
+    xx: Tensor  # (B, p, p), on the device
+    xy: Tensor  # (B, p)
+    yy: Tensor  # (B,), or (B, C)
     is_gram, loss = True, None
 
     def response(self, c: int) -> GramDesign:
         return GramDesign(self.xx, self.xy[:, c], self.yy[:, c])
 
+    def pooled(self) -> GramDesign:
+        return GramDesign(self.xx, self.xy, self.yy.sum(axis=1))
+
     def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
         if columns is None:
-            return Gram(self.xx, self.xy, self.yy)  # type: ignore[arg-type]
-        return Gram(_square(self.xx, columns), take_columns(self.xy, columns), self.yy)  # type: ignore[arg-type]
+            return Gram(self.xx, self.xy, self.yy)
+        return Gram(_square(self.xx, columns), take_columns(self.xy, columns), self.yy)
 
-    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+    def correlation(self, xp: Xp, columns: Tensor, coef: Tensor) -> Tensor:
         return self.xy[:, None] - times_each(coef, _rows(xp, self.xx, columns))
 
     def fingerprints(self) -> Floats:
@@ -43,7 +45,7 @@ class GramDesign(Design):
 class ExplicitDesign(Design):
     """For estimators that factorise, and for members that are data sets of their own."""
 
-    Z: Any  # (B, n, p), on the device
+    Z: Tensor  # (B, n, p), on the device
     y: Floats  # (B, n)
     xy: Floats  # (B, p)
     loss = None
@@ -65,7 +67,7 @@ class ExplicitDesign(Design):
     def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
         return _restrict(self, columns, gram=gram)
 
-    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+    def correlation(self, xp: Xp, columns: Tensor, coef: Tensor) -> Tensor:
         return times_each(self.y[:, None] - times_each(coef, _rows(xp, self.Z.mT, columns)), self.Z)
 
     def fingerprints(self) -> Floats:
@@ -73,25 +75,25 @@ class ExplicitDesign(Design):
 
 
 @portable
-def product(xp: Any, a: Any, b: Any) -> Any:
+def product(xp: Xp, a: Tensor, b: Tensor) -> Tensor:
     return a @ b
 
 
-def _rows(xp: Any, matrices: Any, rows: Any) -> Any:
+def _rows(xp: Xp, matrices: Tensor, rows: Tensor) -> Tensor:
     return matrices[xp.arange(len(rows))[:, None] % len(matrices), rows]
 
 
 @portable
-def _restrict(xp: Any, design: ExplicitDesign, columns: Any, *, gram: bool) -> DataFit:
+def _restrict(xp: Xp, design: ExplicitDesign, columns: Tensor, *, gram: bool) -> DataFit:
     Z = design.Z if columns is None else _rows(xp, design.Z.mT, columns).mT
     return least_squares_fit(xp, Z, design.y, gram)
 
 
 @portable
-def _square(xp: Any, xx: Any, columns: Any) -> Any:
+def _square(xp: Xp, xx: Tensor, columns: Tensor) -> Tensor:
     return xx[xp.arange(len(columns))[:, None, None] % len(xx), columns[:, :, None], columns[:, None, :]]
 
 
 @portable
-def _project(xp: Any, matrices: Any) -> Any:
+def _project(xp: Xp, matrices: Tensor) -> Tensor:
     return probes(matrices.shape[1]) @ matrices

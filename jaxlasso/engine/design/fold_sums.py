@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints, is_sparse
+from jaxlasso.arrays import Bools, Floats, Ints, is_sparse
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.explicit import GramDesign
 from jaxlasso.engine.design.passes import check_sums, scale_moments
+from jaxlasso.engine.design.problems import Estimates
 from jaxlasso.engine.design.scaling import Scaling, Statistics
 from jaxlasso.engine.design.sums import guess_centre, host_sums, slab_rows, well_centred
 from jaxlasso.inputs.model import Model
@@ -83,7 +84,7 @@ class FoldSums(NamedTuple):
         K = len(folds) // self.repeats
         return self._moments((folds // K == own // K) & (folds != own))
 
-    def _moments(self, included: Any) -> tuple[GramDesign, Statistics, Statistics] | None:
+    def _moments(self, included: Bools) -> tuple[GramDesign, Statistics, Statistics] | None:
         model, centre, p = self.model, self.centre[None], self.model.X.shape[1]
         shares = included / (included @ self.products[:, p, p])[:, None]
         with one_blas_thread():
@@ -101,9 +102,9 @@ class FoldSums(NamedTuple):
         xx, xy, x = scale_moments(xx, sides, centre[:, :p], y_mean, Scaling.of_columns(model))
         return GramDesign(xx, xy, ((y.sd**2 + kept**2) * factor**2)[..., 0]), x, y
 
-    def squared_errors(self, estimates: Any, chunk: range) -> tuple[Floats, Floats] | None:
+    def squared_errors(self, estimates: Estimates, chunk: range) -> tuple[Floats, Floats] | None:
         """Each fold's mean (B, L) on its test rows, and their weight. None if too many digits cancel."""
-        (columns, coef, intercept), p = estimates[:3], self.model.X.shape[1]
+        (columns, coef, intercept), p = estimates, self.model.X.shape[1]
         B, L, C = len(chunk), coef.shape[1], len(self.centre) - p - 1
         steps = coef.reshape(B, L, len(columns), C).mT - self.model.origin[columns]
         level = intercept.reshape(B, L, C) + steps @ self.centre[columns] - self.centre[p + 1 :]

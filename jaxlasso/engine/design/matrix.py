@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxlasso.arrays import Tensor, Xp
 from jaxlasso.engine import plan
 from jaxlasso.runtime.devices import AXIS, Runtime
 from jaxlasso.runtime.portable import over_slabs, put
@@ -16,7 +17,7 @@ from jaxlasso.runtime.portable import over_slabs, put
 class DenseMatrix:
     """The methods are portable. A `centre` is (1, p), or (B, p) with a row for each member."""
 
-    padded: Any  # X, with zeros after it to make equal shards
+    padded: Tensor  # X, with zeros after it to make equal shards
     shape: tuple[int, int] = field(metadata={"static": True})
     slab_axis: int = field(metadata={"static": True})  # never the one that is sharded
     # For float64, a bound on how many standard deviations the columns' means are from zero.
@@ -35,7 +36,7 @@ class DenseMatrix:
         axis, shape = int(runtime.split == "columns"), list(X.shape)
         shape[axis] += -shape[axis] % len(runtime.devices)
 
-        def shard(index: Any) -> Any:
+        def shard(index: tuple[slice, ...] | None) -> Tensor:
             part, missing = X[index], [(0, 0), (0, 0)]
             missing[axis] = 0, shape[axis] // len(runtime.devices) - part.shape[axis]
             return np.pad(part, missing) if missing[axis][1] else part
@@ -44,10 +45,10 @@ class DenseMatrix:
         return cls(jax.make_array_from_callback(tuple(shape), sharding, shard), X.shape, 1 - axis)
 
     @property
-    def X(self) -> Any:
+    def X(self) -> Tensor:
         return self.padded[: self.shape[0], : self.shape[1]]
 
-    def take(self, xp: Any, columns: Any, centre: Any) -> Any:
+    def take(self, xp: Xp, columns: Tensor, centre: Tensor) -> Tensor:
         """Each member's `columns` (B, m) less its centre, as a new (B, n, m) array."""
         X = self.padded
         centre = centre[xp.arange(len(columns))[:, None] % len(centre), columns]
@@ -57,11 +58,11 @@ class DenseMatrix:
         picked = X.take(columns, axis=1) if xp is np and X.flags.c_contiguous else X[:, columns]
         return picked[: self.shape[0]].swapaxes(0, 1) - centre[:, None]
 
-    def products(self, xp: Any, by_row: Any, centre: Any, squares: bool = False) -> Any:
+    def products(self, xp: Xp, by_row: Tensor, centre: Tensor, squares: bool = False) -> Tensor:
         """`by_row` (B, k, n) times the centred columns: (B, k, p). `squares` adds k rows for those."""
         X, (B, k, _), everything = self.X, by_row.shape, slice(None)
 
-        def add_slab(total: Any, part: Any) -> Any:
+        def add_slab(total: Tensor, part: slice) -> Tensor:
             rows, columns = (everything, part) if self.slab_axis else (part, everything)
             Z = X[rows, columns] - centre[:, columns][:, None]
             sums = times_each(by_row[:, :, rows], Z)
@@ -76,6 +77,6 @@ class DenseMatrix:
         return over_slabs(xp, add_slab, xp.zeros((B, k * (1 + squares), self.shape[1])), length, step)
 
 
-def times_each(vectors: Any, matrices: Any) -> Any:
+def times_each(vectors: Tensor, matrices: Tensor) -> Tensor:
     """(B, ..., k) times (B, k, l); in one product if the matrix is shared."""
     return (vectors.reshape(len(matrices), -1, vectors.shape[-1]) @ matrices).reshape(*vectors.shape[:-1], -1)

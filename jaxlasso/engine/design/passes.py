@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import LARGEST, Floats, check_finite
+from jaxlasso.arrays import LARGEST, Floats, Ints, Tensor, Xp, check_finite
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.design.explicit import ExplicitDesign, GramDesign, product
@@ -29,7 +29,7 @@ from jaxlasso.slabs import pick
 
 
 def dense_least_squares(
-    model: Model, X: Any, y: Floats, weights: Floats, rows: Any, moments: bool
+    model: Model, X: Any, y: Floats, weights: Floats, rows: Ints | None, moments: bool
 ) -> tuple[Design, Statistics]:
     """`y` is (B, C, n), `weights` (B, n), and `rows` are those of X that each member has, or None for all.
 
@@ -49,7 +49,7 @@ def dense_least_squares(
     return as_columns(X, y, sample, scaling)
 
 
-def present(y: Floats, rows: Any, weights: Floats, centre: Any) -> tuple[Floats, Sample]:
+def present(y: Floats, rows: Ints | None, weights: Floats, centre: Tensor) -> tuple[Floats, Sample]:
     """On the host, drop rows of weight zero (a third of a pairs resample) as far as all members can."""
     if not on_host() or weights.all():
         return y, Sample(rows, weights, centre)
@@ -97,15 +97,15 @@ def as_columns(X: Any, y: Floats, sample: Sample, scaling: Scaling) -> tuple[Exp
 
 
 @where_stored
-def _response_moments(xp: Any, weights: Any, y: Any) -> tuple[Any, Any]:
+def _response_moments(xp: Xp, weights: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     weighted = weights[:, None] * y
     return weighted.sum(axis=2), (weighted * y).sum(axis=2)
 
 
 @portable
 def scale_moments(
-    xp: Any, xx: Any, sides: Any, centre: Any, y_mean: Any, scaling: Scaling
-) -> tuple[Any, ...]:
+    xp: Xp, xx: Tensor, sides: Tensor, centre: Tensor, y_mean: Tensor, scaling: Scaling
+) -> tuple[Tensor, ...]:
     """From `Sums` about `centre` to the standardised `xx` and `xy`, with statistics. It overwrites `xx`."""
     error, xy = sides[:, 0], sides[:, 1:]
     x = Statistics.about(xp, centre, error, xx.diagonal(axis1=1, axis2=2), scaling)
@@ -118,7 +118,7 @@ def scale_moments(
 
 
 @portable
-def _weighted_columns(xp: Any, X: Any, sample: Sample, scaling: Scaling) -> tuple[Any, Statistics]:
+def _weighted_columns(xp: Xp, X: Tensor, sample: Sample, scaling: Scaling) -> tuple[Tensor, Statistics]:
     if sample.rows is None:
         Z = pick(X, slice(None)) - sample.centre[:, None]
     else:

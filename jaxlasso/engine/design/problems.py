@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints, Tensor, Xp
 from jaxlasso.core import ElasticNet
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.design.scaling import Scaling, Statistics
@@ -37,7 +37,7 @@ class UserUnits(NamedTuple):
     x_mean: Floats
     y_mean: Floats  # (B,) or (B, C)
 
-    def of(self, xp: Any, coef: Any, intercept: Any) -> tuple[Any, Any]:
+    def of(self, xp: Xp, coef: Tensor, intercept: Tensor) -> tuple[Tensor, Tensor]:
         """Steps from the origin, and intercepts, for `coef` (B, L, u) or (B, L, C, u). It is portable."""
         coef = coef * by_member(self.unit, coef)
         centre = xp.vecdot(coef, by_member(self.x_mean, coef))
@@ -112,7 +112,7 @@ class Problems:
         apart = tuple(one.drawn_by(draw, matrix) for one in self.apart)
         return dataclasses.replace(self, source=source, apart=apart)
 
-    def with_intercept(self, field: Any, value: float) -> Any:
+    def with_intercept(self, field: Tensor, value: float) -> Tensor:
         """A field (B, p) with a value for each of the design's columns."""
         if self.model.settings.family.is_least_squares:
             return field
@@ -145,5 +145,5 @@ class Problems:
 
     def free_within(self, allowed: Bools) -> ElasticNet:
         """No penalty on the `allowed` columns of the design, and all others held at zero."""
-        box: Any = self.penalty(1.0)
+        box = self.penalty(1.0)
         return ElasticNet(*(np.where(allowed, field, 0.0) for field in (0, 0, box.lower, box.upper)))  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints, Root, is_sparse
+from jaxlasso.arrays import Bools, Floats, Ints, Root, Tensor, is_sparse
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.slabs import SLAB, read, slabs, times
 
@@ -56,7 +56,7 @@ class Rows(NamedTuple):
         # A first column of ones takes up the rounding error of the means.
         ones = int(problems.model.settings.fit_intercept)
         end = ones + len(chosen)
-        triangle: Any = np.zeros((0, end + y.shape[1]))
+        triangle: Tensor = np.zeros((0, end + y.shape[1]))
         for part in slabs(n, end, max(SLAB, 4 * end**2)):
             slab = np.c_[np.ones((len(y[part]), ones)), self.columns(chosen, part), y[part]]
             triangle = np.linalg.qr(np.r_[triangle, slab * np.sqrt(self.weights[part, None])], mode="r")

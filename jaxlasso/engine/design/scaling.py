@@ -1,10 +1,10 @@
 """The means and lengths by which columns and responses are standardised."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, Tensor, Xp
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.portable import to_host, where_stored
 from jaxlasso.slabs import times
@@ -34,18 +34,18 @@ class Scaling(NamedTuple):
 class Statistics(NamedTuple):
     """The columns' means, standard deviations and divisors. A divisor of zero is given as 1."""
 
-    mean: Any
-    sd: Any
-    length: Any
-    empty: Any
+    mean: Tensor
+    sd: Tensor
+    length: Tensor
+    empty: Tensor
 
     @classmethod
-    def about(cls, xp: Any, centre: Any, error: Any, squares: Any, scaling: Scaling) -> Statistics:
+    def about(cls, xp: Xp, centre: Tensor, error: Tensor, squares: Tensor, scaling: Scaling) -> Statistics:
         """From the mean (`error`) and the mean square of the values less `centre`."""
         return statistics(xp, centre + error, squares - error**2, scaling)
 
 
-def statistics(xp: Any, mean: Any, variance: Any, scaling: Scaling) -> Statistics:
+def statistics(xp: Xp, mean: Tensor, variance: Tensor, scaling: Scaling) -> Statistics:
     variance = xp.where(variance > (CONSTANT * mean) ** 2, variance, 0)
     length, sd = xp.sqrt(variance + (1 - scaling.intercept) * mean**2), xp.sqrt(variance)
     empty = length == 0
@@ -62,7 +62,7 @@ def scale_response(model: Model, y: Floats | None, weights: Floats) -> tuple[Flo
 
 
 @where_stored
-def _scaled(xp: Any, weights: Any, y: Any, *, scaling: Scaling) -> tuple[Any, Statistics]:
+def _scaled(xp: Xp, weights: Tensor, y: Tensor, *, scaling: Scaling) -> tuple[Tensor, Statistics]:
     weights = weights[:, None]
     # Measured from one of its own values, a constant response is exactly zero.
     anchor = y[xp.arange(len(y)), :, weights[:, 0].argmax(axis=1)][:, :, None]

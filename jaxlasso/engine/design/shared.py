@@ -4,13 +4,13 @@ A member costs a few vectors, not a copy of X, and one matrix product checks all
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol, cast
 
 import jax
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.core import Dense, Squared
+from jaxlasso.arrays import Bools, Floats, Ints, Tensor, Xp
+from jaxlasso.core import DataFit, Dense, Loss, Squared
 from jaxlasso.core.shifted import Shifted
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design, least_squares_fit, probes, residuals
@@ -21,6 +21,12 @@ from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.devices import current_runtime, on_host
 from jaxlasso.runtime.portable import by_member, portable, put
 from jaxlasso.slabs import pick
+
+
+class WeightedLoss(Loss, Protocol):
+    @property
+    def weights(self) -> Tensor:
+        """(1 or B, n)."""
 
 
 @jax.tree_util.register_dataclass
@@ -37,7 +43,7 @@ class SharedDesign(Design):
     kept: Floats | None  # (B, p): the means, if there is no intercept
     factor: Floats  # (B, p)
     intercept: Floats | None  # (1,): 1 or 0
-    loss: Any  # it holds the weights
+    loss: WeightedLoss
     xy: Floats  # (B, P) or (B, C, P)
     reads_x = True
 
@@ -46,24 +52,25 @@ class SharedDesign(Design):
         return self.matrix.shape[0]
 
     def response(self, c: int) -> SharedDesign:
+        assert isinstance(self.loss, Squared)
         return replace(self, loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])
 
-    def over(self, matrix: Any) -> SharedDesign:
-        return replace(self, matrix=matrix)
+    def over(self, matrix: DenseMatrix | None) -> SharedDesign:
+        return replace(self, matrix=cast(DenseMatrix, matrix))
 
     def with_responses(self, y: Floats, weights: Floats) -> SharedDesign:
         return self.with_loss(Squared(y, weights), y * weights)  # type: ignore[arg-type]
 
-    def restrict(self, columns: Ints | None, gram: bool) -> Any:
+    def restrict(self, columns: Ints | None, gram: bool) -> DataFit:
         if isinstance(self.loss, Squared):
             return _least_squares(self, columns, gram=gram)
         if current_runtime().split == "rows":  # shards of unequal length can exist only within a program
-            return jax.tree_util.Partial(_dense.compiled, self, columns)
+            return cast(DataFit, jax.tree_util.Partial(_dense.compiled, self, columns))
         if columns is None and not gram and len(self.centre) < len(self.factor) and not on_host():
             return _shifted(self)
         return _dense(self, columns)
 
-    def take(self, xp: Any, columns: Any) -> Any:
+    def take(self, xp: Xp, columns: Tensor) -> Tensor:
         """(B, n, m): the standardised `columns` (B, m), or all."""
         P, p = self.xy.shape[-1], self.matrix.shape[1]
         if columns is None:
@@ -77,14 +84,14 @@ class SharedDesign(Design):
         last = np.s_[:, :, -1]  # the columns are in rising order
         return put(Z, last, xp.where(columns[:, -1:] == p, self.intercept, Z[last]))
 
-    def correlation(self, xp: Any, columns: Any, coef: Any) -> Any:
+    def correlation(self, xp: Xp, columns: Tensor, coef: Tensor) -> Tensor:
         eta = times_each(coef, self.take(xp, columns).mT)
         if not isinstance(self.loss, Squared):
             return self.products(xp, xp.asarray(residuals(self.loss, eta)), plan.TOO_FAR)
         weighted = by_member(self.loss.weights, eta) * (self.loss.y[:, None] - eta)
         return self.products(xp, weighted, plan.TOO_FAR)
 
-    def products(self, xp: Any, by_row: Any, far: float = plan.FAR) -> Any:
+    def products(self, xp: Xp, by_row: Tensor, far: float = plan.FAR) -> Tensor:
         """Each member's columns times its vectors (B, ..., n); in one product unless X is `far` off."""
         flat = by_row.reshape(len(by_row), -1, by_row.shape[-1])
         total = flat.sum(axis=2, keepdims=True)
@@ -100,7 +107,7 @@ class SharedDesign(Design):
             sums = xp.concatenate([sums, total * self.intercept], axis=2)
         return sums.reshape(*by_row.shape[:-1], -1)
 
-    def with_loss(self, loss: Any, null_residuals: Floats) -> SharedDesign:
+    def with_loss(self, loss: WeightedLoss, null_residuals: Floats) -> SharedDesign:
         design = replace(self, loss=loss)
         return replace(design, xy=np.asarray(_products(design, null_residuals)))
 
@@ -109,7 +116,7 @@ class SharedDesign(Design):
 
 
 def shared_design(
-    model: Model, matrix: DenseMatrix, loss: Any, null_residuals: Floats
+    model: Model, matrix: DenseMatrix, loss: WeightedLoss, null_residuals: Floats
 ) -> tuple[Design, Statistics]:
     scaling, (centre, shift, mean, variance) = Scaling.of_columns(model), moments(model, matrix, loss.weights)
     x = statistics(np, mean, variance, scaling)
@@ -157,36 +164,36 @@ def constants(X: Any, weights: Floats, suspects: Bools) -> tuple[Bools, Floats]:
 
 
 @portable
-def _means(xp: Any, matrix: DenseMatrix, weights: Any) -> Any:
+def _means(xp: Xp, matrix: DenseMatrix, weights: Tensor) -> Tensor:
     if matrix.padded.dtype == float:
         return weights @ matrix.X
     return matrix.products(xp, weights[:, None], xp.zeros((1, matrix.shape[1])))[:, 0]
 
 
 @portable
-def _about(xp: Any, matrix: DenseMatrix, weights: Any, centre: Any) -> Any:
+def _about(xp: Xp, matrix: DenseMatrix, weights: Tensor, centre: Tensor) -> Tensor:
     return matrix.products(xp, weights[:, None], centre, squares=True)
 
 
 @portable
-def _products(xp: Any, design: SharedDesign, by_row: Any) -> Any:
+def _products(xp: Xp, design: SharedDesign, by_row: Tensor) -> Tensor:
     return design.products(xp, by_row)
 
 
 @portable
-def _least_squares(xp: Any, design: SharedDesign, columns: Any, *, gram: bool) -> Any:
-    Z, root, y = design.take(xp, columns), xp.sqrt(design.loss.weights), design.loss.y
+def _least_squares(xp: Xp, design: SharedDesign, columns: Tensor, *, gram: bool) -> DataFit:
+    Z, root, y = design.take(xp, columns), xp.sqrt(design.loss.weights), cast(Squared, design.loss).y
     Z *= root[:, :, None]
     return least_squares_fit(xp, Z, y * (root if y.ndim == 2 else root[:, None]), gram)
 
 
 @portable
-def _dense(xp: Any, design: SharedDesign, columns: Any) -> Dense:
+def _dense(xp: Xp, design: SharedDesign, columns: Tensor) -> Dense:
     return Dense(design.take(xp, columns), design.loss)
 
 
 @portable
-def _shifted(xp: Any, design: SharedDesign) -> Shifted:
+def _shifted(xp: Xp, design: SharedDesign) -> Shifted:
     """All members' columns as one matrix. It is near each of theirs, so float32 holds enough of it."""
     common, ones = design.factor.max(axis=0), xp.ones((len(design.factor), 1))
     X = xp.concatenate([(design.matrix.X - design.centre) * common, xp.ones((design.n_rows, 1))], axis=1)

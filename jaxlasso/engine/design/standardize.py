@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jaxlasso import core
-from jaxlasso.arrays import Floats, is_sparse
+from jaxlasso.arrays import Floats, Tensor, Xp, is_sparse
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design, residuals
 from jaxlasso.engine.design.explicit import GramDesign
@@ -19,7 +19,7 @@ from jaxlasso.engine.design.matrix import DenseMatrix
 from jaxlasso.engine.design.passes import dense_least_squares, response_products
 from jaxlasso.engine.design.problems import Draw, Problems, Source
 from jaxlasso.engine.design.scaling import Statistics, scale_response
-from jaxlasso.engine.design.shared import shared_design
+from jaxlasso.engine.design.shared import WeightedLoss, shared_design
 from jaxlasso.engine.design.sparse import sparse_design
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.devices import current_runtime
@@ -29,7 +29,7 @@ from jaxlasso.slabs import times
 
 def standardize(model: Model, matrix: Any, draw: Draw, chosen: plan.Plan) -> Problems:
     """One problem for each member of `draw`. `matrix` holds the model's X, or the draw's own rows."""
-    counts: Any = np.ones_like(draw.y) if draw.counts is None else draw.counts
+    counts: Tensor = np.ones_like(draw.y) if draw.counts is None else draw.counts
     if not model.settings.family.is_least_squares:
         return of_likelihood(model, matrix, counts)
 
@@ -46,17 +46,16 @@ def standardize(model: Model, matrix: Any, draw: Draw, chosen: plan.Plan) -> Pro
 
 
 @where_stored
-def _shares(xp: Any, counts: Any, weights: Any) -> Any:
+def _shares(xp: Xp, counts: Tensor, weights: Tensor) -> Tensor:
     weights = counts * weights
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
 
 
-def of_least_squares(model: Model, design: Any, x: Statistics, responses: Statistics) -> Problems:
+def of_least_squares(model: Model, design: Design, x: Statistics, responses: Statistics) -> Problems:
     y_mean, y_length = model.settings.fit_intercept * responses.mean[..., 0], responses.length[..., 0]
     if model.settings.grouped:
-        pooled = replace(design, yy=design.yy.sum(axis=1)) if design.is_gram else design
-        return Problems.of(model, pooled, x, y_mean, y_length[:, 0])
+        return Problems.of(model, design.pooled(), x, y_mean, y_length[:, 0])
     each = range(model.n_outputs)
     parts = [Problems.of(model, design.response(c), x, y_mean[:, c], y_length[:, c]) for c in each]
     if not model.outputs:
@@ -66,7 +65,7 @@ def of_least_squares(model: Model, design: Any, x: Statistics, responses: Statis
 
 
 def implicit_design(
-    model: Model, matrix: Any, loss: Any, null_residuals: Floats
+    model: Model, matrix: Any, loss: WeightedLoss, null_residuals: Floats
 ) -> tuple[Design, Statistics]:
     build = sparse_design if is_sparse(model.X) else shared_design
     return build(model, matrix, loss, null_residuals)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, Ints, Tensor, Xp
 from jaxlasso.engine import plan
 from jaxlasso.runtime.devices import on_host
 from jaxlasso.runtime.memory import device_slab
@@ -19,16 +19,16 @@ GLANCE = 31  # rows from which a centre is guessed
 class Sample(NamedTuple):
     """Each member's rows: their numbers (None for all), and weights that sum to one."""
 
-    rows: Any  # (B, r)
-    weights: Any  # (B, r)
-    centre: Any  # (B, p): near the column means
+    rows: Ints | None  # (B, r)
+    weights: Tensor  # (B, r)
+    centre: Tensor  # (B, p): near the column means
 
 
 class Sums(NamedTuple):
     """With Z for a member's rows less its centre, and W for its weights."""
 
-    xx: Any  # (B, p, p): Z'WZ
-    sides: Any  # (B, 1 + C, p): the products of WZ with ones, and with each response
+    xx: Tensor  # (B, p, p): Z'WZ
+    sides: Tensor  # (B, 1 + C, p): the products of WZ with ones, and with each response
 
 
 def in_host_memory(X: Any) -> bool:
@@ -44,7 +44,7 @@ def guess_centre(X: Any) -> Floats:
     return np.zeros(len(near_zero)) if near_zero.all() else np.sort(rows, axis=0)[GLANCE // 2] * ~near_zero
 
 
-def well_centred(squares: Any, error: Any) -> bool:
+def well_centred(squares: Tensor, error: Tensor) -> bool:
     """Whether the variances can be had from the mean `squares` about a centre with this `error`."""
     return bool((error**2 <= plan.GUESS_TOO_FAR**2 * (squares - error**2)).all())
 
@@ -59,7 +59,7 @@ def slab_rows(X: Any, B: int, r: int) -> int:
     return -(-r // (threads * -(-r // (threads * step))))
 
 
-def slab_of(X: Any, rows: Any, part: slice) -> Any:
+def slab_of(X: Any, rows: Ints | None, part: slice) -> Tensor:
     """(r, p) of all rows, or (B, r, p) of each member's own `rows`, where X is and in its dtype."""
     if rows is None and not in_host_memory(X) and not part.start and part.stop >= len(X):
         return X
@@ -70,7 +70,7 @@ def slab_of(X: Any, rows: Any, part: slice) -> Any:
 
 
 @np.errstate(all="ignore")  # X may be unchecked
-def row_sums(X: Any, rows: Any, weights: Floats, centre: Floats | None = None) -> Any:
+def row_sums(X: Any, rows: Ints | None, weights: Floats, centre: Floats | None = None) -> Tensor:
     """(B, p): each member's rows, less any `centre` (1, p), added up with its `weights` (B, r)."""
     (B, r), total = weights.shape, 0
     for part in slabs(r, 1, slab_rows(X, 1 if rows is None else B, r)):
@@ -91,7 +91,7 @@ def sums_of(X: Any, y: Floats, sample: Sample) -> Sums:
 
     pieces = list(product(slabs(B, 1, together), slabs(r, 1, step)))
     threads = MOST_THREADS if host and p <= plan.MANY_COLUMNS and B * r * p * p >= plan.WORTH_THREADS else 1
-    totals: list[Any] = []
+    totals: list[list[Tensor]] = []
     with one_blas_thread(r * p > plan.WORTH_ONE_BLAS and p <= plan.MANY_COLUMNS), np.errstate(all="ignore"):
         for (_, part), (xx, sides) in zip(pieces, in_threads(work, pieces, threads), strict=True):
             if part.start:
@@ -116,7 +116,7 @@ def tabulated_sums(X: Any, y: Floats, sample: Sample) -> Sums:
 
 
 @np.errstate(all="ignore")  # the caller looks for sums that are not finite
-def host_sums(slab: Any, y: Floats, weights: Floats, centre: Floats) -> Sums:
+def host_sums(slab: Tensor, y: Floats, weights: Floats, centre: Floats) -> Sums:
     """A `slab` (B, r, p) is overwritten. One of (r, p) is not, nor copied if it can be used as it is."""
     equal = weights.min() == weights.max()
     if slab.ndim == 3:
@@ -145,18 +145,18 @@ def _sides(weights: Floats, y: Floats, Z: Floats) -> Floats:
 
 
 @portable
-def _device_sums(xp: Any, slab: Any, y: Any, weights: Any, centre: Any) -> Sums:
+def _device_sums(xp: Xp, slab: Tensor, y: Tensor, weights: Tensor, centre: Tensor) -> Sums:
     root = xp.sqrt(weights)[:, None]
     Z = (slab - centre[:, None]) * root.mT
     return Sums(Z.mT @ Z, xp.concatenate([root, root * y], axis=1) @ Z)
 
 
 @portable
-def _rows_of(xp: Any, X: Any, rows: Any) -> Any:
+def _rows_of(xp: Xp, X: Tensor, rows: Tensor) -> Tensor:
     return X[rows]
 
 
 @portable
-def _weighted_rows(xp: Any, weights: Any, slab: Any, centre: Any) -> Any:
+def _weighted_rows(xp: Xp, weights: Tensor, slab: Tensor, centre: Tensor) -> Tensor:
     slab = slab.astype(float, copy=False) if centre is None else slab - centre
     return weights @ slab if slab.ndim == 2 else (weights[:, None] @ slab)[:, 0]

@@ -4,23 +4,22 @@ It is an active-set method. The coefficients in the set move to their least obje
 zero or a bound and leaves. Then the one outside with the largest violation enters.
 """
 
-from typing import Any
-
 import numpy as np
 
 from jaxlasso.arrays import RESOLUTION, Bools, Floats
+from jaxlasso.core import ElasticNet
 
 NOISE = 1e-14  # a smaller product of a column of length one with the residual, over the response's length
 
 
 def minimise(
-    R: Floats, z: Floats, penalty: Any, start: Floats, resolution: float = RESOLUTION
+    R: Floats, z: Floats, penalty: ElasticNet, start: Floats, resolution: float = RESOLUTION
 ) -> tuple[Floats, bool]:
     """The minimiser of `||z - R @ coef||² / 2` plus an `ElasticNet`, and whether it was reached.
 
     Columns of length one count as dependent if they have a singular value below the `resolution`.
     """
-    l1, l2, lower, upper = penalty
+    l1, l2, lower, upper = map(np.asarray, penalty)
     if l2.any():  # the ridge term is more rows
         R, z = np.r_[R, np.diag(np.sqrt(l2))[l2 > 0]], np.r_[z, l2[l2 > 0] * 0]
     length = np.linalg.norm(R, axis=0)

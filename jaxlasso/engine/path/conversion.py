@@ -1,10 +1,11 @@
 """From the solvers' coefficients to the user's, on the device if they are still there."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, Tensor, Xp
+from jaxlasso.core.penalties import Penalty, box
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.problems import Estimates, Problems, UserUnits
 from jaxlasso.runtime.portable import by_member, is_on_device, where_stored
@@ -17,11 +18,11 @@ class Bound(NamedTuple):
     standardised: Floats  # (B, u)
 
 
-def convert(problems: Problems, penalty: Any, coef: Any) -> tuple[Estimates, Floats]:
+def convert(problems: Problems, penalty: Penalty, coef: Tensor) -> tuple[Estimates, Floats]:
     """The estimates, whose `coef` stays where it is, and their L1 norms t (B, L)."""
     model, columns, bounds = problems.model, columns_to_keep(problems, coef), None
     if model.bounds is not None:
-        sides = zip(model.bounds, (penalty.lower, penalty.upper), strict=True)
+        sides = zip(model.bounds, map(np.asarray, box(penalty)), strict=True)
         bounds = [Bound(given[columns], own[:, columns]) for given, own in sides]
     coef, intercept, t = _converted(
         coef,
@@ -36,7 +37,7 @@ def convert(problems: Problems, penalty: Any, coef: Any) -> tuple[Estimates, Flo
     return Estimates(columns, coef, np.asarray(intercept)), np.asarray(t)
 
 
-def columns_to_keep(problems: Problems, coef: Any) -> Ints:
+def columns_to_keep(problems: Problems, coef: Tensor) -> Ints:
     """Those in use. A device keeps some spare ones too, since each number of columns needs its programs."""
     p = len(problems.origin)
     if p <= plan.FEW_COLUMNS:
@@ -49,23 +50,23 @@ def columns_to_keep(problems: Problems, coef: Any) -> Ints:
 
 
 @where_stored
-def _ever_used(xp: Any, coef: Any) -> Any:
+def _ever_used(xp: Xp, coef: Tensor) -> Tensor:
     return (coef != 0).any(axis=tuple(range(coef.ndim - 1)))
 
 
 @where_stored
 def _converted(
-    xp: Any,
-    solved: Any,
-    columns: Any,
+    xp: Xp,
+    solved: Tensor,
+    columns: Tensor,
     units: UserUnits,
-    scale: Any,
-    origin: Any,
+    scale: Tensor,
+    origin: Tensor,
     bounds: list[Bound] | None,
     *,
     last_is_intercept: bool,
     ignores_shifts: bool,
-) -> tuple[Any, Any, Any]:
+) -> tuple[Tensor, Tensor, Tensor]:
     standardised = solved if len(columns) == solved.shape[-1] else solved.take(columns, axis=-1)
     coef, intercept = units.of(xp, standardised, solved[..., -1] if last_is_intercept else 0.0)
     if ignores_shifts:

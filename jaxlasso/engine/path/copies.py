@@ -4,12 +4,12 @@ The solvers may put a coefficient on any of the copies. Averaging afterwards lea
 values as they are and cannot raise the penalty, so the certificate still holds.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.core import ElasticNet, Elementwise, Groups
+from jaxlasso.core import ElasticNet, Groups, Penalty
 from jaxlasso.engine.design.base import Design
 
 SAME = 1e-12  # between columns of unit length
@@ -37,15 +37,17 @@ class Copies(NamedTuple):
         coef[self.member, ..., self.column] = shared.reshape(-1, *coef.shape[1:-1])
 
 
-def find_copies(design: Design, penalty: Any) -> Copies | None:
+def find_copies(design: Design, penalty: Penalty) -> Copies | None:
     """Columns that are equal up to sign, with the same penalty and bounds; None if there are none."""
-    if isinstance(penalty, Elementwise):  # sharing would cost something, or happens anyway
-        return None
-    if isinstance(penalty, Groups):  # the same goes for a column in a larger group
+    if isinstance(penalty, Groups):  # a column in a larger group is passed over, like the penalties below
         alone = np.array([np.bincount(labels)[labels] == 1 for labels in np.asarray(penalty.labels)])
-        room = np.where(alone, np.inf, 0) + np.zeros_like(penalty.l2)
-        penalty = ElasticNet(np.add(penalty.weight, penalty.l1), penalty.l2, -room, room)  # type: ignore[arg-type]
-    usable = np.less(penalty.lower, penalty.upper)
+        upper = np.where(alone, np.inf, 0) + np.zeros_like(penalty.l2)
+        l1, l2, lower = np.add(penalty.weight, penalty.l1), np.asarray(penalty.l2), -upper
+    elif isinstance(penalty, ElasticNet):
+        l1, l2, lower, upper = map(np.asarray, penalty)
+    else:  # sharing would cost something, or happens anyway
+        return None
+    usable = lower < upper
     xy = design.xy if design.xy.ndim == 2 else design.xy[:, 0]
     xy = xy / np.maximum(np.abs(xy).max(axis=1, keepdims=True), 1)
     key = np.sort(np.where(usable, np.abs(xy), np.nan), axis=1)
@@ -54,8 +56,8 @@ def find_copies(design: Design, penalty: Any) -> Copies | None:
 
     first, second = design.fingerprints().swapaxes(0, 1) + np.zeros(usable.shape)
     sign = np.where(first < 0, -1.0, 1.0)
-    below, above = np.where(sign > 0, [-penalty.lower, penalty.upper], [penalty.upper, -penalty.lower])
-    sizes = [np.log(np.clip(size, 1e-300, 1e300)) for size in (penalty.l1, penalty.l2, below, above)]
+    below, above = np.where(sign > 0, [-lower, upper], [upper, -lower])
+    sizes = [np.log(np.clip(size, 1e-300, 1e300)) for size in (l1, l2, below, above)]
     member, column = np.nonzero(usable)
     group = member
     for key in (sign * first, sign * second, sign * xy, *sizes):

@@ -1,12 +1,13 @@
 """Newton's method for one member, on a factorisation of its columns and not on their Gram matrix."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
 from jaxlasso.arrays import RESOLUTION, Floats, Ints, Root
+from jaxlasso.core import ElasticNet, Loss
 from jaxlasso.core.certificate import ROUNDING
 from jaxlasso.core.losses import curvature_of
 from jaxlasso.core.newton import MOST_STEPS, PATIENCE
@@ -52,7 +53,7 @@ class LeastSquares(NamedTuple):
 class Likelihood(NamedTuple):
     """The columns are `basis @ R`. In that basis, the Hessian is only as ill-conditioned as the loss."""
 
-    loss: Any
+    loss: Loss
     basis: Floats  # (n, r): orthonormal under the weights, and zero in rows that have none
     R: Floats
     shape: tuple[int, ...]  # of the coefficients
@@ -109,11 +110,11 @@ class Answer(NamedTuple):
     converged: bool
 
 
-def newton(fit: Any, penalty: Any, starts: list[Floats], tol: float) -> Answer:
+def newton(fit: LeastSquares | Likelihood, penalty: ElasticNet, starts: list[Floats], tol: float) -> Answer:
     """From the best start. Without an optimum, the gains dwindle but the steps keep their length."""
 
     def cost(coef: Floats) -> float:
-        return float(penalty.l1 @ np.abs(coef) + penalty.l2 @ coef**2 / 2)
+        return float(np.dot(penalty.l1, np.abs(coef)) + np.dot(penalty.l2, coef**2) / 2)
 
     def objective(coef: Floats) -> float:
         return float(np.nan_to_num(fit.value(coef), nan=np.inf, posinf=np.inf) + cost(coef))
@@ -138,6 +139,6 @@ def newton(fit: Any, penalty: Any, starts: list[Floats], tol: float) -> Answer:
 
 
 @bounded_jit
-def _derivatives(loss: Any, eta: Array, change: Array) -> tuple[Array, Array, Array]:
+def _derivatives(loss: Loss, eta: Array, change: Array) -> tuple[Array, Array, Array]:
     """The loss, its negative gradient, and its Hessian times `change`."""
     return loss.value(eta), loss.residual(eta), curvature_of(loss, eta)(change)

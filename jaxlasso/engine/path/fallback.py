@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from jaxlasso.core.newton import met_rounding_error, ran_off
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design, take_members
 from jaxlasso.engine.design.problems import Problems
-from jaxlasso.engine.path.outcome import SOLVERS, Fits
+from jaxlasso.engine.path.outcome import Fits
 from jaxlasso.engine.path.penalties import holds_back, strength, unpenalised
 from jaxlasso.engine.path.refinement import refine
 from jaxlasso.engine.path.screening import Screen
@@ -75,12 +74,12 @@ def solve_in_turn(
     return refine(problems, penalty, lambdas, settings, best)
 
 
-def with_last_stop(penalty: Any, lambdas: Floats) -> tuple[Floats, Ints | None]:
+def with_last_stop(penalty: Penalty, lambdas: Floats) -> tuple[Floats, Ints | None]:
     """The grid with a stop just above zero, and where its own values then are; None if it needs none.
 
     At λ = 0, any least-squares fit passes a working set's check. From the stop, it has the least norm.
     """
-    if lambdas.all() or penalty.l1.shape[1] <= plan.FEW_COLUMNS or not penalty.l1.any(axis=1).all():
+    if lambdas.all() or (l1 := strength(penalty)).shape[1] <= plan.FEW_COLUMNS or not l1.any(axis=1).all():
         return lambdas, None
     stop = np.maximum(lambdas[:, -1:], 100 * Screen.of(penalty).least_lam * (lambdas[:, -1:] == 0))
     return -np.sort(-np.c_[lambdas, stop]), np.arange(lambdas.shape[1]) + (lambdas < stop)
@@ -100,15 +99,14 @@ def fall_back(
         start=best.coef[:, left[:1] - 1] if solver.takes_newton_steps and left[0] else None,
         guess=None if solver.follows_path else best.coef[:, left],
     )
-    new: Any = walk(design, penalty, lambdas[:, left], solver, settings, 1, hints)
+    new = Fits.by(solver, walk(design, penalty, lambdas[:, left], solver, settings, 1, hints))
     best.n_iter[:, left] += new.n_iter
     better = new.converged[0] | (new.gap[0] < best.gap[0, left]) | np.isnan(best.gap[0, left])
-    best.solver[:, left[better]] = SOLVERS.index(solver.name)
-    for field, update in zip(best[:3], new[:3], strict=True):
+    for field, update in zip((*best[:3], best.solver), (*new[:3], new.solver), strict=True):
         field[:, left[better]] = update[:, better]
 
 
-def null_fit(problems: Problems, penalty: Penalty, width: int) -> Any:
+def null_fit(problems: Problems, penalty: Penalty, width: int) -> Fits | None:
     """The solution on the unpenalised columns, where a path starts; None if it is zero, or all there is."""
     model, free = problems.model, unpenalised(penalty) & (strength(penalty) == 0)
     # A likelihood's own start is its exact intercept, except for classes with an offset.

@@ -1,7 +1,5 @@
 """The penalties at which the lasso's path bends."""
 
-from typing import Any
-
 import jax
 import numpy as np
 
@@ -24,14 +22,14 @@ def find_knots(problems: Problems) -> Floats:
     no other column, then neither does the straight line between two of them, and they are the path's.
     """
     design, p, top = problems.design, problems.unit.shape[1], lambda_max(problems, 1.0)[0]
-    penalty: Any = problems.penalty(1.0)
+    penalty = problems.penalty(1.0)
     score, used = Screen.of(penalty).pressure(np, design.xy[:, None])[:, 0], np.zeros((1, p), bool)
     columns = np.arange(p)[None] if design.is_gram else np.zeros((1, 0), int)
     knots = top * np.r_[np.geomspace(1, 1e-4, 99), 0]
     while True:
         if columns.size:
             fit = design.gram(columns)
-            part = core.ElasticNet(*(field[:, columns[0]] for field in penalty))
+            part = core.ElasticNet._make(np.take(field, columns[0], axis=1) for field in penalty)
             found = np.asarray(_knots(*jax.tree.map(lambda field: field[0], (fit, part))))
             found = np.r_[top, found[(found > 0) & (found < top)], 0]
             knots = found[np.r_[True, found[1:] < found[:-1] * (1 - 1e-9)]]

@@ -1,11 +1,11 @@
 """What became of each fit: the solver that found it, and why it stopped."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints, Tensor
 from jaxlasso.core import Solution
 from jaxlasso.engine import plan
 
@@ -29,7 +29,7 @@ STATUSES = tuple(status.name.lower().replace("_", " ") for status in Status)
 class Fits(NamedTuple):
     """The core's `Solution` for B members at L penalties, and each one's solver, by its place in SOLVERS."""
 
-    coef: Any  # (B, L, ..., p), on the host or on the device
+    coef: Tensor  # (B, L, ..., p), on the host or on the device
     gap: Floats  # (B, L), like the rest
     converged: Bools
     n_iter: Ints

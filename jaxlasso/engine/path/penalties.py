@@ -1,19 +1,20 @@
 """The members' penalties at λ = 1, with a row of each field per member."""
 
-from typing import Any
+from typing import cast
 
 import jax
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
-from jaxlasso.core import Elementwise, Groups, Penalty
+from jaxlasso.arrays import Bools, Floats, Ints, Tensor, Xp
+from jaxlasso.core import ElasticNet, Elementwise, Groups, Penalty
 from jaxlasso.core.groups import NumberedGroups
+from jaxlasso.core.rules import Rule
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.penalties import Lr
 from jaxlasso.runtime.portable import put
 
 
-def penalty_of(problems: Problems, l1_ratio: float) -> Any:
+def penalty_of(problems: Problems, l1_ratio: float) -> ElasticNet | Elementwise | Groups:
     model = problems.model
     if not model.settings.natural_units:
         return problems.penalty(l1_ratio)
@@ -23,7 +24,7 @@ def penalty_of(problems: Problems, l1_ratio: float) -> Any:
     lam, l2 = l1_ratio * factor, (1 - l1_ratio) * factor
     if model.groups is None:
         has_intercept = not model.settings.family.is_least_squares
-        return Elementwise(model.settings.penalty, lam, l2, spare_last=has_intercept)
+        return Elementwise(cast(Rule, model.settings.penalty), lam, l2, spare_last=has_intercept)
     labels, weights, share = model.groups
     rows = np.zeros((len(factor), 1), int)
     labels, weights = set_apart(labels + rows, spared), problems.with_intercept(weights + rows, 0)
@@ -39,36 +40,41 @@ def set_apart(labels: Ints, spared: Bools) -> Ints:
     return np.array([np.unique(member, return_inverse=True)[1] for member in own])
 
 
-def never_zero(penalty: Any) -> bool:
+def never_zero(penalty: Penalty) -> bool:
     """Whether all columns must be solved for, since nothing says which of them stay at zero."""
-    rule = getattr(penalty, "rule", None)
-    return rule is not None and (not penalty.separable or (isinstance(rule, Lr) and rule.convex))
+    if not isinstance(penalty, Elementwise):
+        return False
+    return not penalty.separable or (isinstance(penalty.rule, Lr) and penalty.convex)
 
 
-def unpenalised(penalty: Any) -> Bools:
+def unpenalised(penalty: Penalty) -> Bools:
     """The columns (B, p) that nothing holds at zero."""
     if isinstance(penalty, Elementwise):
         return np.asarray(penalty.lam) == 0
     if isinstance(penalty, Groups):
         return np.add(penalty.weight, penalty.l1) == 0
-    return (penalty.l1 == 0) & (penalty.lower < penalty.upper)
+    l1, _, lower, upper = map(np.asarray, cast(ElasticNet, penalty))
+    return (l1 == 0) & (lower < upper)
 
 
-def strength(penalty: Any) -> Floats:
+def strength(penalty: Penalty) -> Floats:
     """(B, p): the size of the penalty's slope at zero, and of its ridge term."""
     if isinstance(penalty, Elementwise):
         return np.add(penalty.lam, penalty.l2)
-    return penalty.l1 + penalty.l2 + getattr(penalty, "weight", 0)
+    assert isinstance(penalty, ElasticNet | Groups)
+    return np.add(penalty.l1, penalty.l2) + getattr(penalty, "weight", 0)
 
 
-def restrict_penalty(xp: Any, penalty: Any, columns: Any) -> Any:
+def restrict_penalty(xp: Xp, penalty: Penalty, columns: Tensor) -> Penalty:
     """On each member's `columns` (B, m). It is portable."""
     (B, m), members = columns.shape, xp.arange(len(columns))[:, None]
     part = jax.tree.map(lambda field: field[members, columns], penalty)
     if not isinstance(part, Groups):
         return part
     # Each group is numbered anew, by the place of one of its columns.
-    places = put(xp.zeros((B, penalty.labels.shape[1]), int), (members, part.labels), xp.arange(m))
+    places = put(
+        xp.zeros((B, cast(Groups, penalty).labels.shape[1]), int), (members, part.labels), xp.arange(m)
+    )
     return part._replace(labels=places[members, part.labels])
 
 

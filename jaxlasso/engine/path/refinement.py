@@ -6,7 +6,6 @@ condition number, so at the least penalties they may fail to reach it.
 """
 
 import math
-from typing import Any
 
 import jax
 import numpy as np
@@ -28,9 +27,9 @@ LEAST_OBJECTIVE = 1e-3  # of the null model's: a cautious guess, since `tol` is 
 
 def refine(problems: Problems, penalty: Penalty, lambdas: Floats, settings: Settings, found: Fits) -> Fits:
     """`found` at `lambdas` (B, L), with its doubtful fits solved again."""
-    is_net = isinstance(penalty, ElasticNet)
-    box: Any = penalty if is_net else problems.free_within(np.ones(strength(penalty).shape, bool))
-    usable = box.lower < box.upper
+    is_net, weight = isinstance(penalty, ElasticNet), strength(penalty)
+    box = penalty if isinstance(penalty, ElasticNet) else problems.free_within(np.ones(weight.shape, bool))
+    usable = np.asarray(box.lower < box.upper)
     columns = usable.sum(axis=1).max()
     n, outputs = len(problems.model.y), math.prod(found.coef.shape[2:-1])
     rows_held = min(n, columns) if settings.family.is_least_squares else n
@@ -50,8 +49,8 @@ def refine(problems: Problems, penalty: Penalty, lambdas: Floats, settings: Sett
         for b in np.flatnonzero(doubtful.any(axis=1)).tolist():
             chosen = np.flatnonzero(usable[b])
             fit, starts = kind.of(problems, b, chosen), list[Floats]()
-            own = box._make(np.tile(field[b, chosen], outputs) for field in box)
-            penalised = np.tile(strength(penalty)[b, chosen] > 0, outputs)
+            own = ElasticNet._make(np.tile(np.asarray(field)[b, chosen], outputs) for field in box)
+            penalised = np.tile(weight[b, chosen] > 0, outputs)
             for i in np.flatnonzero(doubtful[b]):
                 lam, coef = lambdas[b, i], found.coef[b, i][..., chosen]
                 better: Answer | None
@@ -67,7 +66,9 @@ def refine(problems: Problems, penalty: Penalty, lambdas: Floats, settings: Sett
     return found
 
 
-def move_the_unpenalised(fit: Any, penalised: Bools, coef: Floats, tol: float) -> Answer | None:
+def move_the_unpenalised(
+    fit: LeastSquares | Likelihood, penalised: Bools, coef: Floats, tol: float
+) -> Answer | None:
     """For a penalty other than the elastic net. None if they were right; otherwise nothing is proved."""
     lower, upper = np.where(penalised, coef, -np.inf), np.where(penalised, coef, np.inf)
     box = ElasticNet(0 * coef, 0 * coef, lower, upper)  # type: ignore[arg-type]

@@ -1,10 +1,10 @@
 """The rounds of a walk down the λ grid, and the solutions that they add up to."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats, Ints
+from jaxlasso.arrays import Floats, Ints, Tensor, Xp
 from jaxlasso.core import Solution
 from jaxlasso.core.newton import ran_off
 from jaxlasso.runtime.devices import on_host
@@ -13,7 +13,7 @@ from jaxlasso.runtime.portable import portable, to_host
 
 class Round(NamedTuple):
     columns: Ints  # (B, m)
-    solution: Any  # (B, K, ...)
+    solution: Solution  # (B, K, ...)
     passed: Ints  # (B,): after it
 
 
@@ -58,7 +58,7 @@ def coefficients(rounds: list[Round], shape: tuple[int, ...]) -> Floats:
     return coef
 
 
-def coefficients_on_device(rounds: list[Round], shape: tuple[int, ...]) -> Any:
+def coefficients_on_device(rounds: list[Round], shape: tuple[int, ...]) -> Tensor:
     coef, firsts = _zeros(shape=shape), np.zeros(shape[0], int)
     for columns, solution, passed in rounds:
         coef, firsts = _with_round(coef, columns, solution.coef, firsts, passed), passed
@@ -66,12 +66,12 @@ def coefficients_on_device(rounds: list[Round], shape: tuple[int, ...]) -> Any:
 
 
 @portable
-def _zeros(xp: Any, *, shape: tuple[int, ...]) -> Any:
+def _zeros(xp: Xp, *, shape: tuple[int, ...]) -> Tensor:
     return xp.zeros(shape)
 
 
 @portable
-def _with_round(xp: Any, coef: Any, columns: Any, found: Any, firsts: Any, ends: Any) -> Any:
+def _with_round(xp: Xp, coef: Tensor, columns: Tensor, found: Tensor, firsts: Tensor, ends: Tensor) -> Tensor:
     """`coef` (B, L, ..., p) with the rows of `found` (B, K, ..., m) that are final."""
     rows = firsts[:, None] + xp.arange(found.shape[1])
     rows = xp.where(rows < ends[:, None], rows, coef.shape[1])  # those past the end are dropped

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints, Tensor, Xp
 from jaxlasso.core import ElasticNet, Penalty
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.engine.path.conversion import convert
@@ -27,7 +27,7 @@ class Solved(NamedTuple):
     """
 
     columns: Ints  # (u,)
-    coef: Any  # (B, L, u); on the device, if it was not to be fetched
+    coef: Tensor  # (B, L, u); on the device, if it was not to be fetched
     intercept: Floats  # (B, L), like the next seven
     lambdas: Floats
     t: Floats
@@ -195,15 +195,15 @@ def class_shift(coef: Floats, free: Bools, lasso: bool) -> Floats:
 
 
 @where_stored
-def _is_nonzero(xp: Any, coef: Any) -> Any:
+def _is_nonzero(xp: Xp, coef: Tensor) -> Tensor:
     return coef != 0 if coef.ndim == 3 else coef.any(axis=3)
 
 
 @where_stored
-def _first(xp: Any, field: Any, *, members: int) -> Any:
+def _first(xp: Xp, field: Tensor, *, members: int) -> Tensor:
     return field[:members]
 
 
 @where_stored
-def _picked(xp: Any, field: Any, settings: Any) -> Any:
+def _picked(xp: Xp, field: Tensor, settings: Tensor) -> Tensor:
     return field[xp.arange(len(settings))[:, None], settings]

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import jax
 import numpy as np
 
 from jaxlasso.arrays import RESOLUTION, Bools, Floats, is_sparse
+from jaxlasso.core import Squared
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.matrix import DenseMatrix
 from jaxlasso.engine.design.problems import Problems
@@ -89,13 +90,14 @@ def first_size(problems: Problems) -> float:
     with running_on("cpu"):
         if problems.design.reads_x:
             design = problems.design.over(DenseMatrix.of(np.asarray(problems.model.X), host()))
-            if not np.allclose(design.with_responses(*design.loss).xy, design.xy, rtol=0, atol=1e-11):
+            y, weights = map(np.asarray, cast(Squared, design.loss))
+            if not np.allclose(design.with_responses(y, weights).xy, design.xy, rtol=0, atol=1e-11):
                 raise ValueError(CHANGED)
             problems = replace(problems, design=design)
         return float(unique_sizes(problems)[0])
 
 
-def unpenalised_gain(whole: Problems, coef: Floats, intercept: Any) -> tuple[float, float] | None:
+def unpenalised_gain(whole: Problems, coef: Floats, intercept: Floats | float) -> tuple[float, float] | None:
     """The standardised loss of a fit in the user's units, and that part of it. None if that is costly."""
     steps = coef.T / whole.unit[0]
     if whole.model.settings.family.is_least_squares:
@@ -120,7 +122,7 @@ def least_squares_gain(whole: Problems, steps: Floats) -> tuple[float, float] | 
     return max(float(design.yy[0] - z @ z), 0) + gain, gain
 
 
-def likelihood_gain(whole: Problems, steps: Floats, level: Any) -> tuple[float, float] | None:
+def likelihood_gain(whole: Problems, steps: Floats, level: Floats | float) -> tuple[float, float] | None:
     """The same for one Newton step. That must be compiled, so only nearly dependent columns get it."""
     if not is_quick(whole) or curve_enough(whole, ~whole.empty, np.array([NEARLY_DEPENDENT])).all():
         return None

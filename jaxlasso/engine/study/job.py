@@ -33,7 +33,7 @@ class Job:
     Each batch after `begin` is a stage. The same arguments always lead to the same stages.
     """
 
-    def __init__(self, function: str, checkpoint: File | None, devices: Any) -> None:
+    def __init__(self, function: str, checkpoint: File | None, devices: object) -> None:
         self.function, self.file, self.stages = function, checkpoint, count()
         self.processes = None if nested.get() else find_processes(check_devices(devices))
         self.checkpoint: Checkpoint | None = None  # only the first process has it open

@@ -13,6 +13,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 lazy from jax.experimental.multihost_utils import process_allgather
 
+from jaxlasso.arrays import Tensor
 from jaxlasso.engine.study.records import from_bytes, to_bytes
 
 # The others raise the same kind of error, so that all take the same branch of a caller's `except`.
@@ -20,7 +21,7 @@ KINDS = {kind.__name__: kind for kind in (ValueError, TypeError, MemoryError, OS
 SHORT = 2**16  # bytes; messages are padded to this or a larger power of two, for few compiled programs
 
 
-def find_processes(devices: Sequence[Any] | None) -> Processes | None:
+def find_processes(devices: Sequence[jax.Device] | None) -> Processes | None:
     """The owners of `devices`, or None if this process is on its own."""
     # Threads reach their calls in no fixed order, so their messages could not be matched.
     if not jax.distributed.is_initialized() or threading.current_thread() is not threading.main_thread():
@@ -70,7 +71,7 @@ class Processes:
         self.broken = False
         return [from_bytes(row[:length].tobytes()) for row, length in zip(padded, lengths, strict=True)]
 
-    def _gather(self, content: bytes) -> Any:
+    def _gather(self, content: bytes) -> Tensor:
         """A row of bytes from each process. All must be of one length."""
         sharding = NamedSharding(self.mesh, PartitionSpec("processes"))
         rows = jax.make_array_from_process_local_data(sharding, np.frombuffer(content, np.uint8)[None])

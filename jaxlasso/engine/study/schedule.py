@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 
@@ -25,7 +24,7 @@ def each_chunk[T](model: Model, size: int, chunks: Chunks, run: Callable[[range,
     return in_order(size, Runner(run, chunks.width, chunks.in_flight), model.settings.progress)
 
 
-def each_member[T](size: int, work: Callable[[int], T], devices: Sequence[Any] | None) -> list[T]:
+def each_member[T](size: int, work: Callable[[int], T], devices: Sequence[jax.Device] | None) -> list[T]:
     """`work(i)` for each member, as `each_chunk` would give it, for what cannot be solved as a batch."""
     runner = Runner(lambda chunk, _: [work(i) for i in chunk], width=8, in_flight=1)
     own = [device for device in devices or () if device.process_index == jax.process_index()]
@@ -33,7 +32,7 @@ def each_member[T](size: int, work: Callable[[int], T], devices: Sequence[Any] |
         return [result for chunk in in_order(size, runner, progress=False) for result in chunk]
 
 
-def in_order(size: int, runner: Runner, progress: bool | None) -> Iterator[Any]:
+def in_order[T](size: int, runner: Runner[T], progress: bool | None) -> Iterator[T]:
     job = current.get()
     with progress_bar(progress, size, "data sets") as report:
         done = job.stage(size, runner.solve, runner.stride) if job else runner.solve(range(size))
@@ -43,10 +42,10 @@ def in_order(size: int, runner: Runner, progress: bool | None) -> Iterator[Any]:
 
 
 @dataclass
-class Runner:
+class Runner[T]:
     """Runs chunks in this process. Once memory has run out, all later chunks are narrower."""
 
-    run: Callable[[range, int], Any]
+    run: Callable[[range, int], T]
     width: int
     in_flight: int
 
@@ -70,7 +69,7 @@ class Runner:
                     raise
                 self._shrink(error)
 
-    def _one(self, chunk: range) -> tuple[int, Any]:
+    def _one(self, chunk: range) -> tuple[int, T]:
         with outside_of_jobs():
             return chunk.stop, self.run(chunk, self.width)
 
