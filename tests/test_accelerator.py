@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 from jaxlasso.core import proximal
-from jaxlasso.engine import chunks, plan
+from jaxlasso.engine import Batch, chunks, footprint, plan
 from jaxlasso.engine.path import programs, working_set
 from jaxlasso.inputs.model import check_model
 from jaxlasso.runtime import devices, portable
@@ -128,3 +128,13 @@ def test_chunks_follow_the_devices_free_memory(accelerator, rng, monkeypatch):
         assert plan.in_flight * chunks.device_bytes(model, 100, plan.width) <= free
         assert 10_000 % plan.width == 0  # a shorter last chunk would need programs of its own
     assert plans[0].width == 1 and plans[2].width > 2 * plans[1].width > 16
+
+
+@pytest.mark.parametrize("p", [5, 500])
+@pytest.mark.parametrize(
+    ("outputs", "options"),
+    [(1, {}), (3, {}), (3, {"grouped": True}), (1, {"family": "binomial"}), (1, {"family": "multinomial"})],
+)
+def test_chunks_are_planned_for_the_design_that_they_get(p, outputs, options, rng):
+    model = check_model(rng.normal(size=(30, p)), rng.integers(2, size=(30, outputs)), options)
+    assert footprint.expected_shape(model, 1) == Batch(model).whole.design.shape

@@ -1,5 +1,8 @@
 """Every design, solver and device route, forced on the same problems."""
 
+from dataclasses import replace
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -10,7 +13,7 @@ from sklearn.linear_model import Lasso, LogisticRegression
 import jaxlasso as jl
 from jaxlasso.engine import plan
 from jaxlasso.engine.path import fallback
-from jaxlasso.engine.path.outcome import STATUSES, Fits
+from jaxlasso.engine.path.outcome import Fits, Status
 from tests.designs import correlated
 from tests.test_accelerator import spy
 
@@ -100,10 +103,20 @@ def test_a_result_says_why_a_fit_stopped(tmp_path):
     assert (fit.solver, fit.status, fit.device) == ("factorisation", "converged", "cpu")
 
 
+@pytest.mark.parametrize("study", [partial(jl.bootstrap, n_resamples=3), partial(jl.cross_validate, folds=3)])
+def test_folds_and_resamples_say_why_they_stopped(study, tmp_path):
+    with pytest.warns(jl.ConvergenceWarning):
+        study(*jl.datasets.prostate(), [9, 0.01], solver="fista", max_iter=2).save(tmp_path / "study")
+    result = jl.load(tmp_path / "study")
+    assert result.status.tolist() == [["converged", "step limit"]] * 3
+    assert "3 fits stopped: step limit." in result.summary()
+    assert replace(result, status_codes=None).status.tolist() == [["converged", "not converged"]] * 3
+
+
 def test_a_fit_that_stops_before_its_limit_has_met_rounding_error():
     gap, steps = np.array([[0, 1e-3, 1e-3, np.inf]]), np.array([[3, 7, 100, 9]])
     fits = Fits.by(plan.NEWTON, jl.core.Solution(None, gap, gap == 0, steps))
-    found = [STATUSES[status] for status in fits.status(max_iter=1000)[0]]
+    found = Status.in_words(fits.status(max_iter=1000)[0]).tolist()
     assert found == ["converged", "rounding error", "step limit", "no optimum"]
 
 

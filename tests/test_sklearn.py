@@ -23,6 +23,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import jaxlasso as jl
 from jaxlasso import sklearn as ours
+from jaxlasso.runtime.threads import available_threads
 from tests.designs import correlated
 
 # Four columns, like much of the data in scikit-learn's checks, so that they share compiled programs.
@@ -78,8 +79,33 @@ def test_passes_every_check_of_scikit_learn(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", REGRESSORS)
-def test_parameters_are_those_of_scikit_learn(name):
-    assert inspect.signature(getattr(ours, name)) == inspect.signature(getattr(theirs, name))
+def test_parameters_are_those_of_scikit_learn_and_threads(name):
+    *inherited, own = inspect.signature(getattr(ours, name)).parameters.values()
+    assert inherited == list(inspect.signature(getattr(theirs, name)).parameters.values())
+    assert (own.name, own.default) == ("threads", None)
+
+
+@pytest.mark.parametrize("name", [*ESTIMATORS, "lasso_path"])
+def test_threads_caps_the_fit(name, monkeypatch):
+    class Stop(Exception):
+        pass
+
+    def solve(batch, targets):
+        raise Stop(available_threads())
+
+    def fit(threads):
+        if name == "lasso_path":
+            return ours.lasso_path(Z, NOISY, threads=threads)
+        estimator = pickle.loads(pickle.dumps(clone(getattr(ours, name)(threads=threads))))
+        return estimator.fit(Z, TWO if "Logistic" in name else NOISY)
+
+    monkeypatch.setattr("jaxlasso.engine.Batch.solve", solve)
+    monkeypatch.setattr("jaxlasso.runtime.threads.cores", lambda: 8)
+    for threads, expected in ((None, 8), (3, 3)):
+        with pytest.raises(Stop, match=f"^{expected}$"):
+            fit(threads)
+    with pytest.raises(ValueError, match="threads is 0, but must be at least 1"):
+        fit(0)
 
 
 @pytest.mark.parametrize("name", ["Lasso", "ElasticNet"])

@@ -9,6 +9,7 @@ from jaxlasso.engine.design.problems import Draw, Estimates, Problems
 from jaxlasso.engine.design.roots import square_root
 from jaxlasso.engine.members import Members
 from jaxlasso.engine.path.bound_form import solve_at
+from jaxlasso.engine.path.outcome import Status
 from jaxlasso.engine.path.solve import Evidence, Solved
 from jaxlasso.engine.study.job import Job
 
@@ -22,6 +23,7 @@ __all__ = [
     "Members",
     "Problems",
     "Solved",
+    "Status",
     "solve_at",
     "square_root",
 ]

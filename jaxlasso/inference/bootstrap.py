@@ -200,6 +200,7 @@ def collect(
         intercept_samples=intercepts[:, at],
         gap=total.gap[:, at],
         converged=total.converged[:, at],
+        status_codes=total.status[:, at],
         lost=total.lost * ~batch.empty,
         lost_rank=total.lost_rank,
         lost_outcome=total.lost_outcome,

@@ -11,7 +11,7 @@ lazy from matplotlib.axes import Axes
 from jaxlasso.arrays import Bools, Floats, Ints, as_offset, check_level
 from jaxlasso.prediction import Scale, linear_predictor, on_scale
 from jaxlasso.results.context import ENDS_EARLY
-from jaxlasso.results.convergence import describe_convergence
+from jaxlasso.results.convergence import WithMembers, describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
 from jaxlasso.results.samples import Samples
 from jaxlasso.results.table import Summarised, Table, count, percentages, rank_notes, with_errors
@@ -31,7 +31,7 @@ class Retuning(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Bootstrap(Summarised):
+class Bootstrap(Summarised, WithMembers):
     """B resamples at L penalties. At one penalty or bound, or with `retune`, the L axis is absent.
 
     Several responses or classes add a last axis.
@@ -55,6 +55,7 @@ class Bootstrap(Summarised):
     pilot: Fit | None = None  # what the new responses scatter around, for the methods that keep X
     retuning: Retuning | None = None
     leverage: Any = 1.0  # the part of `rescaling` that allows for the fit's degrees of freedom
+    status_codes: Ints | None = None  # (B, L), for `status`
 
     @property
     def _to_full_size(self) -> float:
@@ -216,7 +217,7 @@ class Bootstrap(Summarised):
         return plot_bootstrap(self, ax, level)
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = self._reasons()
         if self.retuning:
             folds, rule, lambdas, missed = self.retuning
             low, middle, high = np.quantile(lambdas, [0.25, 0.5, 0.75])

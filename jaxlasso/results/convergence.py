@@ -1,17 +1,20 @@
 """How a result speaks of its certificates."""
 
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from jaxlasso.arrays import Bools, Floats
+from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.engine import Status
 from jaxlasso.inputs.options import Settings
 from jaxlasso.penalties import Relaxed
+from jaxlasso.results.table import count
 
 _quiet = ContextVar("quiet", default=False)
 
@@ -24,6 +27,23 @@ class Certified(Protocol):
 
     @property
     def converged(self) -> Bools | bool: ...
+
+
+class WithMembers:
+    """A result with fits on many folds or resamples."""
+
+    gap: Floats
+    converged: Bools
+    status_codes: Ints | None  # of `Status`; None in a file of version 0.3.0
+
+    @property
+    def status(self) -> NDArray[np.str_]:
+        """For each fit, "converged", or why it stopped."""
+        codes = self.status_codes
+        return Status.in_words(Status.unrecorded(self.gap, self.converged) if codes is None else codes)
+
+    def _reasons(self) -> list[str]:
+        return [] if self.converged.all() else reason_notes(self.status)
 
 
 class ConvergenceWarning(UserWarning):
@@ -46,11 +66,16 @@ def certificates(results: Collection[Certified]) -> tuple[Floats, Bools]:
 def describe_convergence(gap: ArrayLike, converged: ArrayLike) -> str:
     gaps, missed = np.asarray(gap, float), ~np.asarray(converged)
     if missed.any():
-        count = f"{missed.sum()} of {missed.size} fits" if missed.size > 1 else "the fit"
-        return f"{count} did not converge (worst gap {gaps[missed].max():.2g})"
+        which = f"{missed.sum()} of {missed.size} fits" if missed.size > 1 else "the fit"
+        return f"{which} did not converge (worst gap {gaps[missed].max():.2g})"
     if missed.size == 1:
         return f"converged (gap {gaps.max():.2g})"
     return f"all {missed.size} fits converged (worst gap {gaps.max():.2g})"
+
+
+def reason_notes(status: ArrayLike) -> list[str]:
+    reasons = Counter(word for word in np.ravel(status).tolist() if word != "converged")
+    return [f"{count(times, 'fit')} stopped: {reason}." for reason, times in reasons.items()]
 
 
 def warn_unless_converged(settings: Settings, *results: Certified, more_missed: int = 0) -> None:
@@ -76,7 +101,7 @@ def warn_unless_converged(settings: Settings, *results: Certified, more_missed: 
     warnings.warn(
         f"jaxlasso: {'; '.join(misses)}. The gap is in the objective's units, and must be at most "
         f"{settings.tol:g} of the objective. {remedy}. "
-        "`converged` says which fits missed, and a fit's `status` why.",
+        "`converged` says which fits missed, and `status` why.",
         ConvergenceWarning,
         stacklevel=4,
     )

@@ -1,7 +1,6 @@
 """The fit at one penalty, and the path over many."""
 
 import operator
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,10 +9,11 @@ from numpy.typing import ArrayLike
 lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.engine import Status
 from jaxlasso.prediction import Scale
 from jaxlasso.results.context import Context
-from jaxlasso.results.convergence import describe_convergence
-from jaxlasso.results.table import Summarised, Table, count
+from jaxlasso.results.convergence import describe_convergence, reason_notes
+from jaxlasso.results.table import Summarised, Table
 lazy from jaxlasso.results.drawing.coefficients import plot_coefficients, plot_path
 
 
@@ -32,22 +32,15 @@ class Estimate(Summarised):
     def __post_init__(self) -> None:
         """For fits that no solver made, and for files that do not say."""
         if self.status is None:
-            reason = np.where(np.isinf(self.gap), "no optimum", "not converged")
-            status = np.where(self.converged, "converged", reason)
+            status = Status.in_words(Status.unrecorded(self.gap, self.converged))
             solver = np.full(status.shape, "factorisation" if self.context.device else "")
-            if not status.ndim:
-                status, solver = status.item(), solver.item()
-            vars(self).update(status=status, solver=solver)
+            for name, words in (("status", status), ("solver", solver)):
+                object.__setattr__(self, name, words if words.ndim else words.item())
 
     @property
     def device(self) -> str:
         """The kind of device that it was solved on, and their number if there were several."""
         return self.context.device
-
-    def _reasons(self) -> list[str]:
-        """Why fits did not converge."""
-        reasons = Counter(np.atleast_1d(self.status)[~np.atleast_1d(self.converged)].tolist())
-        return [f"{count(times, 'fit')} stopped: {reason}." for reason, times in reasons.items()]
 
     @property
     def s(self) -> Any:
@@ -121,7 +114,7 @@ class Fit(Estimate):
         return columns | {name: values for name, values in self._columns().items() if name != "coef"}
 
     def _notes(self) -> list[str]:
-        return self._reasons() + self.context.notes()
+        return reason_notes(self.status) + self.context.notes()
 
     def _table(self, max_rows: int | None) -> Table:
         labels, shown, notes = self.context.rows(np.abs(self.context.terms(self.coef)), max_rows)
@@ -190,7 +183,7 @@ class Path(Estimate):
             f"{self.context.model} path on {self.context.shape}: "
             + describe_convergence(self.gap, self.converged),
             {"": shown} | {heading: values[shown] for heading, values in self._columns().items()},
-            self._reasons() + self.context.notes(),
+            reason_notes(self.status) + self.context.notes(),
         )
 
 

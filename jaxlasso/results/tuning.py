@@ -9,7 +9,7 @@ lazy from matplotlib.axes import Axes
 
 from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.prediction import Scale
-from jaxlasso.results.convergence import describe_convergence
+from jaxlasso.results.convergence import WithMembers, describe_convergence
 from jaxlasso.results.fit import Fit, Path, spread_over
 from jaxlasso.results.table import Summarised, Table, rank_notes
 lazy from jaxlasso.results.drawing.tuning import plot_curve
@@ -92,7 +92,7 @@ class Curve(Summarised):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CrossValidation(Curve):
+class CrossValidation(Curve, WithMembers):
     """Held-out scores of K folds at L penalties or bounds."""
 
     mean: Floats  # (L,), like se
@@ -107,6 +107,7 @@ class CrossValidation(Curve):
     measure: str = "deviance"
     gamma: float | None = None  # of the relaxed lasso
     lost_outcome: int = 0  # folds whose training rows lack a class, a positive count or an event
+    status_codes: Ints | None = None  # (K, L), for `status`
 
     @property
     def errors(self) -> Floats:
@@ -144,13 +145,13 @@ class CrossValidation(Curve):
         return {"min": self.index_min, "1se": self.index_1se}
 
     def _head(self, size: int) -> CrossValidation:
-        by_penalty = ("grid", "mean", "se", "fold_errors", "gap", "converged")
+        by_penalty = ("grid", "mean", "se", "fold_errors", "gap", "converged", "status_codes")
         fields = {name: getattr(self, name)[..., :size] for name in by_penalty}
         return replace(self, path=self.path._ended_at(size), **fields)
 
     def _table(self, max_rows: int | None) -> Table:
         notes = self.path.context.lost_notes(self.lost, "Folds", self.lost_outcome)
-        notes += rank_notes(self.lost_rank, "fold")
+        notes += rank_notes(self.lost_rank, "fold") + self._reasons()
         if self.curves:
             best = "; ".join(f"{curve.mean[curve.index_min]:.4g} at {curve.label}" for curve in self.curves)
             notes.append(f"The best of each curve: {best}.")

@@ -151,6 +151,7 @@ def validate_at(batch: Batch, folds: Folds, targets: Targets, measure: Measure) 
             fold_errors=errors[:, own],
             gap=evidence.gap[:, own],
             converged=evidence.converged[:, own],
+            status_codes=evidence.status[:, own],
             lost=evidence.lost * ~batch.empty,
             lost_rank=evidence.lost_rank,
             l1_ratio=settings.l1_ratio,

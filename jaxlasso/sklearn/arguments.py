@@ -1,6 +1,7 @@
 """From scikit-learn's arguments to ours, and back to its `n_iter_` and `ConvergenceWarning`."""
 
 import warnings
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -124,13 +125,12 @@ def linear_scores(estimator: BaseEstimator, X: Any) -> Any:
     return (times(X, coef.T) + estimator.intercept_).astype(np.result_type(X.dtype, coef.dtype), copy=False)
 
 
-def model_options(
-    limits: Limits, *, fit_intercept: bool, positive: bool = False, verbose: int = 0, **unused: Any
-) -> dict[str, Any]:
+def model_options(limits: Limits, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """The options for an estimator's parameters."""
     return limits.options | {
-        "fit_intercept": fit_intercept,
+        "fit_intercept": parameters.get("fit_intercept", False),
         "standardize": False,
-        "bounds": (0, None) if positive else None,
-        "progress": bool(verbose),
+        "bounds": (0, None) if parameters.get("positive") else None,
+        "progress": bool(parameters.get("verbose")),
+        "threads": parameters.get("threads"),
     }

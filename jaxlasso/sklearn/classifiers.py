@@ -65,7 +65,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
         if len(present) < 2:
             raise ValueError(f"y has only one class with any weight, {present[0]}, but two are needed.")
         family = "binomial" if len(present) == 2 else "multinomial"
-        options = model_options(Limits.of(self), **self.get_params(deep=False))
+        options = model_options(Limits.of(self), self.get_params(deep=False))
         return X, y, {"family": family, "weights": weights, **options}
 
     def _fit_at(self, C: float, l1_ratio: float, X: Any, y: Any, options: dict[str, Any]) -> Fit:
@@ -136,9 +136,10 @@ class LogisticLasso(Logistic):
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-4,
         max_iter: int = 100,
+        threads: int | None = None,
     ) -> None:
         self.C, self.l1_ratio, self.fit_intercept = C, l1_ratio, fit_intercept
-        self.class_weight, self.tol, self.max_iter = class_weight, tol, max_iter
+        self.class_weight, self.tol, self.max_iter, self.threads = class_weight, tol, max_iter, threads
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the classes that have any weight."""
@@ -177,10 +178,11 @@ class LogisticLassoCV(Logistic):
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-4,
         max_iter: int = 100,
+        threads: int | None = None,
     ) -> None:
         self.Cs, self.l1_ratios, self.cv, self.scoring = Cs, l1_ratios, cv, scoring
         self.fit_intercept, self.class_weight = fit_intercept, class_weight
-        self.tol, self.max_iter = tol, max_iter
+        self.tol, self.max_iter, self.threads = tol, max_iter, threads
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Choose the penalty, and fit all rows with it. `params` are routed to the splitter."""

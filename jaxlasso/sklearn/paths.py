@@ -39,6 +39,7 @@ def enet_path(
     positive: bool = False,
     tol: float = 1e-4,
     max_iter: int = 1000,
+    threads: int | None = None,
     **unused: Any,
 ) -> tuple[Any, ...]:
     """The falling penalties (L,), coefficients (p, L) and duality gaps (L,) of a path without an intercept.
@@ -63,7 +64,7 @@ def enet_path(
     y = np.asarray(y)
     if positive and y.ndim > 1:
         raise ValueError(f"y has shape {y.shape}, but positive=True needs a flat y. Fit each column in turn.")
-    options = model_options(limits, fit_intercept=False, positive=positive, verbose=verbose)
+    options = model_options(limits, {"positive": positive, "verbose": verbose, "threads": threads})
     options["grouped"] = y.ndim > 1 and y.shape[1] > 1
 
     def along(ratios: Floats, **grid: Any) -> list[Path]:

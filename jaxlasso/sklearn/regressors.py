@@ -3,6 +3,8 @@
 They inherit the parameters, their checks and the tags, so these follow the installed version.
 """
 
+from collections.abc import Callable
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -28,12 +30,24 @@ from jaxlasso.sklearn.paths import enet_path, lasso_path
 from jaxlasso.sklearn.tuning import Grid, Splits, least
 
 
+def with_threads(inherited: Callable[..., None]) -> Callable[..., None]:
+    """scikit-learn's constructor, with the keyword `threads`. `get_params` reads the signature."""
+
+    def __init__(self: Any, *arguments: Any, threads: int | None = None, **parameters: Any) -> None:
+        inherited(self, *arguments, **parameters)
+        self.threads = threads
+
+    theirs, ours = signature(inherited), signature(__init__).parameters["threads"]
+    vars(__init__)["__signature__"] = theirs.replace(parameters=[*theirs.parameters.values(), ours])
+    return __init__
+
+
 def translate(
     estimator: linear_model.ElasticNet, X: Any, sample_weight: Any
 ) -> tuple[Limits, dict[str, Any]]:
     """When to stop, and the model options."""
     limits = Limits.of(estimator)
-    options = model_options(limits, **vars(estimator))
+    options = model_options(limits, vars(estimator))
     if sample_weight is not None:
         options["weights"] = check_sample_weight(sample_weight, X)
     return limits, options
@@ -58,12 +72,13 @@ class Predicts:
 class ElasticNet(Predicts, linear_model.ElasticNet):
     """Minimise `mean((y - b0 - X @ b)**2) / 2 + alpha * sum(l1_ratio * |b| + (1 - l1_ratio) * b**2 / 2)`.
 
-    The parameters and attributes are those of `sklearn.linear_model.ElasticNet`.
+    The parameters and attributes are those of `sklearn.linear_model.ElasticNet`, and `threads`.
 
     >>> ElasticNet(alpha=2.0).fit([[0.0], [2.0]], [1.0, 5.0]).coef_.round(9).tolist()
     [0.5]
     """
 
+    __init__ = with_threads(linear_model.ElasticNet.__init__)
     path = staticmethod(enet_path)
 
     def fit(
@@ -83,11 +98,13 @@ class ElasticNet(Predicts, linear_model.ElasticNet):
 class Lasso(ElasticNet, linear_model.Lasso):
     """Minimise `mean((y - b0 - X @ b)**2) / 2 + alpha * sum(|b|)`.
 
-    The parameters and attributes are those of `sklearn.linear_model.Lasso`.
+    The parameters and attributes are those of `sklearn.linear_model.Lasso`, and `threads`.
 
     >>> Lasso(alpha=0.5).fit([[0.0], [2.0]], [1.0, 5.0]).predict([[3.0]]).round(9).tolist()
     [6.0]
     """
+
+    __init__ = with_threads(linear_model.Lasso.__init__)
 
 
 class Tuned(Predicts):
@@ -123,24 +140,26 @@ class Tuned(Predicts):
 class LassoCV(Tuned, linear_model.LassoCV):
     """The lasso at the `alpha` with the least cross-validated squared error.
 
-    The parameters and attributes are those of `sklearn.linear_model.LassoCV`.
+    The parameters and attributes are those of `sklearn.linear_model.LassoCV`, and `threads`.
 
     >>> from jaxlasso.datasets import prostate
     >>> LassoCV().fit(*prostate()).mse_path_.shape
     (100, 5)
     """
 
+    __init__ = with_threads(linear_model.LassoCV.__init__)
     path = staticmethod(lasso_path)
 
 
 class ElasticNetCV(Tuned, linear_model.ElasticNetCV):
     """The elastic net at the `alpha` and `l1_ratio` with the least cross-validated squared error.
 
-    The parameters and attributes are those of `sklearn.linear_model.ElasticNetCV`.
+    The parameters and attributes are those of `sklearn.linear_model.ElasticNetCV`, and `threads`.
 
     >>> from jaxlasso.datasets import prostate
     >>> ElasticNetCV(l1_ratio=[0.5, 1.0]).fit(*prostate()).mse_path_.shape
     (2, 100, 5)
     """
 
+    __init__ = with_threads(linear_model.ElasticNetCV.__init__)
     path = staticmethod(enet_path)

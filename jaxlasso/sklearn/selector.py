@@ -42,10 +42,12 @@ class StabilitySelector(SelectorMixin, BaseEstimator):
         standardize: bool = True,
         fit_intercept: bool = True,
         random_state: Any = 0,
+        threads: int | None = None,
     ) -> None:
         self.family, self.threshold, self.q, self.false_selections = family, threshold, q, false_selections
         self.assumption, self.n_pairs, self.l1_ratio = assumption, n_pairs, l1_ratio
         self.standardize, self.fit_intercept, self.random_state = standardize, fit_intercept, random_state
+        self.threads = threads
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, clusters: ArrayLike | None = None, strata: ArrayLike | None = None

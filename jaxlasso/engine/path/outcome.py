@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxlasso.arrays import Bools, Floats, Ints, Tensor
 from jaxlasso.core import Solution
@@ -14,16 +15,24 @@ FACTORISATION = SOLVERS.index("factorisation")
 
 
 class Status(IntEnum):
-    """Results spell these in lower case, with spaces. `docs/model.md` says what to do about each."""
+    """`docs/model.md` says what to do about each. Files hold the numbers, so those may not change."""
 
     CONVERGED = 0
     NO_OPTIMUM = 1
     STEP_LIMIT = 2
     ROUNDING_ERROR = 3
     BOUND_NOT_MET = 4
+    NOT_CONVERGED = 5  # and no reason was recorded
 
+    @classmethod
+    def unrecorded(cls, gap: Floats | float, converged: Bools | bool) -> Ints:
+        """What the certificates alone tell."""
+        reason = np.where(np.isinf(gap), cls.NO_OPTIMUM, cls.NOT_CONVERGED)
+        return np.where(converged, cls.CONVERGED, reason).astype(np.int8)
 
-STATUSES = tuple(status.name.lower().replace("_", " ") for status in Status)
+    @classmethod
+    def in_words(cls, codes: Ints) -> NDArray[np.str_]:
+        return np.array([status.name.lower().replace("_", " ") for status in cls])[codes]
 
 
 class Fits(NamedTuple):

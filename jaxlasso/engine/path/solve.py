@@ -11,7 +11,7 @@ from jaxlasso.engine.design.problems import Problems
 from jaxlasso.engine.path.conversion import convert
 from jaxlasso.engine.path.copies import Copies, find_copies
 from jaxlasso.engine.path.fallback import solve_in_turn
-from jaxlasso.engine.path.outcome import SOLVERS, STATUSES, Fits
+from jaxlasso.engine.path.outcome import SOLVERS, Fits, Status
 from jaxlasso.engine.path.penalties import penalty_of, strength
 from jaxlasso.engine.path.two_stage import relax
 from jaxlasso.penalties import Relaxed
@@ -51,7 +51,7 @@ class Solved(NamedTuple):
 
     def outcomes(self) -> dict[str, Any]:
         """The first member's solvers and statuses, in words."""
-        return {"solver": np.array(SOLVERS)[self.solver[0]], "status": np.array(STATUSES)[self.status[0]]}
+        return {"solver": np.array(SOLVERS)[self.solver[0]], "status": Status.in_words(self.status[0])}
 
     def head(self, members: int) -> Solved:
         if members == len(self.coef):
@@ -73,16 +73,21 @@ class Evidence(NamedTuple):
     lost: Ints  # (p,): members in which the column is constant
     lost_rank: int
     lost_outcome: int
+    status: Ints  # (B, L), of `Status`
 
     @classmethod
     def of(cls, solved: Solved) -> Evidence:
         lost_rank, lost_outcome = int(solved.lost_rank.sum()), int(solved.lost_outcome.sum())
-        return cls(solved.gap, solved.converged, solved.empty.sum(axis=0), lost_rank, lost_outcome)
+        lost, status = solved.empty.sum(axis=0), solved.status.astype(np.int8)
+        return cls(solved.gap, solved.converged, lost, lost_rank, lost_outcome, status)
 
     @classmethod
     def join(cls, parts: Sequence[Evidence]) -> Evidence:
-        gap, converged, lost, *counts = zip(*parts, strict=True)
-        return cls(np.concatenate(gap), np.concatenate(converged), np.sum(lost, axis=0), *map(sum, counts))
+        """The `parts` may be plain tuples from a checkpoint. In one of version 0.3.0, they have no status."""
+        gap, converged, lost, lost_rank, lost_outcome = zip(*(part[:5] for part in parts), strict=True)
+        status = [part[5] if len(part) > 5 else Status.unrecorded(*part[:2]) for part in parts]
+        totals = np.sum(lost, axis=0), sum(lost_rank), sum(lost_outcome)
+        return cls(np.concatenate(gap), np.concatenate(converged), *totals, np.concatenate(status))
 
 
 def solve(
