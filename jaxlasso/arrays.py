@@ -163,16 +163,14 @@ def out_of_range(array: Any, rows: Ints | None) -> tuple[tuple[int, ...], int]:
     return first, count
 
 
-def check_not_negative(name: str, array: Floats, unit: str, rows: Ints | None = None) -> None:
-    for (i,) in cells_in(np.argwhere(array < 0), rows):
+def check_not_negative(name: str, array: Floats, unit: str) -> None:
+    for i in np.flatnonzero(array < 0):
         raise ValueError(f"{place(name, [i], unit=unit)} is {array[i]}. Use zero or a positive number.")
 
 
-def as_vector(
-    name: str, value: Any, size: int, unit: str = "row", broadcast: bool = False, rows: Ints | None = None
-) -> Floats:
+def as_vector(name: str, value: Any, size: int, unit: str = "row", broadcast: bool = False) -> Floats:
     """One value for each row (or column) of X. With `broadcast`, a single number serves for all."""
-    array = as_floats(name, value, rows=rows)
+    array = as_floats(name, value)
     if broadcast and array.ndim == 0:
         return np.full(size, array)
     if array.ndim == 2 and array.shape[1] == 1:

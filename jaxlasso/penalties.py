@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from jax import Array
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import as_floats, as_number
@@ -136,10 +137,10 @@ class Custom:
     zero, which allows working sets and Newton steps.
     """
 
-    value: Callable[..., Any]
-    prox: Callable[..., Any]
+    value: Callable[..., Array]
+    prox: Callable[..., Array]
     convex: bool = True
-    entry: Callable[..., Any] | None = None
+    entry: Callable[..., Array] | None = None
     name: str = "Custom penalty"
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from jaxlasso.slabs import times
 Scale = Literal["link", "response", "class"]
 
 
-def linear_predictor(X: Any, coef: Floats, intercept: Any, several_outputs: bool) -> Floats:
+def linear_predictor(X: Any, coef: Floats, intercept: Floats | float, several_outputs: bool) -> Floats:
     """(rows, ...) for `coef` (..., p), or (rows, ..., C) for `coef` (..., p, C). X may be sparse."""
     by_column = np.moveaxis(coef, -2 if several_outputs else -1, 0)
     flat = by_column.reshape(len(by_column), np.prod(by_column.shape[1:], dtype=int))

@@ -8,12 +8,13 @@ first gets FISTA's steps, which finish it sooner unless it is ill-conditioned.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxlasso.core.designs import DataFit
 from jaxlasso.core.linalg import cholesky, dot, solve_factored
 from jaxlasso.core.penalties import ElasticNet, Penalty, box
 from jaxlasso.core.proximal import STEPS_PER_CHECK, State, advance
@@ -146,11 +147,11 @@ def search(model: Quadratic, penalty: Penalty, coef: Array, direction: Array, es
 
 
 def by_proximal_steps(
-    model: Any, penalty: Penalty, met: Callable[[Array, Array], Array]
+    model: Quadratic, penalty: Penalty, met: Callable[[Array, Array], Array]
 ) -> tuple[Array, Array]:
     """Where FISTA gets to, and the pull there."""
     cheap = partial(model.times, cheaply=True)
-    try_step = partial(advance, model, penalty, cheap, MOST_PROXIMAL_STEPS, True, True)
+    try_step = partial(advance, cast(DataFit, model), penalty, cheap, MOST_PROXIMAL_STEPS, True, True)
 
     def run(state: State) -> State:
         return lax.fori_loop(0, STEPS_PER_CHECK // 2, lambda _, at: try_step(at), state)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,7 +31,6 @@ from jaxlasso.runtime.devices import Runtime, host, running_on
 from jaxlasso.runtime.memory import explaining_memory
 from jaxlasso.runtime.portable import is_on_device
 from jaxlasso.runtime.progress import progress_bar
-from jaxlasso.runtime.resident import Resident
 from jaxlasso.runtime.threads import one_blas_thread
 from jaxlasso.slabs import is_large
 
@@ -68,8 +67,8 @@ class Batch:
     @property
     def X(self) -> Any:
         """For reading rows: the device's copy if each device has all of it, and otherwise the model's."""
-        resident = not is_sparse(self.model.X) and is_on_device(self.matrix.padded)
-        return self.matrix.padded if resident and self.runtime.split == "members" else self.model.X
+        X = self.model.X if is_sparse(self.model.X) else cast(DenseMatrix, self.matrix).padded
+        return X if is_on_device(X) and self.runtime.split == "members" else self.model.X
 
     @contextmanager
     def _on_whole(self) -> Iterator[None]:
@@ -77,12 +76,12 @@ class Batch:
         with running_on(self.runtime), explaining_memory(), one_blas_thread(brief):
             yield
 
-    def _matrix(self) -> Any:
+    def _matrix(self) -> DenseMatrix | SparseMatrix:
         X, uses_gram = self.model.X, self.plan.uses_gram
         if is_sparse(X):
             return SparseMatrix.of(X)
         if not self.plan.x_stays_on_host:
-            return DenseMatrix.of(X.array if isinstance(X, Resident) else np.asarray(X), self.runtime)
+            return DenseMatrix.of(X.array if self.model.is_resident else np.asarray(X), self.runtime)
         if self.members.size and not is_large(X):  # members pick either rows or columns
             return DenseMatrix.of(np.asarray(X, order="C" if uses_gram else "F"), host())
         return DenseMatrix.of(X if uses_gram else np.asarray(X), host())
@@ -188,7 +187,7 @@ class Batch:
                 return standardize(model, matrix, Draw(members.counts_on_device(chunk, padded)), self.plan)
             draw = members.draw(chunk).take(padded)
             if draw.y is not None and draw.counts is None and draw.rows is None and not is_sparse(model.X):
-                return with_responses(self.whole, matrix, draw.y)
+                return with_responses(self.whole, cast(DenseMatrix, matrix), draw.y)
             return standardize(model, matrix, draw, self.plan)
 
         def run(chunk: range, width: int) -> T:

@@ -14,7 +14,6 @@ from jaxlasso.lazy import Lazy
 from jaxlasso.resampling.schemes import Scheme
 from jaxlasso.resampling.scores import Tests
 from jaxlasso.results import Samples
-from jaxlasso.runtime.resident import Resident
 from jaxlasso.slabs import is_large, pick, slabs
 
 
@@ -26,7 +25,7 @@ def out_of_bag(model: Model, scheme: Scheme, samples: Samples, intercepts: Float
     if scheme.method not in ("pairs", "subsample") or model.settings.family.is_survival or not samples.pieces:
         return Lazy(partial(np.full, intercepts.shape[1], np.nan))
     X, used, model = model.X, samples.used_columns(), replace(model, y=model.y.copy())
-    if isinstance(X, Resident):  # it cannot change
+    if model.is_resident:  # it cannot change
         return Lazy(partial(mean_error, model, np.arange(X.shape[1]), scheme, samples, intercepts))
     if is_sparse(X) or not is_large(X, len(used)):
         kept = X[:, used] if is_sparse(X) else np.array(pick(X, slice(None), used))

@@ -76,7 +76,7 @@ class Model:
     @property
     def unchecked(self) -> bool:
         """Whether missing values in X are left for its sums of squares to reveal, which saves a pass."""
-        whole = isinstance(self.X, np.ndarray | Resident) and len(self.rows) == self.n_given
+        whole = not is_sparse(self.X) and len(self.rows) == self.n_given
         return whole and self.X.size > SLAB and not self.origin.any()
 
     def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> Model:
@@ -101,8 +101,13 @@ class Model:
             check_finite("X", fetched(self.X), self.names)
         return self.expanded(what) if is_sparse(self.X) and not sparse else self.in_host_memory()
 
+    @property
+    def is_resident(self) -> bool:
+        """Whether the caller has X on an accelerator."""
+        return isinstance(self.X, Resident)
+
     def in_host_memory(self) -> Model:
-        return replace(self, X=fetched(self.X)) if isinstance(self.X, Resident) else self
+        return replace(self, X=fetched(self.X)) if self.is_resident else self
 
     @property
     def is_compact_frame(self) -> bool:

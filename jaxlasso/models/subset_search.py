@@ -5,7 +5,7 @@ raise its RSS, by amounts that its coefficients and their covariance bound from 
 is held as a square root, so that collinear columns cost half as many digits as in a Gram matrix.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Best:
         won = self.rss[cell] == nodes.rss
         self.subset[cell[0][won], cell[1][won]] = nodes.subset[won]
 
-    def promising(self, nodes: Nodes, least_costs: Floats) -> Any:
+    def promising(self, nodes: Nodes, least_costs: Floats) -> Bools:
         """Whether dropping m more columns, at `least_costs[:, m - 1]`, would beat the best of some size."""
         sizes = np.bitwise_count(nodes.subset).astype(int)[:, None] - 1 - np.arange(least_costs.shape[1])
         return (nodes.rss[:, None] + least_costs < self.rss[nodes.member[:, None], sizes] - TIE).any(axis=1)

@@ -124,7 +124,7 @@ class Context:
         outcomes = [f"{members} that lost {self.kind.outcome}: {lost_outcome}."]
         return (columns if counts else []) + (outcomes if lost_outcome else [])
 
-    def tidy(self, lambdas: Floats | None, **fields: tuple[Any, Floats]) -> dict[str, Any]:
+    def tidy(self, lambdas: Floats | Ints | None, **fields: tuple[Any, Floats]) -> dict[str, Any]:
         """A row for each term, at each of `lambdas` if given.
 
         Each field is its intercept and its coefficients.

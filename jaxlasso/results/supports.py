@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from matplotlib.axes import Axes
 
-from jaxlasso.arrays import Bools, Floats
+from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.fit import Fit, Path
 from jaxlasso.results.table import listing
 
@@ -27,7 +27,7 @@ class Subsets(Path):
     rss: Floats
 
     @property
-    def sizes(self) -> Any:
+    def sizes(self) -> Ints:
         return self.chosen.sum(axis=1)
 
     def __getitem__(self, index: int) -> SubsetFit:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.design.scaling import Scaling, Statistics
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.portable import by_member
+
+if TYPE_CHECKING:
+    from jaxlasso.engine.path.outcome import Fits
 
 
 class Estimates(NamedTuple):
@@ -81,7 +84,7 @@ class Problems:
     apart: tuple[Problems, ...] = ()  # one for each response that is fitted on its own; this is the first
     likely: Bools | None = None  # (B, P): columns that an earlier solve used, for the first working set
     source: Source = Source()  # noqa: RUF009
-    null_fits: list[Any] = dataclasses.field(default_factory=list, init=False)  # the grid's, for the path
+    null_fits: list[Fits] = dataclasses.field(default_factory=list, init=False)  # the grid's, for the path
 
     @classmethod
     def of(cls, model: Model, design: Design, x: Statistics, y_mean: Floats, y_length: Floats) -> Problems:

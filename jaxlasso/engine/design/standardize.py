@@ -6,7 +6,7 @@ scale, so for those the solvers' coefficients are the `s_j * b_j` that the penal
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -20,14 +20,16 @@ from jaxlasso.engine.design.passes import dense_least_squares, response_products
 from jaxlasso.engine.design.problems import Draw, Problems, Source
 from jaxlasso.engine.design.scaling import Statistics, scale_response
 from jaxlasso.engine.design.shared import WeightedLoss, shared_design
-from jaxlasso.engine.design.sparse import sparse_design
+from jaxlasso.engine.design.sparse import SparseMatrix, sparse_design
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.devices import current_runtime
 from jaxlasso.runtime.portable import where_stored
 from jaxlasso.slabs import times
 
+type Matrix = DenseMatrix | SparseMatrix
 
-def standardize(model: Model, matrix: Any, draw: Draw, chosen: plan.Plan) -> Problems:
+
+def standardize(model: Model, matrix: Matrix, draw: Draw, chosen: plan.Plan) -> Problems:
     """One problem for each member of `draw`. `matrix` holds the model's X, or the draw's own rows."""
     counts: Tensor = np.ones_like(draw.y) if draw.counts is None else draw.counts
     if not model.settings.family.is_least_squares:
@@ -37,7 +39,8 @@ def standardize(model: Model, matrix: Any, draw: Draw, chosen: plan.Plan) -> Pro
     y, responses = scale_response(model, draw.y, weights)
     in_one_piece = not is_sparse(model.X) and current_runtime().split == "members"
     if in_one_piece and (chosen.uses_gram or chosen.keeps_rows or draw.rows is not None):
-        design, x = dense_least_squares(model, matrix.padded, y, weights, draw.rows, chosen.uses_gram)
+        X = cast(DenseMatrix, matrix).padded
+        design, x = dense_least_squares(model, X, y, weights, draw.rows, chosen.uses_gram)
     else:
         design, x = implicit_design(model, matrix, core.Squared(y, weights), y * weights[:, None])  # type: ignore[arg-type]
         if chosen.uses_gram:
@@ -65,13 +68,14 @@ def of_least_squares(model: Model, design: Design, x: Statistics, responses: Sta
 
 
 def implicit_design(
-    model: Model, matrix: Any, loss: WeightedLoss, null_residuals: Floats
+    model: Model, matrix: Matrix, loss: WeightedLoss, null_residuals: Floats
 ) -> tuple[Design, Statistics]:
-    build = sparse_design if is_sparse(model.X) else shared_design
-    return build(model, matrix, loss, null_residuals)
+    if is_sparse(model.X):
+        return sparse_design(model, cast(SparseMatrix, matrix), loss, null_residuals)
+    return shared_design(model, cast(DenseMatrix, matrix), loss, null_residuals)
 
 
-def of_likelihood(model: Model, matrix: Any, counts: Floats) -> Problems:
+def of_likelihood(model: Model, matrix: Matrix, counts: Floats) -> Problems:
     offset = (model.offset.T + times(model.X, model.origin)).T if model.origin.any() else model.offset
     loss, start, lost = model.settings.family.losses(model.weighted(counts, offset))
     null = np.asarray(residuals(loss, np.zeros((len(start), 1, *start.shape[1:], len(model.y)))))[:, 0]
