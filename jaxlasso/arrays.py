@@ -5,6 +5,7 @@ Where a function takes `rows`, those are the rows of positive weight. The others
 
 from collections.abc import Sequence
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ from jaxlasso.values import CONVERSIONS, awkward_kind, brief, is_missing, is_num
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
-
+type Tensor = Any  # an array that may be NumPy's or JAX's; their stubs have no type in common
+type Xp = ModuleType  # numpy or jax.numpy, for a portable function
 LARGEST = 1e140  # sums of squares must stay inside float64's range
 RESOLUTION = 1e-10  # a singular value below this share of the largest is rounding error
 AWKWARD_DTYPES = {"M": "date", "m": "duration", "c": "complex"}
@@ -28,7 +30,7 @@ WORD_REMEDIES = {
 
 
 class Root(NamedTuple):
-    """A batch of designs `R` (B, r, p) and responses `z` (B, r) with the members' least-squares fits."""
+    """Least squares as `||z - R @ coef||² / 2`. A batch has a leading axis for the members."""
 
     R: Floats
     z: Floats
@@ -161,16 +163,14 @@ def out_of_range(array: Any, rows: Ints | None) -> tuple[tuple[int, ...], int]:
     return first, count
 
 
-def check_not_negative(name: str, array: Floats, unit: str, rows: Ints | None = None) -> None:
-    for (i,) in cells_in(np.argwhere(array < 0), rows):
+def check_not_negative(name: str, array: Floats, unit: str) -> None:
+    for i in np.flatnonzero(array < 0):
         raise ValueError(f"{place(name, [i], unit=unit)} is {array[i]}. Use zero or a positive number.")
 
 
-def as_vector(
-    name: str, value: Any, size: int, unit: str = "row", broadcast: bool = False, rows: Ints | None = None
-) -> Floats:
+def as_vector(name: str, value: Any, size: int, unit: str = "row", broadcast: bool = False) -> Floats:
     """One value for each row (or column) of X. With `broadcast`, a single number serves for all."""
-    array = as_floats(name, value, rows=rows)
+    array = as_floats(name, value)
     if broadcast and array.ndim == 0:
         return np.full(size, array)
     if array.ndim == 2 and array.shape[1] == 1:

@@ -14,9 +14,8 @@ from jaxlasso.core.linalg import dot
 from jaxlasso.core.losses import Loss, curvature_of, diagonal_of
 from jaxlasso.core.shapes import check_axes, check_part, check_shape, shape_of
 
-CACHED = (
-    2**17
-)  # values; a smaller X is cheap to transpose, which spares its product a hand-over between threads
+# Values in X. A smaller one is cheap to transpose, which spares its product a hand-over between threads.
+CACHED = 2**17
 
 
 class DataFit(Protocol):
@@ -37,6 +36,11 @@ class DataFit(Protocol):
 
     def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
         """The fit's share of the duality gap, when the residual is multiplied by `scale`."""
+
+
+def loss_of(fit: DataFit) -> Loss | None:
+    """None for a `Gram`, and for a user's own design that does not name one."""
+    return getattr(fit, "loss", None)
 
 
 def output_shape(loss: Loss) -> tuple[int, ...]:

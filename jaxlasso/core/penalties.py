@@ -1,6 +1,6 @@
 """Penalties and their proximal operators."""
 
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -33,7 +33,7 @@ class Penalty(Protocol):
         """
 
 
-def box(penalty: Any) -> tuple[Any, Any]:
+def box(penalty: Penalty) -> tuple[Array | float, Array | float]:
     return getattr(penalty, "lower", -jnp.inf), getattr(penalty, "upper", jnp.inf)
 
 
@@ -74,9 +74,8 @@ class ElasticNet(NamedTuple):
     def prox(self, z: Array, step: ArrayLike) -> Array:
         self.check(shape_of(z))
         scaled = self.times(step)
-        return jnp.clip(
-            shrink_proportionally(soft_threshold(z, scaled.l1), scaled.l2), self.lower, self.upper
-        )
+        shrunk = shrink_proportionally(soft_threshold(z, scaled.l1), scaled.l2)
+        return jnp.clip(shrunk, self.lower, self.upper)
 
     def violation(self, coef: Array, correlation: Array) -> Array:
         pull, blocked = self._pull(coef, correlation)

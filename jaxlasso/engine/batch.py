@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,11 +19,10 @@ from jaxlasso.engine.design.standardize import of_least_squares, standardize, wi
 from jaxlasso.engine.members import NO_MEMBERS, Members, leave_out
 from jaxlasso.engine.path.bound_form import solve_at
 from jaxlasso.engine.path.grid import automatic_grid
-from jaxlasso.engine.path.headroom import unpenalised_gain
 from jaxlasso.engine.path.knots import find_knots
-from jaxlasso.engine.path.least_squares import LeastSquaresSize
 from jaxlasso.engine.path.solve import Solved
 from jaxlasso.engine.path.two_stage import adapt
+from jaxlasso.engine.path.unpenalised import LeastSquaresSize, unpenalised_gain
 from jaxlasso.engine.study.schedule import each_chunk, each_member
 from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.targets import Targets, check_size, require_room_for_results
@@ -32,7 +31,6 @@ from jaxlasso.runtime.devices import Runtime, host, running_on
 from jaxlasso.runtime.memory import explaining_memory
 from jaxlasso.runtime.portable import is_on_device
 from jaxlasso.runtime.progress import progress_bar
-from jaxlasso.runtime.resident import Resident
 from jaxlasso.runtime.threads import one_blas_thread
 from jaxlasso.slabs import is_large
 
@@ -54,7 +52,7 @@ class Batch:
             self.matrix = self._matrix()
             self.whole = adapt(self._standardize_whole())
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
-        self.t_ols: Any = LeastSquaresSize(self.whole)
+        self.t_ols = LeastSquaresSize(self.whole)
 
     @property
     def Z(self) -> Floats:
@@ -69,8 +67,8 @@ class Batch:
     @property
     def X(self) -> Any:
         """For reading rows: the device's copy if each device has all of it, and otherwise the model's."""
-        resident = not is_sparse(self.model.X) and is_on_device(self.matrix.padded)
-        return self.matrix.padded if resident and self.runtime.split == "members" else self.model.X
+        X = self.model.X if is_sparse(self.model.X) else cast(DenseMatrix, self.matrix).padded
+        return X if is_on_device(X) and self.runtime.split == "members" else self.model.X
 
     @contextmanager
     def _on_whole(self) -> Iterator[None]:
@@ -78,12 +76,12 @@ class Batch:
         with running_on(self.runtime), explaining_memory(), one_blas_thread(brief):
             yield
 
-    def _matrix(self) -> Any:
+    def _matrix(self) -> DenseMatrix | SparseMatrix:
         X, uses_gram = self.model.X, self.plan.uses_gram
         if is_sparse(X):
             return SparseMatrix.of(X)
         if not self.plan.x_stays_on_host:
-            return DenseMatrix.of(X.array if isinstance(X, Resident) else np.asarray(X), self.runtime)
+            return DenseMatrix.of(X.array if self.model.is_resident else np.asarray(X), self.runtime)
         if self.members.size and not is_large(X):  # members pick either rows or columns
             return DenseMatrix.of(np.asarray(X, order="C" if uses_gram else "F"), host())
         return DenseMatrix.of(X if uses_gram else np.asarray(X), host())
@@ -104,7 +102,7 @@ class Batch:
         """One device for work of the caller's own, on so many values for each member."""
         return Runtime.of(plan.devices_for(values, members)[0])
 
-    def unpenalised_gain(self, coef: Floats, intercept: Any) -> tuple[float, float] | None:
+    def unpenalised_gain(self, coef: Floats, intercept: Floats | float) -> tuple[float, float] | None:
         with running_on(self.runtime), one_blas_thread():
             return unpenalised_gain(self.whole, coef, intercept)
 
@@ -172,9 +170,8 @@ class Batch:
         """
         model, members, on_host = self.model, self.members, self.runtime.on_host
         with running_on(self.runtime):
-            matrix = (
-                self.matrix if members.own_rows is None else DenseMatrix.of(members.own_rows, self.runtime)
-            )
+            own_rows = members.own_rows
+            matrix = self.matrix if own_rows is None else DenseMatrix.of(own_rows, self.runtime)
             sums, chunks = self._fold_sums(), plan_chunks(model, settings, members.size)
 
         def prepare(chunk: range, width: int) -> Problems:
@@ -190,7 +187,7 @@ class Batch:
                 return standardize(model, matrix, Draw(members.counts_on_device(chunk, padded)), self.plan)
             draw = members.draw(chunk).take(padded)
             if draw.y is not None and draw.counts is None and draw.rows is None and not is_sparse(model.X):
-                return with_responses(self.whole, matrix, draw.y)
+                return with_responses(self.whole, cast(DenseMatrix, matrix), draw.y)
             return standardize(model, matrix, draw, self.plan)
 
         def run(chunk: range, width: int) -> T:
@@ -198,7 +195,7 @@ class Batch:
                 return members.draw(chunk[min(member, len(chunk) - 1) :][:1])
 
             with running_on(self.runtime):
-                problems = prepare(chunk, width).drawn_by(draw_again, members.own_rows)
+                problems = prepare(chunk, width).drawn_by(draw_again, own_rows)
                 return work(adapt(problems, width), width, chunk)
 
         return each_chunk(model, members.size, chunks, run)

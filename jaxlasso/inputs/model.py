@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxlasso import frames
 from jaxlasso.arrays import (
@@ -48,7 +49,7 @@ class Model:
     has_offset: bool
     settings: Settings
     outputs: tuple[str, ...] | None  # the names of several responses or classes
-    classes: Any
+    classes: NDArray[Any] | None
     groups: Grouping | None
     encoding: frames.Encoding | None  # if X came as a data frame
     one_fit: bool = False  # at one penalty, rather than a path or a study
@@ -59,6 +60,15 @@ class Model:
         return self.settings.fit_intercept and not self.settings.family.is_survival
 
     @property
+    def n_outputs(self) -> int:
+        return len(self.outputs) if self.outputs else 1
+
+    @property
+    def shares(self) -> Floats:
+        """The weights, scaled to sum to one."""
+        return self.weights / self.weights.sum()
+
+    @property
     def origin(self) -> Floats:
         """(p,): the point nearest to zero within the bounds."""
         return np.zeros(self.X.shape[1]) if self.bounds is None else np.clip(0, *self.bounds)
@@ -66,7 +76,7 @@ class Model:
     @property
     def unchecked(self) -> bool:
         """Whether missing values in X are left for its sums of squares to reveal, which saves a pass."""
-        whole = isinstance(self.X, np.ndarray | Resident) and len(self.rows) == self.n_given
+        whole = not is_sparse(self.X) and len(self.rows) == self.n_given
         return whole and self.X.size > SLAB and not self.origin.any()
 
     def require_least_squares(self, what: str, sparse: bool = False, penalty: bool = False) -> Model:
@@ -91,8 +101,13 @@ class Model:
             check_finite("X", fetched(self.X), self.names)
         return self.expanded(what) if is_sparse(self.X) and not sparse else self.in_host_memory()
 
+    @property
+    def is_resident(self) -> bool:
+        """Whether the caller has X on an accelerator."""
+        return isinstance(self.X, Resident)
+
     def in_host_memory(self) -> Model:
-        return replace(self, X=fetched(self.X)) if isinstance(self.X, Resident) else self
+        return replace(self, X=fetched(self.X)) if self.is_resident else self
 
     @property
     def is_compact_frame(self) -> bool:
@@ -216,12 +231,9 @@ def check_labels(X: Any, given: Mapping[str, Any]) -> None:
     by_column = [("penalty_factor", given.get("penalty_factor")), *(("bounds", bound) for bound in bounds)]
     for name, value, labels in by_row + [(*pair, X.columns) for pair in by_column]:
         index = getattr(value, "index", None)
-        if (
-            index is not None
-            and not callable(index)
-            and not labels.equals(index)
-            and set(index) == set(labels)
-        ):
+        if index is None or callable(index):
+            continue
+        if not labels.equals(index) and set(index) == set(labels):
             raise ValueError(f"{name} has the labels of X in another order. Put it in X's order, with .loc.")
 
 

@@ -62,7 +62,7 @@ class SolverOptions(RidgeOptions, total=False):
     penalty: str | penalties.Choice | None
     grouped: bool
     ties: Literal["breslow", "efron"]
-    devices: Sequence[Any] | None
+    devices: Sequence[jax.Device] | None
 
 
 class ModelOptions(SolverOptions, total=False):
@@ -76,7 +76,7 @@ class Settings:
     """The options that do not depend on the data's shape, checked, with their defaults."""
 
     family: Family = GAUSSIAN
-    penalty: Any = None
+    penalty: penalties.Choice | None = None
     grouped: bool = False
     ties: str = "breslow"
     l1_ratio: float = 1.0
@@ -86,7 +86,7 @@ class Settings:
     tol: float = 1e-6
     max_iter: int = 50_000
     progress: bool | None = None
-    devices: tuple[Any, ...] | None = None
+    devices: tuple[jax.Device, ...] | None = None
 
     def __post_init__(self) -> None:
         check_choice("grouped", self.grouped, [True, False])
@@ -135,9 +135,7 @@ class Settings:
         for name in options.keys() - known:
             raise TypeError(f"This function has no option {name!r}. {suggest_option(name, known)}")
         given = {f.name: options[f.name] for f in fields(cls) if f.name in options}
-        given = {
-            name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()
-        }
+        given |= {name: value.item() for name, value in given.items() if isinstance(value, np.generic)}
         given["family"] = check_family(given.get("family", cls.family))
         given["penalty"] = check_penalty(given.get("penalty"))
         given["devices"] = check_devices(given.get("devices"))
@@ -183,7 +181,7 @@ def check_penalty(given: Any) -> penalties.Choice | None:
     return None if given == penalties.Lr(1) else given
 
 
-def check_devices(given: Any) -> tuple[Any, ...] | None:
+def check_devices(given: Any) -> tuple[jax.Device, ...] | None:
     if given is None:
         return None
     devices = tuple(given) if isinstance(given, list | tuple) else (given,)

@@ -5,7 +5,7 @@ raise its RSS, by amounts that its coefficients and their covariance bound from 
 is held as a square root, so that collinear columns cost half as many digits as in a Gram matrix.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,9 +32,8 @@ class Nodes(NamedTuple):
 
     def costs(self) -> Floats:
         """(N, d): what dropping each undecided column alone adds to the RSS."""
-        return np.einsum("ndp,np->nd", self.root, self.z) ** 2 / np.einsum(
-            "ndp,ndp->nd", self.root, self.root
-        )
+        coef = np.einsum("ndp,np->nd", self.root, self.z)
+        return coef**2 / np.einsum("ndp,ndp->nd", self.root, self.root)
 
     def branch(self, at: Ints) -> tuple[Nodes, Nodes]:
         """The nodes that keep, and that drop, the undecided column at position `at`."""
@@ -64,7 +63,7 @@ class Best:
         won = self.rss[cell] == nodes.rss
         self.subset[cell[0][won], cell[1][won]] = nodes.subset[won]
 
-    def promising(self, nodes: Nodes, least_costs: Floats) -> Any:
+    def promising(self, nodes: Nodes, least_costs: Floats) -> Bools:
         """Whether dropping m more columns, at `least_costs[:, m - 1]`, would beat the best of some size."""
         sizes = np.bitwise_count(nodes.subset).astype(int)[:, None] - 1 - np.arange(least_costs.shape[1])
         return (nodes.rss[:, None] + least_costs < self.rss[nodes.member[:, None], sizes] - TIE).any(axis=1)
@@ -103,9 +102,8 @@ def sharp_bounds(nodes: Nodes) -> Floats:
 def search(root: Root, sizes: Ints) -> tuple[Bools, Root]:
     """(B, sizes, p): which columns each best subset holds. Also the problems, reduced to p rows."""
     B, rows, p = root.R.shape
-    table = np.pad(
-        np.concatenate([root.R, root.z[:, :, None]], axis=2), ((0, 0), (0, max(p - rows, 0)), (0, 0))
-    )
+    table = np.concatenate([root.R, root.z[:, :, None]], axis=2)
+    table = np.pad(table, ((0, 0), (0, max(p - rows, 0)), (0, 0)))
     triangle = np.asarray(np.linalg.qr(table, mode="r"))[:, :p]
     reduced = Root(triangle[:, :, :p], triangle[:, :, p])
     U, d, Vt = np.linalg.svd(reduced.R)
@@ -115,14 +113,8 @@ def search(root: Root, sizes: Ints) -> tuple[Bools, Root]:
     least = d.min(axis=1, keepdims=True, where=real, initial=1) / 30
     raised = np.where(real, d, np.cbrt(np.finfo(float).eps * least**2))
     z = (reduced.z[:, None] @ U)[:, 0] * real
-    full = Nodes(
-        np.arange(B),
-        np.full(B, 2**p - 1),
-        np.zeros(B),
-        np.tile(np.arange(p), (B, 1)),
-        Vt.mT / raised[:, None],
-        z,
-    )
+    undecided = np.tile(np.arange(p), (B, 1))
+    full = Nodes(np.arange(B), np.full(B, 2**p - 1), np.zeros(B), undecided, Vt.mT / raised[:, None], z)
 
     best, greedy = Best(B, p, sizes), full
     best.offer(full)

@@ -17,7 +17,7 @@ from jaxlasso.version import __version__
 FORMAT, VERSION, MANIFEST = "jaxlasso", 1, "jaxlasso.json"
 
 
-def save(result: Any, file: File, notation: dict[str, Any] | None = None) -> None:
+def save(result: object, file: File, notation: dict[str, Any] | None = None) -> None:
     """Write `result` under exactly the name `file`, which is replaced whole or not at all.
 
     `notation` is the command's record of how its data file was written.
@@ -35,9 +35,8 @@ def save(result: Any, file: File, notation: dict[str, Any] | None = None) -> Non
         manifest = {"format": FORMAT, "version": VERSION, "written_by": __version__, "result": packed}
         manifest |= {"objects": packer.objects, "sha256": checksums}
         manifest |= {"notation": notation} if notation else {}
-        archive.writestr(
-            zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False), zipfile.ZIP_DEFLATED
-        )
+        text = json.dumps(manifest, allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(MANIFEST), text, zipfile.ZIP_DEFLATED)
 
 
 def is_stored_type(kind: type) -> bool:
@@ -79,9 +78,8 @@ class Packer:
         raise TypeError(f"Cannot save {where}: the format has no place for a {type(value).__name__}.")
 
     def _object(self, value: Any, where: str) -> Any:
-        fields = {
-            name: self.pack(getattr(value, name), f"{where}.{name}") for name in field_names(type(value))
-        }
+        names = field_names(type(value))
+        fields = {name: self.pack(getattr(value, name), f"{where}.{name}") for name in names}
         self.objects.append({"type": type(value).__name__, "fields": fields})
         return {"object": len(self.objects) - 1}
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from matplotlib.axes import Axes
 
-from jaxlasso.arrays import Bools, Floats
+from jaxlasso.arrays import Bools, Floats, Ints
 from jaxlasso.results.fit import Fit, Path
 from jaxlasso.results.table import listing
 
@@ -27,7 +27,7 @@ class Subsets(Path):
     rss: Floats
 
     @property
-    def sizes(self) -> Any:
+    def sizes(self) -> Ints:
         return self.chosen.sum(axis=1)
 
     def __getitem__(self, index: int) -> SubsetFit:
@@ -74,9 +74,5 @@ class Knots(Path):
         names, labels = self.feature_names, [list[str]() for _ in self.lambdas]
         for knot, column, enters in self.events:
             labels[knot].append(f"{'+' if enters else '-'}{names[column]}")
-        return {
-            "lam": self.lambdas,
-            "t": self.t,
-            "df": self.df,
-            "event": np.array(list(map(listing, labels))),
-        }
+        events = np.array(list(map(listing, labels)))
+        return {"lam": self.lambdas, "t": self.t, "df": self.df, "event": events}

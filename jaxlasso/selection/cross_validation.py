@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxlasso.arrays import as_floats
-from jaxlasso.engine import Batch, Evidence, Job
+from jaxlasso.engine import Batch, Evidence, Job, Solved
 from jaxlasso.files import File
 from jaxlasso.inputs.model import check_model
 from jaxlasso.inputs.options import SolverOptions, check_penalty, takes_threads
@@ -22,8 +22,7 @@ from jaxlasso.resampling.folds import Folds, average_over_folds, check_folds
 from jaxlasso.resampling.scores import Measure, check_measure
 from jaxlasso.results import CrossValidation
 from jaxlasso.results.convergence import warn_unless_converged
-from jaxlasso.selection.depth import Scores, deep_enough, scores_of
-from jaxlasso.selection.grids import Grid, Over
+from jaxlasso.selection.grids import Grid, Over, Scores, deep_enough, scores_of
 
 GAMMAS = (1, 0.75, 0.5, 0.25, 0)
 
@@ -95,7 +94,9 @@ def cross_validate(
     return replace(best, curves=tuple(curves)) if ratios.ndim or len(curves) > 1 else best
 
 
-def held_out(batch: Batch, score: Callable[[Any, range], Any], targets: Targets) -> tuple[Any, Evidence]:
+def held_out[T](
+    batch: Batch, score: Callable[[Solved, range], T], targets: Targets
+) -> tuple[tuple[T, ...], Evidence]:
     """Solve the members, and keep what `score` gives each chunk."""
     chunks = batch.solve_members(targets, lambda solved, chunk: (score(solved, chunk), Evidence.of(solved)))
     scores, evidence = zip(*chunks, strict=True)
@@ -150,6 +151,7 @@ def validate_at(batch: Batch, folds: Folds, targets: Targets, measure: Measure) 
             fold_errors=errors[:, own],
             gap=evidence.gap[:, own],
             converged=evidence.converged[:, own],
+            status_codes=evidence.status[:, own],
             lost=evidence.lost * ~batch.empty,
             lost_rank=evidence.lost_rank,
             l1_ratio=settings.l1_ratio,

@@ -1,12 +1,12 @@
 """Cross-validation inside every member of a batch, as one batch of members × folds × settings."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.engine import Batch, Draw, Members, Problems
+from jaxlasso.engine import Batch, Draw, Estimates, Members, Problems, Solved
 from jaxlasso.inputs.model import Model
 from jaxlasso.models.saturation import past_the_end
 from jaxlasso.resampling.folds import average_over_folds
@@ -29,9 +29,8 @@ class InnerFolds(NamedTuple):
     seed: int
 
     def members(self) -> Members:
-        return Members(
-            self.outer.size * self.K, lambda chunk: self.split(chunk)[0], own_rows=self.outer.own_rows
-        )
+        size = self.outer.size * self.K
+        return Members(size, lambda chunk: self.split(chunk)[0], own_rows=self.outer.own_rows)
 
     def assign(self, members: range, counts: Floats) -> Ints:
         """(B, n): each row's fold. The units that a member holds are dealt out evenly, in random order."""
@@ -53,25 +52,19 @@ class InnerFolds(NamedTuple):
         return draw.take(b)._replace(counts=np.where(enough, trained, counts[b])), tested
 
     def curves(
-        self, estimator: Callable[[Problems, int], Any], settings: int, in_numpy: bool = False
+        self, estimator: Callable[[Problems, int], Estimates | Solved], settings: int, in_numpy: bool = False
     ) -> tuple[Floats, Floats, int]:
         """Each member's mean errors (B, L) and their standard errors, and how many fits did not converge."""
 
         def score(problems: Problems, width: int, chunk: range) -> tuple[Floats, Floats, int]:
             estimates, (draw, tested) = estimator(problems, width).head(len(chunk)), self.split(chunk)
-            tests = Tests.counted(
-                self.model, tested, draw, batch.X if self.outer.own_rows is None else self.outer.own_rows
-            )
-            errors, weights = tests.errors(estimates)
-            ended = past_the_end(
-                getattr(estimates, "gap", np.zeros(errors.shape))
-            )  # such a setting cannot be chosen
+            table = batch.X if self.outer.own_rows is None else self.outer.own_rows
+            errors, weights = Tests.counted(self.model, tested, draw, table).errors(estimates)
+            ended = past_the_end(getattr(estimates, "gap", np.zeros(errors.shape)))  # these cannot be chosen
             return np.where(ended, np.nan, errors), weights, estimates.missed - int(ended.sum())
 
         batch = Batch(self.model, self.members(), in_numpy)
         errors, weights, missed = zip(*batch.map_members(settings, score), strict=True)
-        mean, se = average_over_folds(
-            np.concatenate(errors).reshape(self.outer.size, self.K, -1),
-            np.concatenate(weights).reshape(-1, self.K),
-        )
+        by_fold = np.concatenate(errors).reshape(self.outer.size, self.K, -1)
+        mean, se = average_over_folds(by_fold, np.concatenate(weights).reshape(-1, self.K))
         return np.where(np.isnan(mean), np.inf, mean), se, sum(missed)

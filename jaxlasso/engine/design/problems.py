@@ -2,15 +2,19 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints, Tensor, Xp
 from jaxlasso.core import ElasticNet
 from jaxlasso.engine.design.base import Design
+from jaxlasso.engine.design.scaling import Scaling, Statistics
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.portable import by_member
+
+if TYPE_CHECKING:
+    from jaxlasso.engine.path.outcome import Fits
 
 
 class Estimates(NamedTuple):
@@ -36,7 +40,7 @@ class UserUnits(NamedTuple):
     x_mean: Floats
     y_mean: Floats  # (B,) or (B, C)
 
-    def of(self, xp: Any, coef: Any, intercept: Any) -> tuple[Any, Any]:
+    def of(self, xp: Xp, coef: Tensor, intercept: Tensor) -> tuple[Tensor, Tensor]:
         """Steps from the origin, and intercepts, for `coef` (B, L, u) or (B, L, C, u). It is portable."""
         coef = coef * by_member(self.unit, coef)
         centre = xp.vecdot(coef, by_member(self.x_mean, coef))
@@ -80,29 +84,42 @@ class Problems:
     apart: tuple[Problems, ...] = ()  # one for each response that is fitted on its own; this is the first
     likely: Bools | None = None  # (B, P): columns that an earlier solve used, for the first working set
     source: Source = Source()  # noqa: RUF009
-    null_fits: list[Any] = dataclasses.field(
-        default_factory=list, init=False
-    )  # kept from the grid for the path
+    null_fits: list[Fits] = dataclasses.field(default_factory=list, init=False)  # the grid's, for the path
+
+    @classmethod
+    def of(cls, model: Model, design: Design, x: Statistics, y_mean: Floats, y_length: Floats) -> Problems:
+        x = Statistics(*map(np.asarray, x))
+        return cls(
+            model=model,
+            design=design,
+            x_mean=Scaling.of_columns(model).intercept * x.mean,
+            y_mean=y_mean,
+            y_length=y_length,
+            unit=y_length[:, None] / x.length,
+            origin=model.origin,
+            scale=x.sd if model.settings.standardize else np.ones_like(x.sd),
+            empty=x.empty,
+            lost_outcome=np.zeros(len(y_length), bool),
+        )
 
     @property
     def x_length(self) -> Floats:
         return self.y_length[:, None] / self.unit
 
-    def optimality_residual(self, gradients: Floats) -> Floats:
-        """The largest entry of each row of `gradients`, over the null model's largest gradient."""
-        return np.abs(gradients).max(axis=1) / max(np.abs(self.design.xy).max(), 1e-8)
+    def numbers(self, chunk: range) -> Ints:
+        """Those of its members: `chunk`, with the last repeated for any that pad it on an accelerator."""
+        return np.minimum(chunk.start + np.arange(len(self.unit)), chunk.stop - 1)
 
     def drawn_by(self, draw: Callable[[int], Draw], matrix: Floats | None) -> Problems:
-        source, apart = self.source._replace(draw=draw, matrix=matrix), self.apart
-        return dataclasses.replace(
-            self, source=source, apart=tuple(one.drawn_by(draw, matrix) for one in apart)
-        )
+        source = self.source._replace(draw=draw, matrix=matrix)
+        apart = tuple(one.drawn_by(draw, matrix) for one in self.apart)
+        return dataclasses.replace(self, source=source, apart=apart)
 
-    def with_intercept(self, field: Any, value: float) -> Any:
+    def with_intercept(self, field: Tensor, value: float) -> Tensor:
         """A field (B, p) with a value for each of the design's columns."""
-        return (
-            field if self.model.settings.family.is_least_squares else np.c_[field, np.full(len(field), value)]
-        )
+        if self.model.settings.family.is_least_squares:
+            return field
+        return np.c_[field, np.full(len(field), value)]
 
     def user_units(self, columns: Ints) -> UserUnits:
         x_mean = self.x_mean[:, columns] * self.model.has_intercept
@@ -131,5 +148,5 @@ class Problems:
 
     def free_within(self, allowed: Bools) -> ElasticNet:
         """No penalty on the `allowed` columns of the design, and all others held at zero."""
-        box: Any = self.penalty(1.0)
+        box = self.penalty(1.0)
         return ElasticNet(*(np.where(allowed, field, 0.0) for field in (0, 0, box.lower, box.upper)))  # type: ignore[arg-type]

@@ -1,10 +1,10 @@
 """The means and lengths by which columns and responses are standardised."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxlasso.arrays import Floats
+from jaxlasso.arrays import Floats, Tensor, Xp
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.portable import to_host, where_stored
 from jaxlasso.slabs import times
@@ -23,11 +23,8 @@ class Scaling(NamedTuple):
     def of_columns(cls, model: Model) -> Scaling:
         settings = model.settings
         natural, centred = settings.natural_units, settings.fit_intercept or settings.family.is_survival
-        return cls(
-            float(centred),
-            float(natural and settings.standardize),
-            float(natural and not settings.standardize),
-        )
+        to_sd, to_one = natural and settings.standardize, natural and not settings.standardize
+        return cls(float(centred), float(to_sd), float(to_one))
 
     @classmethod
     def of_responses(cls, model: Model) -> Scaling:
@@ -37,41 +34,35 @@ class Scaling(NamedTuple):
 class Statistics(NamedTuple):
     """The columns' means, standard deviations and divisors. A divisor of zero is given as 1."""
 
-    mean: Any
-    sd: Any
-    length: Any
-    empty: Any
+    mean: Tensor
+    sd: Tensor
+    length: Tensor
+    empty: Tensor
 
     @classmethod
-    def about(cls, xp: Any, centre: Any, error: Any, squares: Any, scaling: Scaling) -> Statistics:
+    def about(cls, xp: Xp, centre: Tensor, error: Tensor, squares: Tensor, scaling: Scaling) -> Statistics:
         """From the mean (`error`) and the mean square of the values less `centre`."""
         return statistics(xp, centre + error, squares - error**2, scaling)
 
 
-def statistics(xp: Any, mean: Any, variance: Any, scaling: Scaling) -> Statistics:
+def statistics(xp: Xp, mean: Tensor, variance: Tensor, scaling: Scaling) -> Statistics:
     variance = xp.where(variance > (CONSTANT * mean) ** 2, variance, 0)
     length, sd = xp.sqrt(variance + (1 - scaling.intercept) * mean**2), xp.sqrt(variance)
     empty = length == 0
-    return Statistics(
-        mean,
-        sd,
-        xp.where(empty | (scaling.to_one > 0), 1, xp.where(scaling.to_sd * sd > 0, sd, length)),
-        empty,
-    )
+    divisor = xp.where(scaling.to_sd * sd > 0, sd, length)
+    return Statistics(mean, sd, xp.where(empty | (scaling.to_one > 0), 1, divisor), empty)
 
 
-def scale_response(
-    model: Model, y: Floats | None, weights: Floats, origin: Floats
-) -> tuple[Floats, Statistics]:
-    """Each member's responses (B, C, n), less the fit at `origin`, centred and scaled."""
+def scale_response(model: Model, y: Floats | None, weights: Floats) -> tuple[Floats, Statistics]:
+    """Each member's responses (B, C, n), less the fit at the model's origin, centred and scaled."""
     y = model.y.T.reshape(1, -1, len(model.y)) if y is None else y[:, None]
-    y = y - times(model.X, origin) if origin.any() else y
+    y = y - times(model.X, model.origin) if model.origin.any() else y
     y, found = _scaled(weights, y, scaling=Scaling.of_responses(model))
     return y, to_host(found)
 
 
 @where_stored
-def _scaled(xp: Any, weights: Any, y: Any, *, scaling: Scaling) -> tuple[Any, Statistics]:
+def _scaled(xp: Xp, weights: Tensor, y: Tensor, *, scaling: Scaling) -> tuple[Tensor, Statistics]:
     weights = weights[:, None]
     # Measured from one of its own values, a constant response is exactly zero.
     anchor = y[xp.arange(len(y)), :, weights[:, 0].argmax(axis=1)][:, :, None]

@@ -1,11 +1,12 @@
 """What became of each fit: the solver that found it, and why it stopped."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from jaxlasso.arrays import Bools, Floats, Ints
+from jaxlasso.arrays import Bools, Floats, Ints, Tensor
 from jaxlasso.core import Solution
 from jaxlasso.engine import plan
 
@@ -14,22 +15,30 @@ FACTORISATION = SOLVERS.index("factorisation")
 
 
 class Status(IntEnum):
-    """Results spell these in lower case, with spaces. `docs/model.md` says what to do about each."""
+    """`docs/model.md` says what to do about each. Files hold the numbers, so those may not change."""
 
     CONVERGED = 0
     NO_OPTIMUM = 1
     STEP_LIMIT = 2
     ROUNDING_ERROR = 3
     BOUND_NOT_MET = 4
+    NOT_CONVERGED = 5  # and no reason was recorded
 
+    @classmethod
+    def unrecorded(cls, gap: Floats | float, converged: Bools | bool) -> Ints:
+        """What the certificates alone tell."""
+        reason = np.where(np.isinf(gap), cls.NO_OPTIMUM, cls.NOT_CONVERGED)
+        return np.where(converged, cls.CONVERGED, reason).astype(np.int8)
 
-STATUSES = tuple(status.name.lower().replace("_", " ") for status in Status)
+    @classmethod
+    def in_words(cls, codes: Ints) -> NDArray[np.str_]:
+        return np.array([status.name.lower().replace("_", " ") for status in cls])[codes]
 
 
 class Fits(NamedTuple):
     """The core's `Solution` for B members at L penalties, and each one's solver, by its place in SOLVERS."""
 
-    coef: Any  # (B, L, ..., p), on the host or on the device
+    coef: Tensor  # (B, L, ..., p), on the host or on the device
     gap: Floats  # (B, L), like the rest
     converged: Bools
     n_iter: Ints
@@ -45,6 +54,5 @@ class Fits(NamedTuple):
         by_newton = self.solver == SOLVERS.index(plan.NEWTON.name)
         is_spent = self.n_iter >= np.where(by_newton, min(max_iter, plan.NEWTON.budget), max_iter)
         cases = [self.converged, self.gap == np.inf, is_spent]
-        return np.select(
-            cases, [Status.CONVERGED, Status.NO_OPTIMUM, Status.STEP_LIMIT], Status.ROUNDING_ERROR
-        )
+        reasons = [Status.CONVERGED, Status.NO_OPTIMUM, Status.STEP_LIMIT]
+        return np.select(cases, reasons, Status.ROUNDING_ERROR)

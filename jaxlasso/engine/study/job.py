@@ -23,12 +23,8 @@ nested = ContextVar("nested", default=False)  # inside a job or a chunk, where a
 @contextmanager
 def outside_of_jobs() -> Iterator[None]:
     """What starts in here stays in this process, and is no stage of any job around it."""
-    job, depth = current.set(None), nested.set(True)
-    try:
+    with current.set(None), nested.set(True):
         yield
-    finally:
-        current.reset(job)
-        nested.reset(depth)
 
 
 class Job:
@@ -37,7 +33,7 @@ class Job:
     Each batch after `begin` is a stage. The same arguments always lead to the same stages.
     """
 
-    def __init__(self, function: str, checkpoint: File | None, devices: Any) -> None:
+    def __init__(self, function: str, checkpoint: File | None, devices: object) -> None:
         self.function, self.file, self.stages = function, checkpoint, count()
         self.processes = None if nested.get() else find_processes(check_devices(devices))
         self.checkpoint: Checkpoint | None = None  # only the first process has it open
