@@ -192,6 +192,11 @@ def test_a_noise_function_is_known_by_its_values(file):
         simulation(noise=student(4), checkpoint=file)
 
 
+def tabulated(last):
+    table = np.r_[np.ones(999), last]  # JAX passes so large a constant as an argument
+    return {"family": jl.families.Custom(lambda y, eta: jnp.mean(table) * (y - eta) ** 2)}
+
+
 def huber(edge):
     return {"family": jl.families.Custom(lambda y, eta: jnp.minimum((y - eta) ** 2, edge * jnp.abs(y - eta)))}
 
@@ -206,6 +211,7 @@ def weighted(factor):
     "options",
     [
         huber,
+        tabulated,
         weighted,
         lambda k: {"penalty": jl.penalties.MCP(k)},
         lambda k: {"penalty": jl.penalties.Group([2, 3, k])},

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxlasso.core.designs import check_loss, output_shape
+from jaxlasso.core.designs import THROUGH_THE_LOSS, check_loss, output_shape
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.losses import curvature_of, diagonal_of, is_diagonal
 from jaxlasso.core.shapes import check_axes, check_broadcasts, check_shape
@@ -25,6 +25,7 @@ class Sparse(NamedTuple):
     shift: Array
     factor: Array
     loss: Any
+    value, correlation, excess, dual_gap = THROUGH_THE_LOSS  # type: ignore[misc]
 
     def check(self) -> None:
         check_axes("Sparse's values", self.values, (1,), "Give a vector of one or more entries.")
@@ -47,18 +48,6 @@ class Sparse(NamedTuple):
         sums = jax.ops.segment_sum(terms, self.rows, len(self.loss.weights), indices_are_sorted=True)
         return (sums - dot(coef, self.shift)).T
 
-    def value(self, coef: Array, image: Array) -> Array:
-        return self.loss.value(image)
-
-    def correlation(self, image: Array) -> Array:
-        return self._transposed(self.loss.residual(image))
-
-    def excess(self, image: Array, move: Array, move_image: Array) -> Array:
-        return self.loss.excess(image, move_image)
-
-    def dual_gap(self, coef: Array, image: Array, scale: Array) -> Array:
-        return self.loss.dual_gap(image, scale)
-
     def diagonal(self, image: Array) -> Array:
         weights = diagonal_of(self.loss, image)
         centred = self._replace(values=self.values * (self.values - 2 * self.shift[self.columns]))
@@ -70,16 +59,14 @@ class Sparse(NamedTuple):
             return self._weighted_gram(self.loss.diagonal(image))
 
         def row(j: Array) -> Array:
-            return self._transposed(
-                curve(self.image(zeros.ravel().at[j].set(1).reshape(zeros.shape)))
-            ).ravel()
+            return self.transposed(curve(self.image(zeros.ravel().at[j].set(1).reshape(zeros.shape)))).ravel()
 
         return lax.map(row, jnp.arange(zeros.size), batch_size=8)
 
     def _sums(self, by_row: Array) -> Array:
         return jax.ops.segment_sum((by_row[..., self.rows] * self.values).T, self.columns, len(self.shift)).T
 
-    def _transposed(self, by_row: Array) -> Array:
+    def transposed(self, by_row: Array) -> Array:
         return (self._sums(by_row) - by_row.sum(axis=-1, keepdims=True) * self.shift) * self.factor
 
     def _weighted_gram(self, weights: Array) -> Array:

@@ -5,6 +5,7 @@
 
 from jaxlasso.engine.batch import Batch
 from jaxlasso.engine.design.fold_sums import FoldSums
+from jaxlasso.engine.design.padding import padded_loss
 from jaxlasso.engine.design.problems import Draw, Estimates, Problems
 from jaxlasso.engine.design.roots import square_root
 from jaxlasso.engine.members import Members
@@ -24,6 +25,7 @@ __all__ = [
     "Problems",
     "Solved",
     "Status",
+    "padded_loss",
     "solve_at",
     "square_root",
 ]

@@ -72,7 +72,7 @@ def solving_bytes(model: Model, n_lambdas: int, width: int, solver: plan.Solver,
         matrices = EXACT_MATRICES * side_by_side if solver.is_exact else OTHER_MATRICES
         columns = 0 if plan.prefers_gram(model) else n * size
         return 8 * width * C * max(columns + size**2, matrices * size**2)
-    if solver.kernel is plan.CONJUGATE.kernel:
+    if solver.has_lanes:
         designs = 1 if size > p else width  # members share all columns, but not a set of them
         return 16 * designs * n * size + 8 * width * LANE_VECTORS * LANES * n * C
     return width * member_bytes(model, n_lambdas)  # a working set that starts small, and grows

@@ -17,7 +17,6 @@ from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.options import Settings
 from jaxlasso.runtime.devices import Runtime, current_runtime, default_devices, host, on_host, own_devices
 from jaxlasso.runtime.memory import free_bytes, in_words, require_room
-from jaxlasso.runtime.resident import Resident
 
 # Devices
 SMALL_JOB = 500_000  # values in X; below this, a GPU spends longer on launches than a CPU on the work
@@ -30,6 +29,7 @@ GRAM_ALWAYS = 448  # up to so many columns, whatever the rows
 GRAM_IF_SQUARE, GRAM_IF_TALL = 1536, 8192  # and up to these; the larger takes 512 MiB
 ASPECT = 2.5  # X is tall from this many rows to a column, and square down to as many columns to a row
 ONE_FIT_COLUMNS, ONE_FIT_VALUES = 768, 2**25  # but one λ on more columns of a smaller X may need few of them
+GRAM_OF_SET = 2  # columns to a row, up to which a working set's Gram matrix is the cheaper to multiply by
 
 # Solvers. Sizes are rows or coefficients, whichever are fewer, unless they say columns.
 LARGEST_HOMOTOPY = 12_288  # columns in play; it holds three float64 matrices of that order
@@ -45,6 +45,12 @@ SLOTS_FROM, SLOTS_FULL = 64, 0.75  # columns, and their share in use, for which 
 QUICK_TO_FACTORISE = 512  # so a failure of the homotopy goes straight to refinement
 LARGEST_ROOT, ROOT_VALUES = 2048, 2**27  # the most that is factorised to settle a doubt
 QUICK_WORK = 2**32  # multiplications, about a quarter of a second, for an answer that nobody may ask for
+NEARLY_DEPENDENT = 1e-3  # an eigenvalue of the columns' correlations; above it, Newton's steps need no check
+
+# The search for a bound's λ
+PROBES, LEAST_PROBES = 24, 4  # in a pass, for all bounds together and for each
+PROBE_DEPTH_FOR_ONE, PROBE_DEPTH_FOR_MANY = 0.2, 0.01  # of λ_max, for a first pass on many columns
+PROBE_DEPTH_IF_CHEAP = 1e-5  # and on few, where the path's end is cheap to reach
 
 # Working sets. Each size costs a compilation. A GPU compiles more slowly and feels spare columns less.
 HOST_SIZES = (64, 128, 256, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288)
@@ -57,7 +63,8 @@ NEWTON_UNSCREENED, NEWTON_UNSCREENED_ON_DEVICE = 130, 512  # coefficients
 SET_BYTES = 24  # for each value of a working set, with the solver's copies
 GRAM_WORK = 2**43  # multiplications, which take a GPU less time than the programs for another size
 BLOCK, NEWTON_BLOCK, WHOLE_GRID = 34, 17, 100  # penalties; the usual grid takes three blocks, or six
-LONGEST_BLOCK = 1024
+LARGE_SET_BLOCK, LONGEST_BLOCK = 25, 1024  # the homotopy's: on more than a few columns, and on all
+LEAST_DEVICE_SET = 32  # columns whose curvature is checked; each size would need a program
 # A grid that falls to this share of its first λ ends with about as many columns in use as rows; or, for a
 # likelihood, with the given share of that. A CPU starts with room for them, and so compiles one program.
 DEEP_GRID, LIKELIHOOD_SHARE = 0.02, 0.78
@@ -67,9 +74,10 @@ DEEP_GRID, LIKELIHOOD_SHARE = 0.02, 0.78
 ROUND_SIZES, ABOVE_ROUND = (10, 12.5, 15, 20, 25, 30, 40, 50, 60, 80), 1.12  # times any power of ten
 SMALL_COLUMNS, SMALL_ROWS = (8, 16, 32), (256, 560, 784, 1120)  # small problems feel spare ones less
 SMALL_COEFFICIENTS = 64  # for all classes together; more would make a likelihood's padding costly
-LEAST_ENTRIES = 4096  # of a sparse X
+LEAST_ENTRIES, LEAST_SET_ENTRIES = 2**12, 2**16  # of a sparse X, and of a working set that leaves some out
 MOST_PADDED = 2**22  # values; on more, spare ones cost more than a compilation
 
+# XLA fuses the solvers' short sums better than its YNNPACK library, which keeps the products.
 COMPILER_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 LIGHTLY = {"xla_backend_optimization_level": 2}
 
@@ -81,6 +89,8 @@ FEW_MEMBERS = 20  # such as folds, which are shared out evenly rather than in ch
 NARROWEST = 16  # of the usual widths; a CPU takes a narrower chunk's members in turn
 DEVICE_CHUNKS, WORTH_A_CHUNK = 4, 500  # so that the host works on one while the device has another
 BRIEF = 2**21  # values in X; after a path on fewer, BLAS's threads would spin on the cores that members need
+TURNS = 4  # chunks for each thread, before processes exchange their results
+UNBATCHED_WIDTH = 8  # members in a chunk, and so between checkpoints, if each is solved by a call of its own
 
 # Passes over X, in values
 HOST_SLAB, DEVICE_SLAB = 2**17, 2**27  # at once: a CPU's cache, and a share of a GPU's memory
@@ -99,6 +109,8 @@ LEAST_FOLD, FOLD_SUMS = 2**13, 2**26  # smaller folds are quicker to subtract ma
 GUESS_TOO_FAR = 4  # for a Gram matrix, which loses a digit
 FAR = 32  # for products with X itself
 TOO_FAR = 1024  # for what is only compared with a threshold, and for subtracting rows
+GLANCE = 31  # rows from which such a centre is guessed
+NEARLY_FULL = 0.9  # a sparse column so full may have a mean that dwarfs its spread, and is centred in fact
 LEAST_LEFT = 1e-2  # of the weight and of each variance; with less, subtracting rows would lose digits
 
 
@@ -150,7 +162,7 @@ def place(model: Model, members: int) -> tuple[Runtime, bool]:
         return runtime, True
 
     stored, room = n * p * model.X.dtype.itemsize, MATRIX_SHARE * min(map(free_bytes, devices))
-    if isinstance(model.X, Resident):  # its memory is in use already
+    if model.is_resident:  # its memory is in use already
         room += MATRIX_SHARE * stored
     if stored <= room and not must_share:
         return runtime, False
@@ -200,6 +212,11 @@ def rung(size: float) -> int:
 
 def multiple(size: int, step: int) -> int:
     return step * math.ceil(size / step)
+
+
+def strip_length(mean_entries: float) -> int:
+    """For the rows of a sparse matrix. Longer strips need fewer scatters, but more padding."""
+    return 16 if mean_entries > 12 else 8 if mean_entries > 4 else 4
 
 
 def padded_shape(n: int, p: int, outputs: int, values: int, in_turn: bool) -> tuple[int, int]:
@@ -289,7 +306,10 @@ def set_on_device(shape: Shape, most: float) -> int:
 def homotopy_block(n_lambdas: int, size: int, p: int) -> int:
     """On all columns, nothing needs a check. Otherwise a longer block more often meets a violation."""
     stretch = 4 if n_lambdas >= 4 * WHOLE_GRID else 1
-    return min(n_lambdas, LONGEST_BLOCK if size == p else stretch * (BLOCK if size <= FEW_COLUMNS else 25))
+    return min(
+        n_lambdas,
+        LONGEST_BLOCK if size == p else stretch * (BLOCK if size <= FEW_COLUMNS else LARGE_SET_BLOCK),
+    )
 
 
 def each_exactly_block(n_lambdas: int, size: int, p: int) -> int:
@@ -325,6 +345,7 @@ class Solver(NamedTuple):
     is_exact: bool = False
     takes_newton_steps: bool = False  # which show where there is no optimum, or no more to gain
     gives_up: bool = False  # on all smaller penalties, once one is over its budget
+    has_lanes: bool = False  # it works on several λ at once, with vectors as long as a column for each
     largest: float = math.inf  # the most coefficients that it can have in play
     foresees: int = 0  # the most columns that it takes from the start, if the walk will come to need them
     budget: int = 2**31 - 1  # steps for one λ
@@ -374,6 +395,7 @@ CONJUGATE = Solver(
     conjugate_block,
     follows_path=True,
     gives_up=True,
+    has_lanes=True,
     foresees=1120,
 )
 FISTA = Solver("fista", kernels.by_fista, steps_set, steps_block, side_by_side=512)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxlasso import frames
+from jaxlasso import families, frames, penalties
 from jaxlasso.arrays import (
     LARGEST,
     Floats,
@@ -26,8 +26,8 @@ from jaxlasso.arrays import (
 from jaxlasso.families.base import Weighted
 from jaxlasso.inputs.combinations import Grouping, check_combination, check_grouping
 from jaxlasso.inputs.options import ModelOptions, Settings
-from jaxlasso.penalties import Group
 from jaxlasso.runtime.resident import Resident, can_stay, fetched
+from jaxlasso.runtime.user_code import UserFunction
 from jaxlasso.slabs import SLAB, KeptRows, is_large, read, slabs
 
 LARGEST_EXPANSION = 2**29  # values that a frame's sparse encoding may become, where a method needs it dense
@@ -176,7 +176,7 @@ def check_model(
             )
         check_not_negative("penalty_factor", factor, "column")
     bounds = check_bounds(options.get("bounds"), p)
-    if outputs and isinstance(settings.penalty, Group):
+    if outputs and isinstance(settings.penalty, penalties.Group):
         settings = replace(settings, grouped=True)
     check_combination(settings, bool(outputs), bounds is not None)
     model = Model(
@@ -190,7 +190,7 @@ def check_model(
         bounds=bounds,
         names=names,
         has_offset=options.get("offset") is not None,
-        settings=settings,
+        settings=with_user_functions(settings, y.shape, p, outputs),
         outputs=outputs,
         classes=classes,
         groups=check_grouping(settings, factor, encoding),
@@ -201,6 +201,22 @@ def check_model(
         check_finite("X", fetched(X), names, rows)
     check_not_tiny(model.X, y, names)
     return model
+
+
+def with_user_functions(
+    settings: Settings, response: tuple[int, ...], p: int, outputs: tuple[str, ...] | None
+) -> Settings:
+    """A user's own loss and penalty as they compute now, since what they read may change between calls."""
+    family, penalty = settings.family, settings.penalty
+    if isinstance(family, families.Custom):
+        loss = UserFunction.of(family.loss, response, response)
+        settings = replace(settings, family=replace(family, loss=loss))
+    if isinstance(penalty, penalties.Custom):
+        lam, coef = (p,), (len(outputs), p) if outputs else (p,)
+        value, prox = UserFunction.of(penalty.value, coef, lam), UserFunction.of(penalty.prox, coef, lam, ())
+        entry = penalty.entry and UserFunction.of(penalty.entry, lam)
+        settings = replace(settings, penalty=replace(penalty, value=value, prox=prox, entry=entry))
+    return settings
 
 
 def keep_rows(X: Any, rows: Ints) -> Any:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints, is_sparse
-from jaxlasso.engine import Draw, Estimates
+from jaxlasso.engine import Draw, Estimates, padded_loss
 from jaxlasso.families.base import choices, named
 from jaxlasso.families.cox import cox_loss
 from jaxlasso.inputs.model import Model
@@ -116,7 +116,7 @@ class Tests(NamedTuple):
             data = model.weighted(counts, model.offset)._replace(weights=counts * model.weights)
             eta = times(model.X, estimates.coef[b].T, estimates.columns).T
             with running_on("cpu"):
-                both, alone = np.asarray(_values(cox_loss(data), eta[None]))
+                both, alone = np.asarray(_values(*padded_loss(cox_loss(data), eta[None])))
             is_finite = np.isfinite(both) & np.isfinite(alone)  # past separation, the risks overflow
             found.append(2 * np.subtract(both, alone, out=np.full(len(both), np.inf), where=is_finite))
         return np.array(found)

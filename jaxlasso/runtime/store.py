@@ -94,6 +94,7 @@ def summary() -> str:
         )
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     sizes = [size for _, size in entries(folder)]
-    held = f"{len(sizes)} program{'s' * (len(sizes) != 1)}, {sum(sizes) / 2**20:.1f} of {MOST_BYTES // 2**20} MiB"
+    programs = "1 program" if len(sizes) == 1 else f"{len(sizes)} programs"
+    held = f"{programs}, {sum(sizes) / 2**20:.1f} of {MOST_BYTES // 2**20} MiB"
     can_grow = nearest.is_dir() and os.access(nearest, os.W_OK)
     return f"{folder} ({held})" if can_grow else f"{folder} ({held}; it cannot be written to)"

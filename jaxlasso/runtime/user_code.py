@@ -1,4 +1,4 @@
-"""A user's functions, known by what they compute. That can change while the function stays the same object."""
+"""A user's functions, known by what they compute. That can change while the object stays the same."""
 
 import hashlib
 from collections.abc import Callable

@@ -6,6 +6,7 @@ that are fitted together add an axis just before that of the columns or rows.
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import ClassVar, cast
 
 import jax
@@ -16,7 +17,9 @@ from jaxlasso.arrays import Floats, Ints, Tensor, Xp
 from jaxlasso.core import DataFit, Dense, Gram, Loss, Squared
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.matrix import DenseMatrix, times_each
+from jaxlasso.engine.design.padding import padded_loss
 from jaxlasso.runtime.compilation import bounded_jit
+from jaxlasso.runtime.devices import on_host
 from jaxlasso.runtime.portable import by_member, over_members, portable
 
 
@@ -41,9 +44,10 @@ class Design(ABC):
     def fingerprints(self) -> Floats:
         """Two numbers per column (B, 2, p) that are equal for copies, and otherwise almost surely not."""
 
-    @abstractmethod
     def response(self, c: int) -> Design:
         """For one of several responses."""
+        assert isinstance(self.loss, Squared)
+        return replace(self, loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])  # type: ignore[type-var]
 
     def pooled(self) -> Design:
         """For several responses that are fitted together."""
@@ -77,7 +81,7 @@ class Design(ABC):
 
 def least_squares_fit(xp: Xp, Z: Tensor, y: Tensor, gram: bool) -> DataFit:
     """A `Gram` if that is asked for, or is cheaper to multiply by."""
-    if gram or Z.shape[2] <= 2 * Z.shape[1]:
+    if gram or Z.shape[2] <= plan.GRAM_OF_SET * Z.shape[1]:
         return Gram(Z.mT @ Z, times_each(y, Z), xp.sum((y * y).reshape(len(y), -1), axis=1))
     return Dense(Z, Squared(y, xp.ones(len(y))))
 
@@ -101,9 +105,15 @@ def take_columns(xp: Xp, values: Tensor, columns: Tensor) -> Tensor:
     return xp.take_along_axis(values, by_member(columns, values), -1)
 
 
+def residuals(loss: Loss, eta: Tensor) -> Tensor:
+    """Of linear predictors (B, K, ..., n)."""
+    if not on_host():
+        return _residuals(loss, eta)
+    return np.asarray(_residuals(*padded_loss(loss, eta)))[..., : eta.shape[-1]]
+
+
 @bounded_jit
-def residuals(loss: Loss, eta: Array) -> Array:
-    """Of linear predictors (B, K, n)."""
+def _residuals(loss: Loss, eta: Array) -> Array:
     return over_members(lambda own, etas: jax.vmap(own.residual)(etas), loss, eta)
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxlasso.arrays import grow
-from jaxlasso.core import Cox, DataFit, Dense, ElasticNet, Gram, Penalty, RowLoss, Squared
+from jaxlasso.arrays import Floats, grow
+from jaxlasso.core import Cox, DataFit, Dense, ElasticNet, Gram, Loss, Penalty, RowLoss, Squared
 from jaxlasso.core.packed import Packed, Strips
 from jaxlasso.engine import plan
 
 
-def padded(fit: DataFit, penalty: Penalty, start: Any, in_turn: bool) -> tuple[DataFit, Penalty, Any]:
+def padded(fit: DataFit, penalty: Penalty, start: Floats, in_turn: bool) -> tuple[DataFit, Penalty, Floats]:
     """`in_turn` says that the members are not vmapped, so that spare values cost little."""
     n, p = 0 if isinstance(fit, Gram) else rows(fit), start.shape[-1]
     values = p * p if isinstance(fit, Gram) else n * p if isinstance(fit, Dense) else 0
@@ -28,6 +28,12 @@ def padded(fit: DataFit, penalty: Penalty, start: Any, in_turn: bool) -> tuple[D
     )
 
 
+def padded_loss(loss: Loss, eta: Floats) -> tuple[Loss, Floats]:
+    """With its linear predictors (..., n)."""
+    n, _ = plan.padded_shape(eta.shape[-1], 1, 1, eta.size, in_turn=True)
+    return with_rows(loss, n), grow(eta, n)
+
+
 def rows(fit: Any) -> int:
     return (fit.loss.weights if isinstance(fit.loss, Cox) else fit.loss.y).shape[-1]
 
@@ -39,7 +45,7 @@ def with_shape(fit: Any, n: int, p: int) -> DataFit:
         return Dense(grow(fit.X, n, p), with_rows(fit.loss, n))
     fit = fit._replace(shift=grow(fit.shift, p), factor=grow(fit.factor, p), loss=with_rows(fit.loss, n))
     if isinstance(fit, Packed):
-        return fit._replace(X=with_empty_rows(fit.X, n), XT=with_empty_rows(fit.XT, p + 1))
+        fit = fit._replace(X=with_empty_rows(fit.X, n), XT=with_empty_rows(fit.XT, p + 1))
     return fit
 
 

@@ -51,10 +51,6 @@ class SharedDesign(Design):
     def n_rows(self) -> int:
         return self.matrix.shape[0]
 
-    def response(self, c: int) -> SharedDesign:
-        assert isinstance(self.loss, Squared)
-        return replace(self, loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])
-
     def over(self, matrix: DenseMatrix | None) -> SharedDesign:
         return replace(self, matrix=cast(DenseMatrix, matrix))
 

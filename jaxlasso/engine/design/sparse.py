@@ -16,8 +16,6 @@ from jaxlasso.engine.design.base import Design, probes, residuals, take_columns,
 from jaxlasso.engine.design.scaling import Scaling, Statistics, statistics
 from jaxlasso.inputs.model import Model
 
-NEARLY_FULL = 0.9  # such a column's mean may dwarf its statistics, so it is centred in fact
-
 
 @jax.tree_util.register_static
 @dataclass(frozen=True, eq=False)
@@ -33,7 +31,7 @@ class SparseMatrix:
     @classmethod
     def of(cls, X: Any) -> SparseMatrix:
         (n, p), matrix = X.shape, X.tocsc()
-        base = np.where(np.diff(matrix.indptr) > NEARLY_FULL * n, matrix.sum(axis=0) / n, 0)
+        base = np.where(np.diff(matrix.indptr) > plan.NEARLY_FULL * n, matrix.sum(axis=0) / n, 0)
         if base.any():
             matrix = (matrix - sparse.csc_array(np.ones((n, 1))) @ sparse.csc_array(base[None])).tocsc()
         parts = matrix.data, matrix.indices, np.r_[matrix.indptr, matrix.indptr[-1:]]
@@ -65,7 +63,7 @@ class SparseMatrix:
 def strips_of(matrix: Any, coarse: bool) -> Strips:
     """Of a matrix in compressed rows, for a batch of one. Their number is rounded up, to share programs."""
     entries = np.diff(matrix.indptr)
-    length = 16 if entries.mean() > 12 else 8 if entries.mean() > 4 else 4
+    length = plan.strip_length(entries.mean())
     strips = np.maximum(-(-entries // length), 1)
     size = total = int(strips.sum())
     if total > len(entries):
@@ -107,9 +105,6 @@ class SparseDesign(Design):
     def n_rows(self) -> int:
         return self.matrix.csc.shape[0]
 
-    def response(self, c: int) -> SparseDesign:
-        return replace(self, loss=self.loss._replace(y=self.loss.y[:, c]), xy=self.xy[:, c])
-
     def restrict(self, columns: Ints | None, gram: bool) -> Any:
         columns = (
             np.arange(self.shift.shape[1])[None].repeat(len(self.shift), 0) if columns is None else columns
@@ -122,7 +117,7 @@ class SparseDesign(Design):
             return self._gram(parts, columns, shift, factor)
         most = max(part.nnz for part in parts)  # is rounded up, so that few programs are compiled
         every = plan.rung(max(self.matrix.csc.nnz, plan.LEAST_ENTRIES))
-        size = min(1 << (max(most, 2**16) - 1).bit_length(), every)
+        size = min(1 << (max(most, plan.LEAST_SET_ENTRIES) - 1).bit_length(), every)
         (rows, at), values = np.zeros((2, len(parts), size), np.int32), np.zeros((len(parts), size))
         for b, part in enumerate(parts):
             entries, rows[b] = part.tocoo(), part.shape[0] - 1

@@ -13,8 +13,6 @@ from jaxlasso.runtime.portable import is_on_device, portable
 from jaxlasso.runtime.threads import MOST_THREADS, available_threads, in_threads, one_blas_thread
 from jaxlasso.slabs import SLAB, KeptRows, pick, read, slabs
 
-GLANCE = 31  # rows from which a centre is guessed
-
 
 class Sample(NamedTuple):
     """Each member's rows: their numbers (None for all), and weights that sum to one."""
@@ -38,10 +36,12 @@ def in_host_memory(X: Any) -> bool:
 def guess_centre(X: Any) -> Floats:
     """(p,), from a few rows. Zero where that will do; else a column's own value, so a constant cancels."""
     n = X.shape[0]
-    rows = read(X, np.arange(GLANCE) * n // GLANCE)
+    rows = read(X, np.arange(plan.GLANCE) * n // plan.GLANCE)
     with np.errstate(all="ignore"):
-        near_zero = 2 * rows.sum(axis=0) ** 2 <= GLANCE * (rows * rows).sum(axis=0)
-    return np.zeros(len(near_zero)) if near_zero.all() else np.sort(rows, axis=0)[GLANCE // 2] * ~near_zero
+        near_zero = 2 * rows.sum(axis=0) ** 2 <= plan.GLANCE * (rows * rows).sum(axis=0)
+    return (
+        np.zeros(len(near_zero)) if near_zero.all() else np.sort(rows, axis=0)[plan.GLANCE // 2] * ~near_zero
+    )
 
 
 def well_centred(squares: Tensor, error: Tensor) -> bool:

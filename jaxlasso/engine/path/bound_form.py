@@ -29,14 +29,15 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
     A bound that does not bind gives λ = 0, and one that is below the whole path gives λ_max.
     """
     settings, (B, L) = problems.model.settings, bounds.shape
-    probes, members = max(4, 24 // L), np.arange(B)[:, None]
+    probes, members = max(plan.LEAST_PROBES, plan.PROBES // L), np.arange(B)[:, None]
     top = lambda_max(problems, settings.l1_ratio, width)[:, None]
     # The first pass is one grid for all bounds, to the path's end if that is cheap to reach.
     cheap = problems.unit.shape[1] <= plan.FEW_COLUMNS
     if cheap:
-        lambdas = top * np.r_[np.geomspace(1, 1e-5, probes * L - 1), 0]
+        lambdas = top * np.r_[np.geomspace(1, plan.PROBE_DEPTH_IF_CHEAP, probes * L - 1), 0]
     else:  # a single bound may be met early, but a grid of them spans the path
-        lambdas = top * np.geomspace(1, 0.2 if L == 1 else 0.01, probes * L)
+        depth = plan.PROBE_DEPTH_FOR_ONE if L == 1 else plan.PROBE_DEPTH_FOR_MANY
+        lambdas = top * np.geomspace(1, depth, probes * L)
     own = np.broadcast_to(np.arange(probes * L), (L, probes * L))
     known = np.zeros((2, B, L, 0))  # the λ, and the norm less the bound, of the probes nearest to each answer
 

@@ -41,7 +41,8 @@ def solve_in_turn(
     # BLAS's threads spin between products, which only pays where the host's products are most of the work.
     checks_much = not design.is_gram and not first.follows_path
     with one_blas_thread(not (first.is_exact or checks_much)):
-        stops, rows = with_last_stop(penalty, lambdas) if first is plan.HOMOTOPY else (lambdas, None)
+        walks_knots = first.is_exact and first.follows_path
+        stops, rows = with_last_stop(penalty, lambdas) if walks_knots else (lambdas, None)
         best = Fits.by(first, walk(design, penalty, stops, first, settings, width, hints, report))
     if rows is not None:
         best = Fits._make(field[np.arange(len(rows))[:, None], rows] for field in to_host(best))

@@ -35,7 +35,7 @@ def find_knots(problems: Problems) -> Floats:
             knots = found[np.r_[True, found[1:] < found[:-1] * (1 - 1e-9)]]
             if columns.size == p:
                 return knots
-        solved = solve(problems, np.pad(knots, (0, -len(knots) % 25)))
+        solved = solve(problems, np.pad(knots, (0, -len(knots) % plan.LARGE_SET_BLOCK)))
         used[0, solved.columns[solved.coef[0].any(axis=0)]] = True
         if columns.size and np.isin(np.flatnonzero(used), columns).all():
             return knots

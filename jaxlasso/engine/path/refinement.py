@@ -100,8 +100,8 @@ def curve_enough(problems: Problems, chosen: Bools, needed: Floats) -> Bools:
     (n, p), size = problems.model.X.shape, int(chosen.sum(axis=1).max())
     if size > n:
         return np.zeros(len(chosen), bool)
-    if not on_host():  # each size would need a program
-        size = min(max(1 << (size - 1).bit_length(), 32), p)
+    if not on_host():
+        size = min(max(1 << (size - 1).bit_length(), plan.LEAST_DEVICE_SET), p)
     columns = np.sort(np.argsort(~chosen, axis=1, kind="stable")[:, :size])
     if problems.model.settings.family.is_least_squares:
         xx = np.asarray(problems.design.gram(columns).xx)

@@ -24,7 +24,6 @@ CHANGED = (
     "s needs X, which was too large to copy and has changed since the fit. "
     "Ask for s, or save the result, before you change X."
 )
-NEARLY_DEPENDENT = 1e-3  # an eigenvalue of the columns' correlations
 
 
 def unique_sizes(problems: Problems) -> Floats:
@@ -124,7 +123,7 @@ def least_squares_gain(whole: Problems, steps: Floats) -> tuple[float, float] | 
 
 def likelihood_gain(whole: Problems, steps: Floats, level: Floats | float) -> tuple[float, float] | None:
     """The same for one Newton step. That must be compiled, so only nearly dependent columns get it."""
-    if not is_quick(whole) or curve_enough(whole, ~whole.empty, np.array([NEARLY_DEPENDENT])).all():
+    if not is_quick(whole) or curve_enough(whole, ~whole.empty, np.array([plan.NEARLY_DEPENDENT])).all():
         return None
     chosen = np.flatnonzero(whole.with_intercept(~whole.empty, True))
     intercept = level - whole.y_mean[0]

@@ -10,12 +10,12 @@ coefficients of several members stay on the device.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.core import ElasticNet, Penalty, Solution
+from jaxlasso.core import ElasticNet, Penalty, RowLoss, Solution
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.kernels import Block
@@ -111,7 +111,7 @@ def rows_in_use(design: Design) -> int:
     """The most that any member gives weight to."""
     if design.loss is None or not on_host():
         return design.n_rows
-    return int(np.count_nonzero(design.loss.weights, axis=-1).max())
+    return int(np.count_nonzero(cast(RowLoss, design.loss).weights, axis=-1).max())
 
 
 def depth(penalty: Penalty, lambdas: Floats) -> float:

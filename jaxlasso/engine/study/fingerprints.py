@@ -7,9 +7,8 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import Any, cast
 
-import jax
 import numpy as np
 
 from jaxlasso import families, penalties
@@ -17,6 +16,7 @@ from jaxlasso.arrays import is_sparse
 from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.options import Settings
 from jaxlasso.runtime.resident import fetched
+from jaxlasso.runtime.user_code import UserFunction
 from jaxlasso.slabs import KeptRows, pick, slabs
 
 BLOCK = 2**20  # values that are converted and hashed at once
@@ -57,9 +57,9 @@ def describe(model: Model) -> dict[str, Any]:
     }
     options["family"] = None if settings.family.is_least_squares else str(settings.family)
     if isinstance(settings.family, families.Custom):
-        options["family"] = settings.family.name, program(settings.family.loss, *[model.y.shape] * 2)
+        options["family"] = settings.family.name, program(settings.family.loss)
     if isinstance(settings.penalty, penalties.Custom):
-        options["penalty"] = describe_custom(settings.penalty, model)
+        options["penalty"] = describe_custom(settings.penalty)
     if model.groups is not None:
         other = None if isinstance(settings.penalty, penalties.Group) else settings.penalty
         options["penalty"] = model.groups, other
@@ -74,19 +74,13 @@ def describe(model: Model) -> dict[str, Any]:
     }
 
 
-def describe_custom(penalty: penalties.Custom, model: Model) -> tuple[Any, ...]:
-    lam = model.X.shape[1:]
-    coef = (len(model.outputs), *lam) if model.outputs else lam
-    entry = penalty.entry and program(penalty.entry, lam)
-    value, prox = program(penalty.value, coef, lam), program(penalty.prox, coef, lam, ())
-    return penalty.name, penalty.convex, value, prox, entry
+def describe_custom(penalty: penalties.Custom) -> tuple[Any, ...]:
+    programs = (function and program(function) for function in (penalty.value, penalty.prox, penalty.entry))
+    return penalty.name, penalty.convex, *programs
 
 
-def program(function: Callable[..., Any], *shapes: tuple[int, ...]) -> str:
-    """What a user's function computes: its StableHLO, which includes the constants that it reads."""
-    with jax.enable_x64(True), jax.default_matmul_precision("highest"), jax.numpy_rank_promotion("allow"):
-        traced = jax.jit(lambda *arrays: function(*arrays)).trace(*map(np.zeros, shapes))
-        return traced.lower(lowering_platforms=("cpu",)).as_text()
+def program(function: Callable[..., Any]) -> str:
+    return cast(UserFunction, function).computes
 
 
 def digest(value: Any) -> str:

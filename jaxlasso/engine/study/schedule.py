@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import jax
 
+from jaxlasso.engine import plan
 from jaxlasso.engine.chunks import Chunks
 from jaxlasso.engine.study.job import Done, current, outside_of_jobs
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.memory import is_out_of_memory
 from jaxlasso.runtime.progress import progress_bar
 from jaxlasso.runtime.threads import available_threads, in_threads
-
-TURNS = 4  # chunks for each thread, before processes exchange their results
 
 
 def each_chunk[T](model: Model, size: int, chunks: Chunks, run: Callable[[range, int], T]) -> Iterator[T]:
@@ -26,7 +25,7 @@ def each_chunk[T](model: Model, size: int, chunks: Chunks, run: Callable[[range,
 
 def each_member[T](size: int, work: Callable[[int], T], devices: Sequence[jax.Device] | None) -> list[T]:
     """`work(i)` for each member, as `each_chunk` would give it, for what cannot be solved as a batch."""
-    runner = Runner(lambda chunk, _: [work(i) for i in chunk], width=8, in_flight=1)
+    runner = Runner(lambda chunk, _: [work(i) for i in chunk], width=plan.UNBATCHED_WIDTH, in_flight=1)
     own = [device for device in devices or () if device.process_index == jax.process_index()]
     with jax.default_device(own[0] if own else jax.default_device.value):
         return [result for chunk in in_order(size, runner, progress=False) for result in chunk]
@@ -55,7 +54,7 @@ class Runner[T]:
 
     @property
     def stride(self) -> int:
-        return TURNS * self.threads * self.width
+        return plan.TURNS * self.threads * self.width
 
     def solve(self, members: range) -> Done:
         while members:
