@@ -72,14 +72,14 @@ DEEP_GRID, LIKELIHOOD_SHARE = 0.02, 0.78
 # A CPU pads rows and columns to the rungs of a ladder, so that similar problems share programs. Many data
 # sets have a round size, give or take an intercept or a few rows, so each rung lies a little above one.
 ROUND_SIZES, ABOVE_ROUND = (10, 12.5, 15, 20, 25, 30, 40, 50, 60, 80), 1.12  # times any power of ten
-SMALL_COLUMNS, SMALL_ROWS = (8, 16, 32), (256, 560, 784, 1120)  # small problems feel spare ones less
+SMALL_COLUMNS, SMALL_ROWS = (8, 16, 32), (256, 512, 784, 1120)  # coarser; XLA is quickest up to 512 × 16
 SMALL_COEFFICIENTS = 64  # for all classes together; more would make a likelihood's padding costly
 LEAST_ENTRIES, LEAST_SET_ENTRIES = 2**12, 2**16  # of a sparse X, and of a working set that leaves some out
+VECTOR = 16  # values; a CPU is quickest on a multiple of this
 MOST_PADDED = 2**22  # values; on more, spare ones cost more than a compilation
 
 # XLA fuses the solvers' short sums better than its YNNPACK library, which keeps the products.
 COMPILER_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
-LIGHTLY = {"xla_backend_optimization_level": 2}
 
 # Chunks of members
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
@@ -205,7 +205,7 @@ def rung(size: float) -> int:
     for power in count(-1):
         for round_size in ROUND_SIZES:
             above = round(ABOVE_ROUND * round_size * 10**power)
-            if (above := multiple(above, 4 if above < 100 else 16)) >= size:  # whole vectors of a CPU
+            if (above := multiple(above, VECTOR if above > 100 else 4)) >= size:
                 return above
     raise AssertionError
 
@@ -222,13 +222,13 @@ def strip_length(mean_entries: float) -> int:
 def padded_shape(n: int, p: int, outputs: int, values: int, in_turn: bool) -> tuple[int, int]:
     """For a fit that holds so many dense `values`. A Gram matrix has no rows."""
     if values > MOST_PADDED:  # the rows grow by at most a sixteenth
-        return multiple(n, max(1 << n.bit_length() >> 5, 16)), p
+        return multiple(n, max(1 << n.bit_length() >> 5, VECTOR)), p
     is_small = in_turn and p <= SMALL_COLUMNS[-1] and p * outputs <= SMALL_COEFFICIENTS
     if is_small and n <= SMALL_ROWS[-1]:
         columns = SMALL_COLUMNS[1:] if n else SMALL_COLUMNS
         return min(size for size in SMALL_ROWS if size >= n), min(size for size in columns if size >= p)
     is_working_set = p in HOST_SIZES
-    return rung(n), p if is_working_set else rung(p)
+    return multiple(rung(n), VECTOR), p if is_working_set else rung(p)
 
 
 def last_set(shape: Shape, solver: Solver, rows: int, depth: float) -> int:
@@ -238,7 +238,7 @@ def last_set(shape: Shape, solver: Solver, rows: int, depth: float) -> int:
     """
     if not (on_host() and solver.foresees and shape.outputs == 1 and depth <= DEEP_GRID):
         return 0
-    size = rung((rows or shape.p) * (1 if shape.is_least_squares else LIKELIHOOD_SHARE) + SPARE)
+    size = rung((rows or shape.p) + SPARE if shape.is_least_squares else LIKELIHOOD_SHARE * rows)
     return int(min(shape.p if NEARLY_ALL * size >= shape.p else size, solver.largest))
 
 

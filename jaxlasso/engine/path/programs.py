@@ -57,8 +57,7 @@ def start(solver: plan.Solver, settings: Settings, width: int, batch: tuple[Any,
     if len(batch[2].lambdas) < width:
         batch = _widened(batch, width=width)
     spread = runtime.lanes > 1 and len(batch[2].lambdas) % runtime.lanes == 0
-    lightly = runtime.on_host and solver.takes_newton_steps  # it compiles longest, and runs no slower
-    program = compiled(solver.kernel, runtime.sharding().mesh if spread else None, lightly)
+    program = compiled(solver.kernel, runtime.sharding().mesh if spread else None)
     limits = float(settings.tol), int(min(settings.max_iter, solver.budget))
     return program(batch, *limits) if runtime.on_host else launch(runtime, program, batch, *limits)
 
@@ -90,7 +89,7 @@ def _trimmed(xp: Any, solution: Solution, *, members: int, p: int) -> Solution:
 
 
 @cache
-def compiled(kernel: Callable[..., Solution], mesh: Mesh | None, lightly: bool) -> Callable[..., Solution]:
+def compiled(kernel: Callable[..., Solution], mesh: Mesh | None) -> Callable[..., Solution]:
     """With a `mesh`, each of its devices takes an equal share of the members, and none waits for another."""
 
     def solve(batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
@@ -107,5 +106,4 @@ def compiled(kernel: Callable[..., Solution], mesh: Mesh | None, lightly: bool) 
             batch, tol, max_iter
         )
 
-    options = plan.COMPILER_OPTIONS | (plan.LIGHTLY if lightly else {})
-    return bounded_jit(solve if mesh is None else spread, large=True, options=options)
+    return bounded_jit(solve if mesh is None else spread, large=True, options=plan.COMPILER_OPTIONS)
