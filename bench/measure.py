@@ -1,6 +1,7 @@
 """Tune and time the contenders, each in a process of its own."""
 
 import math
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -57,7 +58,8 @@ def machine() -> str:
 
 
 def time_ours(solver: str, job: Any, effort: Effort) -> Iterator[tuple[Timing, Any]]:
-    import jaxlasso  # noqa: F401  the first call is timed without imports
+    os.environ["JAXLASSO_CACHE"] = "off"  # the first call is timed with its compilation
+    import jaxlasso  # noqa: F401  and without imports
 
     ours.device()
     run = partial(timed, partial(ours.solve, job, solver=solver))

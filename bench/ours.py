@@ -41,10 +41,10 @@ def answer(job: Any, result: Any) -> np.ndarray:
     return paths
 
 
-def with_reference(job: Any, solver: str = "auto", tol: float = 1e-11, **options: Any) -> Any:
+def with_reference(job: Any, tol: float = 1e-11, **options: Any) -> Any:
     """The job with its penalties and its optimum. That is a dual bound, so it takes nothing on trust."""
     part = job.sample()._replace(folds=None)
-    exact = solve(part, tol=tol, solver=solver, **options)
+    exact = solve(part, tol=tol, **options)
     job = job._replace(lambdas=exact.lambdas if hasattr(exact, "lambdas") else np.array([exact.lam]))
     if job.kind == "residual":
         fitted, n = exact.pilot.predict(job.X), len(job.y)
@@ -52,8 +52,6 @@ def with_reference(job: Any, solver: str = "auto", tol: float = 1e-11, **options
         job = job._replace(responses=fitted + residuals[job.indices])
     primal, dual = job.bounds(answer(part, exact))
     if not (gap := (primal / dual - 1).max()) < ACCURATE / 100:
-        if solver == "auto":  # with many classes, Newton's method may stall short of this
-            return with_reference(job, "fista", tol, **options)
         raise ArithmeticError(f"The reference has a gap of {gap:.0e}, and is not sharp enough to judge by.")
     return job._replace(optimum=dual)
 

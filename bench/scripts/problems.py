@@ -14,7 +14,7 @@ from bench.workloads import Workload
 
 NEARBY = 0.1  # the other data's n and p each differ by up to this share
 RESAMPLES = 200
-CLASSES = 3
+CLASSES = 4
 
 type AnyJob = Job | FamilyJob
 

@@ -48,9 +48,7 @@ def fit_twice(jobs: dict[str, AnyJob], options: Setting, store: Path) -> Iterato
     with deadline(OUR_LIMIT):
         yield [timed(partial(ours.solve, jobs["same"], **options))[1] for _ in range(2)]
         for job in jobs.values():
-            # With several classes, Newton's method is slow to get this far.
-            solver = "fista" if job.options.get("family") == "multinomial" else "auto"
-            job = ours.with_reference(job, solver, REFERENCE_TOL, **options)
+            job = ours.with_reference(job, tol=REFERENCE_TOL, **options)
             yield {"lambdas": job.lambdas, "optimum": job.optimum}
 
 
