@@ -94,6 +94,7 @@ def doors(
 
 def main() -> None:
     jax.config.update("jax_enable_x64", True)
+    os.environ["JAXLASSO_CACHE"] = "off"  # so that first calls include their compilation
     print(header("Input", "Door", "Door, ms", "Direct, ms", "Door's first call, ms"))
     for X, y in (load("prostate", None), Synthetic(20_000, 200, 40).draw(0)):
         with tempfile.TemporaryDirectory() as folder:

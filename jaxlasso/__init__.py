@@ -5,7 +5,7 @@ from types import ModuleType
 
 from jaxlasso import core, families, penalties
 from jaxlasso.models.lasso import lasso, lasso_knots, lasso_path
-from jaxlasso.results import Bootstrap, ConvergenceWarning, CrossValidation, Fit, Path
+from jaxlasso.results import ConvergenceWarning, Fit, Path
 from jaxlasso.version import __version__ as __version__
 lazy from jaxlasso import datasets
 lazy from jaxlasso.inference.bayesian import bayesian_lasso
@@ -15,6 +15,7 @@ lazy from jaxlasso.inference.debiased import debiased_lasso
 lazy from jaxlasso.models.linear import ols, ridge
 lazy from jaxlasso.models.ridge_approximation import ridge_approximation
 lazy from jaxlasso.models.subset import best_subset
+lazy from jaxlasso.results import Bootstrap, CrossValidation
 lazy from jaxlasso.results.loading import load
 lazy from jaxlasso.selection.criteria import tune
 lazy from jaxlasso.selection.cross_validation import cross_validate

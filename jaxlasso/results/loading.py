@@ -25,7 +25,7 @@ from jaxlasso.results.saving import FORMAT, MANIFEST, VERSION, field_names
 from jaxlasso.results.simulation import Finding
 from jaxlasso.results.table import Summarised
 
-RESULTS = [kind for kind in vars(results).values() if isinstance(kind, type) and issubclass(kind, Summarised)]
+RESULTS = [kind for name in results.__all__ if issubclass(kind := getattr(results, name), Summarised)]
 PARTS = [Context, Encoding, Entry, Finding, Piece, Retuning, Samples, Sandwich]
 # Files hold these names and those of the fields, so neither may change. A new field needs a default.
 TYPES: dict[str, type] = {kind.__name__: kind for kind in RESULTS + PARTS}

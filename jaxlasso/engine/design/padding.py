@@ -1,17 +1,20 @@
 """Pad problems to a few shapes, so that similar ones share compiled programs.
 
-New rows have no weight, and new columns are held at zero.
+New rows have no weight. New columns are empty, so their coefficients stay at zero.
 """
 
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 
-from jaxlasso.arrays import Floats, grow
-from jaxlasso.core import Cox, DataFit, Dense, ElasticNet, Gram, Loss, Penalty, RowLoss, Squared
+from jaxlasso.arrays import Floats, Tensor, grow
+from jaxlasso.core import Cox, DataFit, Dense, Elementwise, Gram, Groups, Loss, Penalty, RowLoss, Squared
 from jaxlasso.core.packed import Packed, Strips
 from jaxlasso.engine import plan
+from jaxlasso.penalties import Custom
+from jaxlasso.runtime.devices import on_host
 
 
 def padded(fit: DataFit, penalty: Penalty, start: Floats, in_turn: bool) -> tuple[DataFit, Penalty, Floats]:
@@ -19,19 +22,36 @@ def padded(fit: DataFit, penalty: Penalty, start: Floats, in_turn: bool) -> tupl
     n, p = 0 if isinstance(fit, Gram) else rows(fit), start.shape[-1]
     values = p * p if isinstance(fit, Gram) else n * p if isinstance(fit, Dense) else 0
     n, wider = plan.padded_shape(n, p, start[0, 0].size // p, values, in_turn)
-    if not isinstance(penalty, ElasticNet):  # no other can hold a column at zero
-        return with_shape(fit, n, p), penalty, start
-    return (
-        with_shape(fit, n, wider),
-        ElasticNet(*(grow(field, wider) for field in penalty)),
-        grow(start, wider),
-    )
+    wider = wider if takes_more_columns(penalty) else p
+    return with_shape(fit, n, wider), with_columns(penalty, wider), grow(start, wider)
+
+
+def padded_penalty(penalty: Penalty, correlation: Tensor) -> tuple[Penalty, Tensor]:
+    """With the columns' correlations (..., p), if those are on the host."""
+    if not (on_host() and takes_more_columns(penalty)):
+        return penalty, correlation
+    p = plan.rung(correlation.shape[-1])
+    return with_columns(penalty, p), grow(correlation, p)
 
 
 def padded_loss(loss: Loss, eta: Floats) -> tuple[Loss, Floats]:
     """With its linear predictors (..., n)."""
     n, _ = plan.padded_shape(eta.shape[-1], 1, 1, eta.size, in_turn=True)
     return with_rows(loss, n), grow(eta, n)
+
+
+def takes_more_columns(penalty: Penalty) -> bool:
+    """A user's own rule may count them, or tie them together."""
+    return not (isinstance(penalty, Elementwise) and isinstance(penalty.rule, Custom))
+
+
+def with_columns(penalty: Any, p: int) -> Penalty:
+    """The new ones have no penalty, and each is a group of its own."""
+    wider = jax.tree.map(lambda field: grow(field, p), penalty)
+    if not isinstance(penalty, Groups):
+        return wider
+    is_new = np.arange(p) >= penalty.labels.shape[-1]
+    return wider._replace(labels=np.where(is_new, np.arange(p), wider.labels))
 
 
 def rows(fit: Any) -> int:

@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxlasso.arrays import Floats, as_number
 from jaxlasso.core import Penalty
 from jaxlasso.engine.design.base import Design
+from jaxlasso.engine.design.padding import padded_penalty
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.engine.path.fallback import null_fit
 from jaxlasso.engine.path.penalties import never_zero, penalty_of, unpenalised
@@ -53,7 +54,8 @@ def landmarks(problems: Problems, l1_ratio: float, width: int = 1) -> Floats:
     if not problems.model.settings.natural_units:
         top = Screen.of(penalty).pressure(np, correlation).max(axis=(1, 2))
         return np.array([top, top]) * (1 if problems.model.settings.piecewise_linear else 1 + MARGIN)
-    vanishing, small, whole, stays = np.asarray(_shrinking(penalty, correlation[:, 0])).T * correlation.any()
+    found = np.asarray(_shrinking(*padded_penalty(penalty, correlation[:, 0])))
+    vanishing, small, whole, stays = found.T * correlation.any()
     has_kink = vanishing <= 10 * small
     hidden_kink = (
         ~has_kink & (not never_zero(penalty)) & (LEAST_L1_RATIO < l1_ratio < 1)

@@ -10,6 +10,7 @@ from jax import Array
 from jaxlasso.arrays import Bools, Floats
 from jaxlasso.core import ElasticNet, Groups, Penalty, soft_threshold
 from jaxlasso.engine.design.base import Design, take_columns
+from jaxlasso.engine.design.padding import padded_penalty
 from jaxlasso.engine.path.penalties import strength, unpenalised
 from jaxlasso.runtime.compilation import bounded_jit
 from jaxlasso.runtime.portable import by_member, over_members, put
@@ -49,7 +50,8 @@ class Screen(NamedTuple):
         """(B, K, p), from `correlation` (B, K, ..., p)."""
         lambdas = xp.maximum(lambdas, self.least_lam)
         if self.penalty is not None:
-            return xp.asarray(_scores_by_rule(self.penalty, correlation, lambdas))
+            scores = _scores_by_rule(*padded_penalty(self.penalty, correlation), lambdas)
+            return xp.asarray(scores)[..., : correlation.shape[-1]]
         return self.pressure(xp, correlation) / lambdas[:, :, None]
 
     def pressure(self, xp: Any, correlation: Any, counted: Any = True) -> Any:
