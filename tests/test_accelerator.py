@@ -1,5 +1,7 @@
 """The code path of a GPU, forced on a CPU. The tests against references take it too."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -94,7 +96,7 @@ def test_only_fistas_steps_are_in_float32_and_none_is_rounded_further(accelerato
     products = {}
 
     def note(placement, program, *arrays, **static):
-        for line in products_on("cuda", program._jitted(*arrays, **static), *arrays):
+        for line in products_on("cuda", jax.jit(partial(program.function, **static)), *arrays):
             dtype = line.rpartition("x")[2]
             assert dtype == "f64>" or "precision = [HIGHEST, HIGHEST]" in line
             products.setdefault(dtype, set()).add(program)
@@ -103,7 +105,7 @@ def test_only_fistas_steps_are_in_float32_and_none_is_rounded_further(accelerato
         spy(monkeypatch, module, "launch", note)
     jl.lasso_path(*correlated(150, 900, rng), n_lambdas=8, solver="fista")
     assert products.keys() == {"f32>", "f64>"} and len(products["f64>"]) > 4
-    assert products["f32>"] == {programs.compiled(plan.FISTA.kernel, None, False)}
+    assert products["f32>"] == {programs.compiled(plan.FISTA.kernel, None)}
 
 
 def test_poor_products_in_the_steps_cannot_spoil_the_certificate(rng, x64, monkeypatch):

@@ -23,8 +23,11 @@ from jaxlasso.core.survival import Cox
 MOST_STEPS = 100  # for one λ
 LEAST_DAMPING = 2**14  # epsilons of the Hessian's diagonal, for dependent columns
 # Adding one number to a column's coefficients in all classes changes no loss. With less damping than this,
-# rounding error sends the steps far off in those directions.
+# the penalty's pull sends the steps far off in those directions.
 CLASS_DAMPING = 2e-7
+FULL_PULL = (
+    1e-3  # of the null gradient; at a smaller λ, so much would hide nearly dependent columns
+)
 PATIENCE = 3  # steps without progress, or of drifting although the certificate holds
 COSTLY, COSTLY_STEPS = 2**20, 6  # multiplications for a Hessian; steps at one λ before it is made anew
 FAIR_PART = 0.01  # of a step's largest change in a coefficient
@@ -78,6 +81,13 @@ def propose(state: State, penalty: Any, weights: Array, noise: Array) -> Array:
     damping = state.damping * (jnp.diag(hessian.matrix) + 1e-6).reshape(anchor.shape)
     model = Quadratic(blend, slope, hessian, damping)
     return slots.put(minimise(model._replace(anchor=anchor, slope=model.pull(anchor)), penalty, noise), old)
+
+
+def least_damping(fit: Any, coef: Array, pulls: Array) -> Array:
+    """For each λ, given as a share of the null model's gradient."""
+    has_classes = is_likelihood(fit) and coef.ndim > 1
+    for_classes = has_classes * CLASS_DAMPING * jnp.minimum(pulls / FULL_PULL, 1) ** 2
+    return jnp.fmax(for_classes, LEAST_DAMPING * jnp.finfo(coef.dtype).eps).astype(coef.dtype)
 
 
 def drifts(fit: Any, before: Point, after: Point, possible: Array) -> Array:
@@ -175,8 +185,7 @@ def newton_path(
     fit = prepared(fit)
     null, L, eps = Null.of(fit), len(lambdas), jnp.finfo(coef.dtype).eps
     zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
-    fresh, has_classes = Effort(zero, zero, zero, inf, no), is_likelihood(fit) and coef.ndim > 1
-    least = jnp.array(max(LEAST_DAMPING * eps, CLASS_DAMPING * has_classes), coef.dtype)
+    fresh, least = Effort(zero, zero, zero, inf, no), least_damping(fit, coef, lambdas / null.gradient)
     convex = getattr(penalty, "convex", True)
     rows = jnp.arange(L)
     trends = lagrange_weights(lambdas).astype(coef.dtype) * convex
@@ -230,7 +239,7 @@ def newton_path(
             stale=~done & (due | slow | ~taken | curvature.slots.leave_out(here, point)),
             damping=jnp.where(
                 taken | (weights[0] != 0),  # what a trend gets wrong is no fault of the model
-                jnp.maximum(state.damping / 30, least),
+                jnp.maximum(state.damping / 30, least[state.row]),
                 jnp.maximum(state.damping * 10, 0.01),
             ),
             effort=jax.tree.map(partial(jnp.where, done), fresh, effort),
@@ -242,7 +251,7 @@ def newton_path(
 
     point = Point.at(fit, coef)
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(lambda: Curvature.at(fit, penalty, point, slots)))
-    first = State(zero, point, Trend.of(point), blank, ~no, least, fresh, Solution.blank(L, coef))
+    first = State(zero, point, Trend.of(point), blank, ~no, least[0], fresh, Solution.blank(L, coef))
     last = lax.while_loop(unfinished, advance, first)
     return filled_in(last.found, last.row)
 

@@ -22,6 +22,7 @@ from jax.tree_util import PyTreeDef
 from jaxlasso.runtime import store
 from jaxlasso.runtime.devices import cpu_devices, current_runtime, on_host
 from jaxlasso.runtime.lapack import start_lapack
+from jaxlasso.version import __version__
 
 # A name covers the source or the version of these, so it need only say where their functions stand.
 COVERED = {"jaxlasso", "jax", "jaxlib", "numpy", "builtins", "functools", "copyreg"}
@@ -35,7 +36,7 @@ def hash_of_source() -> str:
 
 
 # This is taken on import, since an upgrade may later replace the files under a running process.
-VERSIONS = hash_of_source(), sys.version, jax.__version__, jaxlib.__version__, np.__version__
+VERSIONS = hash_of_source(), __version__, sys.version, jax.__version__, jaxlib.__version__, np.__version__
 
 
 class Describer(pickle.Pickler):

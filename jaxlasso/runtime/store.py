@@ -23,7 +23,7 @@ MOST_BYTES = 2**28  # about a thousand solvers
 def chosen_folder() -> Path | None:
     """None if the store is turned off, or if there is no home for it."""
     named = os.environ.get(VARIABLE, "")
-    if named.lower() == OFF or not jax.config.jax_enable_compilation_cache:
+    if named.lower() in (OFF, "0", "false") or not jax.config.jax_enable_compilation_cache:
         return None
     folder = as_path(named or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "jaxlasso"))
     return folder if named or folder.is_absolute() else None
