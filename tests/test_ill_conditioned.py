@@ -76,6 +76,11 @@ def test_likelihoods_equal_their_fit_in_a_tame_basis(family):
     assert_allclose(wild.predict(POWERS, scale="response"), tame.predict(TAME, scale="response"), rtol=1e-3)
 
 
+def test_a_tiny_penalty_is_factorised_without_a_long_fallback():
+    fit = jl.lasso(POWERS, RESPONSES["multinomial"], 1e-8, family="multinomial")
+    assert fit.converged and fit.solver == "factorisation" and fit.n_iter <= 100
+
+
 def test_separation_is_still_reported():
     with pytest.warns(jl.ConvergenceWarning, match="no optimum exists"):
         jl.lasso(POWERS, wave > 2 * (year > 2005) - 0.5, 0.0, family="binomial")

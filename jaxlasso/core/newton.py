@@ -25,9 +25,7 @@ LEAST_DAMPING = 2**14  # epsilons of the Hessian's diagonal, for dependent colum
 # Adding one number to a column's coefficients in all classes changes no loss. With less damping than this,
 # the penalty's pull sends the steps far off in those directions.
 CLASS_DAMPING = 2e-7
-FULL_PULL = (
-    1e-3  # of the null gradient; at a smaller λ, so much would hide nearly dependent columns
-)
+FULL_PULL = 1e-3  # of the null gradient; at a smaller λ, so much would hide nearly dependent columns
 PATIENCE = 3  # steps without progress, or of drifting although the certificate holds
 COSTLY, COSTLY_STEPS = 2**20, 6  # multiplications for a Hessian; steps at one λ before it is made anew
 FAIR_PART = 0.01  # of a step's largest change in a coefficient

@@ -57,9 +57,9 @@ def solve_in_turn(
     if best.converged.all() and not endless.any():
         return refine(problems, penalty, lambdas, settings, best)
 
-    # Where an exact solver has failed, the Gram matrix is at fault, and the others would fail slowly.
-    is_quick = min(problems.model.X.shape) <= plan.QUICK_TO_FACTORISE
-    if settings.piecewise_linear and first.needs_gram and is_quick:
+    # Where a solver that factorises has failed, its matrix is at fault, and the others would fail slowly.
+    is_quick = isinstance(penalty, ElasticNet) and min(problems.model.X.shape) <= plan.QUICK_TO_FACTORISE
+    if first.needs_gram and is_quick and not endless.any():
         best = refine(problems, penalty, lambdas, settings, best)
         if best.converged.all():
             return best
