@@ -92,5 +92,7 @@ def summary(record: Record) -> str:
         ]
     if record.command:
         found = f"{record.command['again']:.2f} s ({record.command['empty']:.2f} s with an empty store)"
-        lines.append(row(["`jaxlasso fit` on a small file, again", found, "half of version 0.3.0's", ""]))
+        lines.append(
+            row(["`jaxlasso fit` on a small file, again", found, "half of its time with JAX's own cache", ""])
+        )
     return "\n".join(lines)
