@@ -252,8 +252,10 @@ def next_set(shape: Shape, size: int, needed: int, failures: int, last: int) -> 
     """A member that keeps failing at one λ doubles the set, so every walk ends."""
     least = max(ROOM * needed + SPARE, size * (1 + (failures > PATIENCE)))
     if failures <= PATIENCE and needed + SPARE <= last:  # it goes there in few steps, and no further
+        if size >= min(least, last):
+            return size
         larger = rung(max(least, 2 * size))
-        return size if size >= min(least, last) else last if NEARLY_ALL * larger >= last else larger
+        return last if NEARLY_ALL * larger >= last else larger
     return set_size(least, shape.p, coarse=shape.is_sparse) if size < min(least, shape.p) else size
 
 
@@ -306,10 +308,8 @@ def set_on_device(shape: Shape, most: float) -> int:
 def homotopy_block(n_lambdas: int, size: int, p: int) -> int:
     """On all columns, nothing needs a check. Otherwise a longer block more often meets a violation."""
     stretch = 4 if n_lambdas >= 4 * WHOLE_GRID else 1
-    return min(
-        n_lambdas,
-        LONGEST_BLOCK if size == p else stretch * (BLOCK if size <= FEW_COLUMNS else LARGE_SET_BLOCK),
-    )
+    screened = stretch * (BLOCK if size <= FEW_COLUMNS else LARGE_SET_BLOCK)
+    return min(n_lambdas, LONGEST_BLOCK if size == p else screened)
 
 
 def each_exactly_block(n_lambdas: int, size: int, p: int) -> int:
