@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from bench.adelie_contender import Adelie, adelie_takes, adelie_variants, has_adelie
 from bench.family_contenders import GlmnetFamilies, skglm_runner
 from bench.job import CHECKED, Job, centred, spread
+from bench.job_files import task_of
 from bench.rscript import RScript, has_glmnet
 
 Setting = dict[str, Any]
@@ -108,8 +110,10 @@ def celer_runner() -> Runner:
     from celer import celer_path
 
     def solve(Z: np.ndarray, y: np.ndarray, job: Job, **limits: Any) -> np.ndarray:
-        model = {"alphas": job.lambdas, "l1_ratio": job.l1_ratio, "positive": job.positive}
-        return celer_path(Z, y, "lasso", prune=1, **model, **{"max_iter": 100} | limits)[1].T
+        model = {"pb": "lasso", "alphas": job.lambdas, "l1_ratio": job.l1_ratio, "positive": job.positive}
+        if (size := job.group_size) > 1:
+            model |= {"pb": "grouplasso", "groups": size, "alphas": job.lambdas * np.sqrt(size)}
+        return celer_path(Z, y, prune=1, **model, **{"max_iter": 100} | limits)[1].T
 
     return python_runner(solve)
 
@@ -164,10 +168,11 @@ class Peer(NamedTuple):
     orders: str = ""
     can_use_gram: bool = False
     n_jobs: tuple[int, ...] = ()
+    own_variants: Callable[[Any], list[Setting]] | None = None  # in place of those three fields
 
     def settles_for(self, job: Any) -> Setting | None:
         """The limits at which its answer to this job counts, accurate or not."""
-        if job.kind in ("pairs", "cv"):
+        if task_of(job) in ("bootstrap", "cv"):
             return self.default
         return {"tol": 1e-10} if self.runner is GlmnetFamilies and job.family == "binomial" else None
 
@@ -177,8 +182,11 @@ class Peer(NamedTuple):
             return [{"tol": tol} for tol in self.tolerances] or [{}]
         return [{"tol": tol} for tol in self.tolerances if tol > last["tol"]] + [last]
 
-    def variants(self, n: int, p: int) -> list[Setting]:
+    def variants(self, job: Any) -> list[Setting]:
         """The ways to call it, of which the fastest counts."""
+        if self.own_variants:
+            return self.own_variants(job)
+        n, p = job.X.shape
         choices: dict[str, Any] = {"order": self.orders} if self.orders else {}
         if self.n_jobs:
             choices["n_jobs"] = self.n_jobs
@@ -204,26 +212,42 @@ def loops(job: Any) -> bool:
     return job.kind not in ("cv", "family")
 
 
+def ungrouped_loops(job: Any) -> bool:
+    return loops(job) and job.group_size == 1
+
+
 SKLEARN, GLMNET_DEFAULT = importable("sklearn"), {"tol": 1e-7}
+ADELIE_DEFAULT = {"tol": 1e-7}
 # Likely winners come first, so that the others are dropped early.
 PEERS = {
     "lars_path": Peer(
-        lars_path_runner, SKLEARN, lambda job: loops(job) and job.l1_ratio == 1, (), {}, "FC", True
+        lars_path_runner, SKLEARN, lambda job: ungrouped_loops(job) and job.l1_ratio == 1, (), {}, "FC", True
     ),
-    "glmnet": Peer(Glmnet, has_glmnet, loops, ladder(6, 16), GLMNET_DEFAULT, "", True),
+    "adelie": Peer(
+        Adelie, has_adelie, adelie_takes, ladder(4, 16), ADELIE_DEFAULT, own_variants=adelie_variants
+    ),
+    "glmnet": Peer(Glmnet, has_glmnet, ungrouped_loops, ladder(6, 16), GLMNET_DEFAULT, "", True),
     "lasso_path": Peer(
-        lasso_path_runner, SKLEARN, loops, ladder(2, 10), {"tol": 1e-4, "max_iter": 1000}, "FC", True
+        lasso_path_runner,
+        SKLEARN,
+        ungrouped_loops,
+        ladder(2, 10),
+        {"tol": 1e-4, "max_iter": 1000},
+        "FC",
+        True,
     ),
     "celer": Peer(
         celer_runner, importable("celer"), loops, ladder(2, 10), {"tol": 1e-6, "max_iter": 20}, "F"
     ),
     "cv.glmnet": Peer(Glmnet, has_glmnet, lambda job: job.kind == "cv", (), GLMNET_DEFAULT, "", True),
     "LassoCV": Peer(lasso_cv_runner, SKLEARN, lambda job: job.kind == "cv", (), {}, "F", True, (1, -1)),
-    "glmnet-family": Peer(GlmnetFamilies, has_glmnet, lambda job: job.kind == "family", ladder(6, 16)),
+    "glmnet-family": Peer(
+        GlmnetFamilies, has_glmnet, lambda job: job.kind == "family", ladder(6, 16), GLMNET_DEFAULT
+    ),
     "skglm": Peer(
         skglm_runner,
         importable("skglm"),
-        lambda job: job.kind == "family" and job.family != "multinomial",
+        lambda job: job.kind == "family" and job.family != "multinomial" and not job.resampled,
         ladder(2, 10),
     ),
 }
@@ -232,3 +256,13 @@ PEERS = {
 def installed(names: Collection[str]) -> list[str]:
     """Those of the peers that can run here, in the order of the race."""
     return [name for name, peer in PEERS.items() if name in names and peer.installed()]
+
+
+def roll_call(wanted: Collection[str], present: Collection[str]) -> str:
+    """A line that says which of the peers take part."""
+    line = f"Peers: {', '.join(present) or 'none'}."
+    if absent := [name for name in PEERS if name in wanted and name not in present]:
+        line += f" Absent: {', '.join(absent)}."
+    if "adelie" in absent:
+        line += " For adelie, give --adelie-python a Python that has it."
+    return line

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from bench.family_job import FamilyJob, column_sd
+from bench.job import CHECKED
+from bench.job_files import answer_of
 from bench.rscript import RScript
 
 
@@ -18,6 +20,7 @@ class GlmnetFamilies(RScript):
         X, y = job.X, job.y.reshape(len(job.y), -1)
         entries = [X.indices, X.indptr, X.data] if sparse.issparse(X) else [X.ravel("F")]
         family = ["gaussian", "binomial", "poisson", "multinomial", "cox"].index(job.family) + 1
+        draws = job.indices + 1 if job.resampled else np.zeros((0, 0))
         sizes = [
             *X.shape,
             y.shape[1],
@@ -26,9 +29,11 @@ class GlmnetFamilies(RScript):
             family,
             job.grouped,
             setting["tol"],
+            len(draws),
+            CHECKED,
         ]
-        answer, seconds = self.ask([sizes, *entries, y.ravel("F"), job.lambdas])
-        return answer.reshape(-1, len(job.lambdas), X.shape[1] + 1).transpose(1, 2, 0)[None], seconds
+        answer, seconds = self.ask([sizes, *entries, y.ravel("F"), job.lambdas, draws.ravel()])
+        return answer_of(job, answer), seconds
 
 
 def skglm_path(job: FamilyJob, tol: float) -> np.ndarray:

@@ -1,10 +1,12 @@
-"""A path in another family, or on a sparse X, and the accuracy of an answer to it, in plain NumPy."""
+"""Paths in another family, or on a sparse X, and the accuracy of an answer to them, in plain NumPy."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logsumexp, softmax, xlogy
+
+from bench.job import CHECKED, Job
 
 
 def half_deviance(family: str, eta: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
@@ -36,7 +38,7 @@ def table_of(path: Any) -> np.ndarray:
 
 
 class FamilyJob(NamedTuple):
-    """An answer is (1, L, 1 + p, C), with the intercepts first."""
+    """An answer is (problems checked, L, 1 + p, C), with the intercepts first."""
 
     X: Any
     y: np.ndarray
@@ -45,22 +47,43 @@ class FamilyJob(NamedTuple):
     grouped: bool = False
     optimum: np.ndarray | None = None
     folds: np.ndarray | None = None
-    resampled = False
+    indices: np.ndarray | None = None  # (B, n) for a pairs bootstrap
+    lambda_min_ratio: float | None = None  # where the grid ends, if not at jaxlasso's default
+    method = "pairs"
     kind = "family"
 
     @property
-    def options(self) -> dict[str, Any]:
-        return {"family": self.family, "grouped": self.grouped}
+    def resampled(self) -> bool:
+        return self.indices is not None
 
-    def sample(self) -> FamilyJob:
-        return self
+    @property
+    def options(self) -> dict[str, Any]:
+        grid = {"lambda_min_ratio": self.lambda_min_ratio} if self.lambda_min_ratio else {}
+        return {"family": self.family, "grouped": self.grouped} | grid
+
+    def sample(self, resamples: int | None = CHECKED) -> FamilyJob:
+        """The first resamples of a bootstrap; by default, the part that is checked."""
+        return self if self.indices is None else self._replace(indices=self.indices[:resamples])
 
     def answer(self, path: Any) -> np.ndarray:
         return table_of(path)
 
+    def resampled_answer(self, bootstrap: Any) -> np.ndarray:
+        intercepts, coef = bootstrap.intercept_samples[:CHECKED], bootstrap.samples[:CHECKED]
+        tables = np.concatenate([intercepts[:, :, None], coef], axis=2)
+        return tables.reshape(*tables.shape[:3], -1)
+
     def bounds(self, answer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The objective, and a lower bound on its least value that holds for any convex loss above zero."""
-        sd, n, tables = column_sd(self.X)[:, None], len(self.y), answer[0]
+        """The objective and a lower bound on its least value: (L,), or (resamples, L) for a bootstrap."""
+        if not self.resampled:
+            return self.path_bounds(answer[0])
+        resamples = (self._replace(X=self.X[rows], y=self.y[rows]) for rows in self.indices)
+        found = np.array([job.path_bounds(tables) for job, tables in zip(resamples, answer, strict=False)])
+        return found[:, 0], found[:, 1]
+
+    def path_bounds(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`bounds` for one path. The lower bound holds for any convex loss above zero."""
+        sd, n = column_sd(self.X)[:, None], len(self.y)
 
         def size(rows: np.ndarray) -> np.ndarray:
             return np.linalg.norm(rows, axis=2, keepdims=True) if self.grouped else np.abs(rows)
@@ -74,7 +97,9 @@ class FamilyJob(NamedTuple):
         loss, residual = map(
             np.array, zip(*(half_deviance(self.family, e, self.y) for e in eta), strict=True)
         )
-        pull = each(self.X.T, residual - residual.mean(axis=1, keepdims=True)) / sd / n
+        pull = (
+            each(self.X.T, residual - residual.mean(axis=1, keepdims=True)) / np.where(sd > 0, sd, np.inf) / n
+        )
         share = np.minimum(1, self.lambdas / size(pull).max(axis=(1, 2)))
         tangent = loss + (residual * (eta - eta.mean(axis=1, keepdims=True))).sum(axis=(1, 2))
         if self.family == "gaussian":  # its curvature is known, which makes this the dual objective
@@ -83,3 +108,6 @@ class FamilyJob(NamedTuple):
 
     def error(self, answer: np.ndarray) -> float:
         return float((self.bounds(answer)[0] / self.optimum - 1).max())
+
+
+type AnyJob = Job | FamilyJob

@@ -38,6 +38,7 @@ class Job(NamedTuple):
     positive: bool = False  # whether the coefficients are bounded below by zero
     l1_ratio: float = 1.0
     t: float | None = None  # the bound that jaxlasso is given; peers get the matching λ
+    group_size: int = 1  # neighbouring columns that a group lasso penalises together
 
     @property
     def resampled(self) -> bool:
@@ -68,18 +69,29 @@ class Job(NamedTuple):
         """A fit or a path of ours as an answer."""
         return path.coef.reshape(1, -1, self.X.shape[1])
 
+    def resampled_answer(self, bootstrap: Any) -> np.ndarray:
+        """A bootstrap of ours as an answer."""
+        return bootstrap.samples[:CHECKED]
+
+    def norms(self, rows: np.ndarray) -> np.ndarray:
+        """The Euclidean norm of each group in each row. For the lasso, these are the absolute values."""
+        if self.group_size == 1:
+            return np.abs(rows)
+        return np.linalg.norm(rows.reshape(len(rows), -1, self.group_size), axis=2)
+
     def bounds(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The objective of `coef`, and the dual objective of its scaled residual."""
-        l1, l2 = self.lambdas * self.l1_ratio, self.lambdas * (1 - self.l1_ratio)
+        l1 = self.lambdas * self.l1_ratio * np.sqrt(self.group_size)  # on the norm of each group
+        l2 = self.lambdas * (1 - self.l1_ratio)
         primal, dual = [], []
         for (X, y), b in zip(self.problems(), coef, strict=False):
             X, y = centred(X, self.weights), centred(y, self.weights)
             b = np.maximum(b, 0) if self.positive else b
             sd, residual = spread(X), y - b @ X.T
             squares = (residual**2).mean(axis=1) + l2 * (b**2 @ sd**2)  # the ridge term acts as more rows
-            primal.append(squares / 2 + l1 * (np.abs(b) @ sd))
+            primal.append(squares / 2 + l1 * self.norms(b * sd).sum(axis=1))
             pull = residual @ X / len(y) / np.where(sd > 0, sd, np.inf) - l2[:, None] * b * sd
-            scale = l1 / np.maximum(l1, (pull if self.positive else np.abs(pull)).max(axis=1))
+            scale = l1 / np.maximum(l1, (pull if self.positive else self.norms(pull)).max(axis=1))
             dual.append(scale * (residual @ y) / len(y) - scale**2 * squares / 2)
         return np.array(primal), np.array(dual)
 

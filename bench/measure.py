@@ -17,6 +17,7 @@ LONG = 1.0  # seconds; a peer's run that takes longer is not repeated
 MOST_RUNS = 25
 MARGIN = 2  # one run proves a peer slower than another only beyond this factor, since single times vary
 COLD = 0.1  # seconds that a peer's first run in a process may take in addition
+FAR_OFF = 100 * ACCURATE  # from such an error, the next half decade of tolerance will not do
 
 
 class Timing(NamedTuple):
@@ -83,6 +84,7 @@ def climb(name: str, job: Any, variant: Setting, effort: Effort) -> Iterator[Tim
     """Tighten a peer's tolerance until its answer counts, and yield what is known after each run.
 
     A tighter tolerance is no faster, so each run that falls short bounds the peer's time from below.
+    If `variant` has a tolerance, the climb starts there.
     """
     peer = PEERS[name]
     run = peer.runner()
@@ -90,7 +92,11 @@ def climb(name: str, job: Any, variant: Setting, effort: Effort) -> Iterator[Tim
         run.warm_up(job)
     handing_over = 0.5 + 1e-7 * (job.X.size + len(job.lambdas) * job.X.shape[1])  # untimed copies and files
     give_up = time.monotonic() + 2 * effort.limit + 10
-    for rung in peer.rungs(job):
+    rungs = peer.rungs(job)
+    if "tol" in variant:
+        rungs = [rung for rung in rungs if rung.get("tol", 0) <= variant["tol"]] or rungs[-1:]
+    while rungs:
+        rung = rungs.pop(0)
         setting = variant | rung
         with deadline(effort.limit + handing_over):
             coef, seconds = run(job, setting)
@@ -104,6 +110,8 @@ def climb(name: str, job: Any, variant: Setting, effort: Effort) -> Iterator[Tim
         yield timing._replace(unfinished="dropped")
         if seconds > effort.limit or time.monotonic() > give_up:
             return
+        if seconds > LONG and timing.error > FAR_OFF and len(rungs) > 1:
+            del rungs[0]
     yield timing._replace(warm=math.inf, unfinished="never accurate")
 
 
@@ -114,11 +122,28 @@ def tune(name: str, job: Any, variant: Setting, effort: Effort) -> Timing:
     return last._replace(warm=effort.limit, unfinished="dropped") if overran else last
 
 
-def race(names: Iterable[str], job: Any, effort: Effort) -> dict[str, Timing]:
-    """Each peer that can do the job, at its best. One that is provably behind another is dropped."""
-    results, best = {}, math.inf
-    for name in names:
-        for variant in PEERS[name].variants(*job.X.shape) if PEERS[name].takes(job) else []:
+def worth_trying(name: str, job: Any, earlier: dict[str, Timing]) -> list[Setting]:
+    """The ways to call a peer: all, or only its best in an earlier race, or none if it was far behind."""
+    if name not in earlier or earlier[name].unfinished == "failed":
+        return PEERS[name].variants(job)
+    accurate = [each.warm for each in earlier.values() if not each.unfinished]
+    far_behind = earlier[name].warm > MARGIN * min(accurate, default=math.inf)
+    return [] if far_behind else [earlier[name].setting]
+
+
+def race(
+    names: Iterable[str], job: Any, effort: Effort, earlier: dict[str, Timing] | None = None
+) -> dict[str, Timing]:
+    """Each peer that can do the job, at its best. One that is provably behind another is dropped.
+
+    `earlier` is a race on the same job, whose settings spare the search. None of its times is reused.
+    """
+    results, best, able = {}, math.inf, [name for name in names if PEERS[name].takes(job)]
+    earlier = {name: timing for name, timing in (earlier or {}).items() if name in able}
+    for name in able:
+        if not (variants := worth_trying(name, job, earlier)):
+            results[name] = Timing(math.inf, setting=earlier[name].setting, unfinished="skipped")
+        for variant in variants:
             limit = min(effort.limit, MARGIN * best + COLD)
             timing = tune(name, job.sample(), variant, effort._replace(limit=limit))
             results[name] = min(timing, results.get(name, timing), key=lambda each: each.warm)

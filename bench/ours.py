@@ -16,6 +16,8 @@ def solve(job: Any, **options: Any) -> Any:
 
     warnings.simplefilter("ignore", jl.ConvergenceWarning)  # the tables show the error
     options |= job.options | {"progress": False}
+    if (size := getattr(job, "group_size", 1)) > 1:
+        options["penalty"] = jl.penalties.Group(np.arange(job.X.shape[1]) // size)
     if job.resampled:
         retune = job.folds is not None
         return jl.bootstrap(job.X, job.y, method=job.method, indices=job.indices, retune=retune, **options)
@@ -33,7 +35,7 @@ def answer(job: Any, result: Any) -> np.ndarray:
     if not job.resampled:
         return job.answer(result if job.folds is None else result.path)
     if job.folds is None:
-        return result.samples[:CHECKED]
+        return job.resampled_answer(result)
     # Retuning keeps one fit of each path. It is judged in its place among the others.
     paths = solve(job.sample()._replace(folds=None)).samples[:]
     chosen = np.abs(job.lambdas - result.lam_samples[:CHECKED, None]).argmin(axis=1)

@@ -5,6 +5,7 @@ import math
 import multiprocessing
 import os
 import signal
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
@@ -23,7 +24,8 @@ def isolated(work: Callable[..., Iterator[Any]], *args: Any, fresh: bool = False
     """What `work(*args)` yields in a child process. A `fresh` one starts with nothing imported."""
     context = multiprocessing.get_context("spawn" if fresh else None)
     receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=relay, args=(sender, work, args))
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # a child that is ended cannot tidy up
+    child = context.Process(target=relay, args=(sender, scratch.name, work, args))
     child.start()
     sender.close()
     items = []
@@ -33,13 +35,17 @@ def isolated(work: Callable[..., Iterator[Any]], *args: Any, fresh: bool = False
                 items.append(receiver.recv())
     finally:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)  # with the R process that it may have started
+            os.killpg(child.pid, signal.SIGKILL)  # with the peer's process that it may have started
         child.join()
+        scratch.cleanup()
     return Outcome(items, child.exitcode == -signal.SIGALRM)
 
 
-def relay(sender: Connection, work: Callable[..., Iterator[Any]], args: tuple[Any, ...]) -> None:
+def relay(
+    sender: Connection, scratch: str, work: Callable[..., Iterator[Any]], args: tuple[Any, ...]
+) -> None:
     os.setsid()
+    tempfile.tempdir = scratch
     for item in work(*args):
         sender.send(item)
 
@@ -55,6 +61,12 @@ def deadline(seconds: float) -> Iterator[None]:
 def left(until: float) -> float:
     """The seconds up to a moment on the clock that all processes share."""
     return until - time.monotonic()
+
+
+def free_blas() -> None:
+    """Let children take the BLAS kernel that suits the processor."""
+    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
+        os.environ.pop(name, None)
 
 
 def fork_with(*modules: str) -> None:

@@ -9,23 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from bench.server import Server
 
-class RScript:
+
+class RScript(Server):
     script: str
 
     def __init__(self) -> None:
-        command, pipe, here = ["Rscript", self.script], subprocess.PIPE, Path(__file__).parent
-        self.r = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1, cwd=here)
-        self.r.stdout.readline()
-        self.pid = self.r.pid
+        super().__init__(["Rscript", self.script], Path(__file__).parent)
 
     def ask(self, parts: list[Any]) -> tuple[np.ndarray, float]:
         """The numbers that the script writes back, and the seconds that it took."""
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "job")
             np.concatenate(parts, dtype=float).tofile(file)
-            print(file, file=self.r.stdin)
-            seconds = float(self.r.stdout.readline())
+            seconds = self.request(file)
             return np.fromfile(file), seconds
 
 

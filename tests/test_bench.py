@@ -70,7 +70,7 @@ def test_peers_solve_the_same_problem(name, model):
     peer, job = PEERS[name], judged(**model)
     if not peer.installed():
         pytest.skip(f"{name} is not installed")
-    coef, _ = peer.runner()(job, peer.variants(*X.shape)[0] | peer.rungs(job)[-1])
+    coef, _ = peer.runner()(job, peer.variants(job)[0] | peer.rungs(job)[-1])
     assert_allclose(coef, solved(**model), atol=1e-6)
 
 

@@ -1,16 +1,16 @@
 """Time whole scripts of jaxlasso beside its peers', at one accuracy. docs/performance.md gives the method."""
 
 import argparse
-import os
-import shutil
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from bench.adelie_contender import add_python_option
 from bench.measure import machine
+from bench.problems import PROBLEMS
 from bench.scripts import launch, peers, report
-from bench.scripts.problems import PROBLEMS, draw_pair
+from bench.scripts.problems import draw_pair
 from bench.scripts.race import OURS, race, time_command
 from bench.scripts.record import Record
 from bench.scripts.search import Search
@@ -23,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     add, names, contenders = parser.add_argument, [*PROBLEMS, COMMAND], [OURS, *peers.NAMES]
     add("--only", nargs="+", choices=names, default=names, metavar="PROBLEM", help=" ".join(names))
     add("--contenders", nargs="+", choices=contenders, default=contenders, help="jaxlasso always runs")
-    add("--adelie-python", metavar="PATH", help="a Python that has adelie (default: this one)")
+    add_python_option(parser)
     add("--seed", type=int, default=0, help="for the data, and the shapes of the other data")
     add("--vary", type=float, default=1, metavar="FACTOR", help="move n and p by up to this factor, 1 to 4")
     add("--repeats", type=int, default=3, help="of each script, whose median counts (default: 3)")
@@ -35,10 +35,6 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("Give a positive --repeats and --limit, a --seed from 0, and a --vary from 1 to 4.")
     if arguments.json and not arguments.json.parent.is_dir():
         parser.error(f"There is no folder {arguments.json.parent} for {arguments.json.name}. Make it first.")
-    if arguments.adelie_python:
-        if not (found := shutil.which(arguments.adelie_python)):
-            parser.error(f"There is no program {arguments.adelie_python}. Check --adelie-python.")
-        arguments.adelie_python = os.path.abspath(found)  # the scripts run in another folder
     try:
         arguments.saved = arguments.settings and Record.read(arguments.settings)
     except OSError, ValueError, KeyError, TypeError:

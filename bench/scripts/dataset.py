@@ -8,43 +8,27 @@ import numpy as np
 from scipy import sparse
 
 from bench.contenders import Setting
-from bench.family_job import FamilyJob
+from bench.family_job import AnyJob
 from bench.job import CHECKED
-from bench.scripts.problems import AnyJob
+from bench.job_files import answer_of, command_line, task_of, write_job
 
 
 class Dataset:
-    """`timed/exchange.py` describes the files. The job must have its reference."""
+    """The job must have its reference."""
 
     def __init__(self, job: AnyJob, folder: Path) -> None:
         self.job, self.folder, self.answer = job, folder, folder / "answer"
         self.sparse = sparse.issparse(job.X)
-        self.task = "bootstrap" if job.resampled else "path" if job.folds is None else "cv"
+        self.task = task_of(job)
         self.family = getattr(job, "family", "gaussian")
         self.l1_ratio = getattr(job, "l1_ratio", 1.0)
         self._errors: dict[bytes, float] = {}
         folder.mkdir()
-        for name, values in self._arrays().items():
-            np.save(folder / name, values)
-
-    def _arrays(self) -> dict[str, np.ndarray]:
-        job, X = self.job, self.job.X
-        arrays = {"y": np.asfortranarray(job.y), "lambdas": job.lambdas}
-        if self.sparse:
-            arrays |= {"values": X.data, "rows": X.indices, "starts": X.indptr}
-        else:
-            arrays |= {"X_C": np.ascontiguousarray(X), "X_F": np.asfortranarray(X)}
-        if self.task == "cv":
-            arrays["folds"] = job.folds.astype(np.int32)
-        if self.task == "bootstrap":
-            arrays["indices"] = np.asfortranarray(job.indices, np.int32)
-        return arrays
+        write_job(job, folder)
 
     def arguments(self, setting: Setting) -> list[str]:
         """A script's command line."""
-        model = {"task": self.task, "family": self.family, "l1_ratio": self.l1_ratio, "kept": CHECKED}
-        words = {"folder": self.folder, "sparse": int(self.sparse)} | model | setting
-        return [f"{key}={value}" for key, value in words.items()]
+        return command_line(self.job, self.folder, setting)
 
     def judge(self) -> float:
         """The error of the answer, which is then removed. An absent or misshapen one is infinitely wrong."""
@@ -60,5 +44,4 @@ class Dataset:
         shape = count, len(job.lambdas), 1 + job.X.shape[1]
         if numbers.size != math.prod(shape) or not np.isfinite(numbers).all():
             return math.inf
-        tables = numbers.reshape(shape)
-        return job.error(tables.transpose(1, 2, 0)[None] if isinstance(job, FamilyJob) else tables[..., 1:])
+        return job.error(answer_of(job, numbers))

@@ -13,6 +13,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from bench.process import free_blas
 from bench.scripts.peers import Peer
 
 TIMED = Path(__file__).parent / "timed"
@@ -25,8 +26,7 @@ def prepare() -> None:
     """Give every child what a user has: compiled byte code, and the BLAS kernel that suits the processor."""
     for folder in PACKAGE, TIMED:
         compileall.compile_dir(folder, quiet=1)
-    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
-        os.environ.pop(name, None)
+    free_blas()
 
 
 def stop(child: subprocess.Popen) -> None:

@@ -14,12 +14,12 @@ import numpy as np
 
 from bench import ours
 from bench.contenders import Setting
+from bench.family_job import AnyJob
 from bench.job import ACCURATE
 from bench.measure import Timing, timed
 from bench.process import deadline, isolated
 from bench.scripts.dataset import Dataset
 from bench.scripts.launch import STORE, whole, whole_jaxlasso
-from bench.scripts.problems import AnyJob
 from bench.scripts.search import Search
 from bench.synthetic import Synthetic
 
