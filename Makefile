@@ -33,7 +33,7 @@ notebooks: $(VENV)/.has-notebooks
 api: $(VENV)/.has-dev
 	$(BIN)/python docs/make_api.py
 
-# make bench ARGS="--data FOLDER"
+# make bench ARGS="--data FOLDER --adelie-python PATH"
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m bench $(ARGS)
 

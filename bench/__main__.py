@@ -1,16 +1,18 @@
 """Time jaxlasso beside its peers, at the same accuracy. docs/performance.md gives the method."""
 
 import argparse
-import json
 from pathlib import Path
 
 from bench import ours, report
-from bench.contenders import PEERS, installed
-from bench.measure import Effort, Timing, machine, measure_ours, race
-from bench.process import fork_with
-from bench.workloads import WORKLOADS, Workload, load
+from bench.adelie_contender import add_python_option, use_python
+from bench.contenders import PEERS, installed, roll_call
+from bench.measure import Effort, machine, measure_ours, race
+from bench.process import fork_with, free_blas
+from bench.record import Record
+from bench.workloads import LARGE, WORKLOADS, Workload, load
 
 OUR_EFFORT = Effort(limit=120)
+LIMIT, LARGE_LIMIT = 10, 40  # seconds for one run of a peer
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -19,16 +21,22 @@ def parse_arguments() -> argparse.Namespace:
     add("--data", type=Path, help="the folder of NAME.npz files; without it, their workloads are skipped")
     add("--only", nargs="+", choices=names, default=names, metavar="WORKLOAD", help=" ".join(names))
     add("--contenders", nargs="+", choices=contenders, default=contenders, help="auto always runs")
-    add("--fista-everywhere", action="store_true", help="not on the gaussian paths alone")
+    add_python_option(parser)
+    add("--fista-everywhere", action="store_true", help="not only on the smaller least-squares paths")
     add("--seed", type=int, default=0, help="for the synthetic data and the resamples")
-    add("--limit", type=float, default=10, help="seconds for one run of a peer (default: 10)")
-    add("--json", type=Path, metavar="FILE", help="save the results")
+    add(
+        "--limit",
+        type=float,
+        help=f"seconds for a peer's run (default: {LIMIT}; {LARGE_LIMIT} on large data)",
+    )
+    add("--json", type=Path, metavar="FILE", help="save the results and the peers' settings")
+    add("--settings", type=Path, metavar="FILE", help="take the peers' settings from what --json saved")
     add(
         "--load",
         type=Path,
         nargs="+",
         metavar="FILE",
-        help="report saved results; later files take precedence",
+        help="report what this command and bench.unseen saved; later files take precedence",
     )
     add("--plot", type=Path, metavar="FILE", help="draw the ratios")
     arguments = parser.parse_args()
@@ -44,6 +52,14 @@ def parse_arguments() -> argparse.Namespace:
     for file in filter(None, [arguments.json, arguments.plot]):
         if not file.parent.is_dir():
             parser.error(f"There is no folder {file.parent} for {file.name}. Make it first.")
+    try:
+        arguments.earlier = arguments.settings and Record.read(arguments.settings)
+    except OSError, ValueError, KeyError, TypeError:
+        parser.error(f"{arguments.settings} cannot be read. --settings takes what --json saved.")
+    if arguments.earlier and arguments.earlier.seed != arguments.seed:
+        parser.error(
+            f"{arguments.settings} is not of seed {arguments.seed}. Give its --seed, or no --settings."
+        )
     return arguments
 
 
@@ -53,52 +69,43 @@ def measure(workload: Workload, peers: list[str], arguments: argparse.Namespace)
     results = {"auto": timing}
     if job.optimum is None:
         return results
-    if "fista" in arguments.contenders and (workload.kind == "path" or arguments.fista_everywhere):
+    if "fista" in arguments.contenders and (report.suits_fista(workload) or arguments.fista_everywhere):
         results["fista"], _ = measure_ours("fista", job, OUR_EFFORT)
-    return results | race(peers, job, Effort(arguments.limit))
+    limit = arguments.limit or (LARGE_LIMIT if workload.data in LARGE else LIMIT)
+    earlier = arguments.earlier and arguments.earlier.table.get(workload)
+    return results | race(peers, job, Effort(limit), earlier)
 
 
-def run(arguments: argparse.Namespace) -> tuple[str, report.Table]:
+def run(arguments: argparse.Namespace) -> Record:
     """Print each workload's timings as they come, and keep the saved file up to date."""
+    use_python(arguments.adelie_python)
+    free_blas()
     fork_with()
-    device, peers = machine(), installed(arguments.contenders)
-    print(f"Peers: {', '.join(peers) or 'none'}.")
+    record, peers = Record(machine(), arguments.seed, {}), installed(arguments.contenders)
+    print(roll_call(arguments.contenders, peers))
     if not arguments.data:
         skipped = dict.fromkeys(w.data for w in WORKLOADS if w.needs_folder)
         print(f"Skipped without --data: {', '.join(skipped)}.")
     print(f"\n{report.DETAIL_HEADER}")
-    table: report.Table = {}
     for workload in arguments.workloads:
-        table[workload] = measure(workload, peers, arguments)
-        for name, timing in table[workload].items():
+        record.table[workload] = measure(workload, peers, arguments)
+        for name, timing in record.table[workload].items():
             print(report.detail(workload, name, timing), flush=True)
         if arguments.json:
-            save(arguments.json, device, table)
-    return device, table
-
-
-def save(file: Path, device: str, table: report.Table) -> None:
-    rows = {w.name: {name: t._asdict() for name, t in results.items()} for w, results in table.items()}
-    file.write_text(json.dumps({"machine": device, "results": rows}, indent=1))
-
-
-def read(files: list[Path]) -> tuple[str, report.Table]:
-    saved = [json.loads(file.read_text()) for file in files]
-    rows = {name: results for each in saved for name, results in each["results"].items()}
-    table = {w: {name: Timing(**t) for name, t in rows[w.name].items()} for w in WORKLOADS if w.name in rows}
-    return "; ".join(dict.fromkeys(each["machine"] for each in saved)), table
+            record.save(arguments.json)
+    return record
 
 
 def main() -> None:
     arguments = parse_arguments()
-    device, table = read(arguments.load) if arguments.load else run(arguments)
-    print(f"\n{device}\n\n{report.summary(table)}")
+    record = Record.read(*arguments.load) if arguments.load else run(arguments)
+    print(f"\n{record.machine}\n\n{report.summary(record.table)}")
     if arguments.json:
-        save(arguments.json, device, table)
+        record.save(arguments.json)
     if arguments.plot:
         from bench.plot import draw
 
-        draw(table, device, arguments.plot)
+        draw(record.table, record.machine, arguments.plot)
 
 
 if __name__ == "__main__":

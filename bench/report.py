@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from bench.measure import Timing
 from bench.ours import SOLVERS
-from bench.workloads import SYNTHETIC, Workload
+from bench.workloads import LARGE, SPARSE, SYNTHETIC, Workload
 
 Results = dict[str, Timing]
 Table = dict[Workload, Results]
+
+QUICK_PEER = 0.003  # seconds; against a peer that takes less, a ratio of 1 is enough for the least
 
 
 class Group(NamedTuple):
@@ -25,18 +27,40 @@ class Group(NamedTuple):
         return {w: results for w, results in table.items() if self.holds(w) and self.solver in results}
 
 
-LOGISTIC, SPARSE = ("saheart", "colon", "leukemia", "adult"), ("we8there", "hockey")
+def is_least_squares_path(w: Workload) -> bool:
+    return w.kind == "path" and w.model.get("l1_ratio", 1) == 1 and w.model.get("group_size", 1) == 1
+
+
+def suits_fista(w: Workload) -> bool:
+    return is_least_squares_path(w) and w.data not in LARGE
+
+
+def is_dense_path(w: Workload) -> bool:
+    return w.kind in ("path", "family") and not w.resamples and w.data not in SPARSE
+
+
+def is_other_family(w: Workload) -> bool:
+    return is_dense_path(w) and w.model.get("family") in ("multinomial", "cox") and not w.grouped
+
+
+def is_pairs_bootstrap_or_cv(w: Workload) -> bool:
+    return w.kind in ("bootstrap", "cv") or (w.kind == "family" and w.resamples > 0)
+
+
 GROUPS = [
-    Group("Gaussian paths", lambda w: w.kind == "path", (2, 4)),
+    Group("Least-squares paths", is_least_squares_path, (2, 4)),
     Group(
-        "Synthetic paths by FISTA", lambda w: w.kind == "path" and w.data in SYNTHETIC, (0.7, 1.5), "fista"
+        "Logistic, Poisson, elastic-net and group paths",
+        lambda w: is_dense_path(w) and not is_least_squares_path(w) and not is_other_family(w),
+        (2, 3),
     ),
-    Group("Real paths by FISTA", lambda w: w.kind == "path" and w.data not in SYNTHETIC, (), "fista"),
-    Group("Pairs bootstraps and 10-fold CV", lambda w: w.kind in ("bootstrap", "cv"), (2, 10)),
+    Group("Sparse X", lambda w: w.data in SPARSE, (1.5, 2)),
+    Group("Bootstraps and cross-validation", is_pairs_bootstrap_or_cv, (3, 10)),
+    Group("Unseen draws", lambda w: w.kind == "unseen", (1, 2.5)),
+    Group("Multinomial and Cox paths", is_other_family, (1, 2)),
     Group("Other resampling", lambda w: w.kind in ("residual", "retuned", "loo")),
-    Group("Logistic paths", lambda w: w.kind == "family" and w.data in LOGISTIC, (1, 2)),
-    Group("Other families", lambda w: w.kind == "family" and w.data not in LOGISTIC + SPARSE, (1, 2)),
-    Group("Sparse data", lambda w: w.data in SPARSE, (1, 2)),
+    Group("Synthetic paths by FISTA", lambda w: suits_fista(w) and w.data in SYNTHETIC, (0.7, 1.5), "fista"),
+    Group("Real paths by FISTA", lambda w: suits_fista(w) and w.data not in SYNTHETIC, (), "fista"),
 ]
 
 
@@ -116,29 +140,56 @@ def comparison(results: Results, solver: str = "auto") -> list[str]:
     ]
 
 
+def reaches_least(group: Group, results: Results) -> bool:
+    """Whether one workload is shown to meet its group's target for the least ratio."""
+    if not (found := ratio(results, group.solver)):
+        return False
+    is_quick = results[fastest_peer(results)].warm < QUICK_PEER and not found.lower_bound
+    return found.value >= (min(1, group.targets[0]) if is_quick else group.targets[0])
+
+
+def verdict(group: Group, table: Table, mean: float) -> str:
+    """Whether the targets are met, and if not, what falls short."""
+    if not group.targets:
+        return ""
+    short = [w.name for w, results in group.of(table).items() if not reaches_least(group, results)]
+    if not mean >= group.targets[1]:
+        short.insert(0, "the mean")
+    return f"no: {', '.join(short)}" if short else "yes"
+
+
 def standing(group: Group, table: Table) -> list[str]:
     """A group's least ratio and geometric mean. Workloads without an exact ratio are named, not counted."""
     ratios = {w.name: ratio(results, group.solver) for w, results in group.of(table).items()}
     exact = {name: each.value for name, each in ratios.items() if each and not each.lower_bound}
     least = min(exact, key=exact.__getitem__, default=None)
+    mean = statistics.geometric_mean(exact.values()) if exact else math.nan
     return [
         group.title,
         str(len(exact)),
         f"{times(exact[least])} ({least})" if exact else "",
-        times(statistics.geometric_mean(exact.values())) if exact else "",
+        times(mean) if exact else "",
         ", ".join(map(times, group.targets)),
+        verdict(group, table, mean),
         ", ".join(f"{name} ({each or 'no ratio'})" for name, each in ratios.items() if name not in exact),
     ]
 
 
+def standings(table: Table) -> str:
+    """A row for each group that the table has workloads of."""
+    columns = "Work", "Counted", "Least", "Geometric mean", "Targets: least, mean", "Met", "Not counted"
+    rows = [row(standing(group, table)) for group in GROUPS if group.of(table)]
+    note = f"\nWhere the peer takes under {ms(QUICK_PEER)} ms, 1x is enough for the least."
+    return "\n".join([header(*columns), *rows, note])
+
+
 def summary(table: Table) -> str:
     """A table for each group, and one of all the groups."""
-    groups, lines = [group for group in GROUPS if group.of(table)], []
-    for group in groups:
+    lines = []
+    for group in (group for group in GROUPS if group.of(table)):
         lines += [f"### {group.title}\n", header("Workload", *COMPARISON, "Peak MiB")]
         for workload, results in group.of(table).items():
             peak = figure(results[group.solver].peak_mib)
             lines.append(row([workload.name, *comparison(results, group.solver), peak]))
         lines.append("")
-    columns = "Work", "Counted", "Least", "Geometric mean", "Targets: least, mean", "Not counted"
-    return "\n".join([*lines, "### Summary\n", header(*columns), *(row(standing(g, table)) for g in groups)])
+    return "\n".join([*lines, "### Summary\n", standings(table)])

@@ -2,21 +2,24 @@
 
 A peer is dropped once it is far behind jaxlasso, and the ratio is then a lower bound. The bounds are
 0 from below, which every peer can do. For t=, peers are handed the matching penalty. The peers run
-the first eight resamples of a bootstrap. Of the peers, only glmnet fits the binomial draws.
+the first eight resamples of a bootstrap. Of the peers, only glmnet and adelie fit the binomial draws.
 """
 
 import argparse
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bench import report
-from bench.contenders import PEERS, installed, standardized
+from bench.adelie_contender import add_python_option, use_python
+from bench.contenders import PEERS, installed, roll_call, standardized
 from bench.family_job import FamilyJob
 from bench.job import CHECKED, Job
-from bench.measure import Effort, measure_ours, race
-from bench.process import fork_with
+from bench.measure import Effort, machine, measure_ours, race
+from bench.process import fork_with, free_blas
+from bench.record import Record, unseen_draw
 from bench.synthetic import STRUCTURES, Synthetic, classes
 from bench.workloads import Workload
 
@@ -83,18 +86,24 @@ def parse_arguments() -> argparse.Namespace:
     add("--options", nargs="+", choices=OPTIONS, default=OPTIONS, help="the draws take these in turn")
     add("--values", type=float, default=1e7, help="the most entries of X (default: 1e7)")
     add("--peers", nargs="+", choices=list(PEERS), default=quick)
+    add_python_option(parser)
+    add("--json", type=Path, metavar="FILE", help="save the results, for `python -m bench --load`")
     arguments = parser.parse_args()
     if arguments.values < 5000:
         parser.error(f"--values is {arguments.values:g}, which leaves too few shapes. Give at least 5000.")
+    if arguments.json and not arguments.json.parent.is_dir():
+        parser.error(f"There is no folder {arguments.json.parent} for {arguments.json.name}. Make it first.")
     return arguments
 
 
 def main() -> None:
     arguments = parse_arguments()
+    use_python(arguments.adelie_python)
+    free_blas()
     fork_with("jaxlasso", "bench.report")
-    peers, rows = installed(arguments.peers), []
+    record, peers, rows = Record(machine(), arguments.seed, {}), installed(arguments.peers), []
     header = report.header("Draw", "n × p", "Nonzeros", "Columns", "Option", *report.COMPARISON)
-    print(f"Peers: {', '.join(peers) or 'none'}.\n\n{header}")
+    print(f"{roll_call(arguments.peers, peers)}\n\n{header}")
     for number in arguments.only or range(arguments.count):
         rng, option = (
             np.random.default_rng([arguments.seed, number]),
@@ -106,7 +115,11 @@ def main() -> None:
         cells = [str(number), f"{design.n} × {design.p}", str(design.nonzeros), columns, option]
         rows.append((urgency(results), report.row([*cells, *report.comparison(results)])))
         print(rows[-1][1], flush=True)
+        record.table[unseen_draw(arguments.seed, number, option)] = results
+        if arguments.json:
+            record.save(arguments.json)
     print(f"\nWorst first:\n\n{header}", *(line for _, line in sorted(rows)), sep="\n")
+    print(f"\n{report.standings(record.table)}")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import json
 import math
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import jax
@@ -14,13 +16,17 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet
 
-from bench import card, check_gpu, estimates, measure, report, unseen
-from bench.contenders import PEERS
+from bench import adelie_contender, card, check_gpu, estimates, measure, ours, report, unseen
+from bench.contenders import PEERS, roll_call
 from bench.family_job import FamilyJob
 from bench.job import ACCURATE, Job
+from bench.job_files import answer_of
 from bench.ledger import Ledger
 from bench.measure import Effort, Timing
+from bench.problems import Problem
 from bench.process import deadline, isolated
+from bench.record import Record as BenchRecord
+from bench.record import unseen_draw
 from bench.scripts import launch, peers, problems
 from bench.scripts import report as scripts_report
 from bench.scripts.dataset import Dataset
@@ -28,7 +34,7 @@ from bench.scripts.race import Result
 from bench.scripts.record import Record
 from bench.scripts.search import Search
 from bench.synthetic import STRUCTURES, Synthetic
-from bench.workloads import Workload
+from bench.workloads import WORKLOADS, Workload
 from jaxlasso.runtime.compilation import bounded_jit
 
 X, y = Synthetic(60, 8, 4).draw(0)
@@ -49,6 +55,18 @@ def judged(**model):
     return job._replace(optimum=job.bounds(solved(**model))[1])
 
 
+@cache
+def is_installed(name):
+    return PEERS[name].installed()
+
+
+@cache
+def runner(name):
+    if not is_installed(name):
+        pytest.skip(f"{name} is not installed")
+    return PEERS[name].runner()
+
+
 def python(*arguments):
     root = Path(__file__).parents[1]
     return subprocess.run(
@@ -65,13 +83,103 @@ def test_the_judge_tells_the_optimum_from_a_near_miss(model):
 
 
 @pytest.mark.parametrize("model", MODELS[1:], ids=["weights", "positive", "l1_ratio"])
-@pytest.mark.parametrize("name", ["lasso_path", "celer", "glmnet"])
+@pytest.mark.parametrize("name", ["lasso_path", "celer", "glmnet", "adelie"])
 def test_peers_solve_the_same_problem(name, model):
     peer, job = PEERS[name], judged(**model)
-    if not peer.installed():
-        pytest.skip(f"{name} is not installed")
-    coef, _ = peer.runner()(job, peer.variants(job)[0] | peer.rungs(job)[-1])
+    coef, _ = runner(name)(job, peer.variants(job)[0] | peer.rungs(job)[-1])
     assert_allclose(coef, solved(**model), atol=1e-6)
+
+
+def small_job(name):
+    rng = np.random.default_rng(0)
+    indices, folds = rng.integers(len(y), size=(3, len(y))), np.arange(len(y)) % 5
+    match name:
+        case "group":
+            return Job(X, y, group_size=4)
+        case "weights":
+            return Job(X, y, weights=WEIGHTS)
+        case "cv":
+            return Job(X, y, folds=folds)
+        case "pairs" | "residual":
+            return Job(X, y, indices=indices, method=name)
+        case "responses":
+            return FamilyJob(X, np.c_[y, y[::-1] + X[:, 0]], None, "gaussian", True)
+        case "logistic pairs":
+            return FamilyJob(*Problem(len(y), 3, 2, "binomial").data(rng), None, "binomial", indices=indices)
+        case "sparse":
+            return FamilyJob(*Problem(200, 8, 3, "binomial", per_row=3).data(rng), None, "binomial")
+    return FamilyJob(*Problem(200, 8, 3, name).data(rng), None, name, grouped=name == "multinomial")
+
+
+ADELIE_JOBS = (
+    "group, weights, cv, pairs, residual, responses, logistic pairs, sparse, poisson, multinomial, cox"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "work"),
+    [("adelie", work) for work in ADELIE_JOBS.split(", ")]
+    + [("celer", "group"), ("glmnet-family", "logistic pairs"), ("glmnet-family", "multinomial")],
+)
+def test_every_way_to_call_a_peer_reaches_the_reference(name, work):
+    run, peer = runner(name), PEERS[name]
+    job = ours.with_reference(small_job(work), n_lambdas=10)
+    assert peer.takes(job)
+    for variant in peer.variants(job):
+        assert abs(job.error(run(job, variant | {"tol": 1e-14})[0])) <= ACCURATE
+
+
+def test_the_judge_of_a_group_lasso_knows_the_closed_form():
+    """On orthonormal columns, each group of the least-squares fit shrinks by λ times the root of its size."""
+    Q = np.linalg.qr(X - X.mean(axis=0))[0] * np.sqrt(len(y))
+    pulls = (y @ Q / len(y)).reshape(-1, 4)
+    norms = np.linalg.norm(pulls, axis=1, keepdims=True)
+    lambdas = np.array([norms.mean(), norms.min() / 2]) / 2  # the first leaves out one of the two groups
+    coef = np.array([[(pulls * np.maximum(0, 1 - 2 * lam / norms)).ravel() for lam in lambdas]])
+    job = Job(3 * Q, y, lambdas, group_size=4)
+    primal, dual = job.bounds(coef / 3)
+    assert_allclose(primal, dual, rtol=1e-12)
+    assert (job.bounds(coef / 3 + 0.01)[1] < primal).all()
+    assert job._replace(optimum=dual).error(coef / 3 + 0.01) > ACCURATE
+
+
+def test_each_resample_of_a_logistic_bootstrap_is_judged_on_its_own_rows():
+    job = ours.with_reference(small_job("logistic pairs"), n_lambdas=3)
+    answer = ours.answer(job, ours.solve(job, n_lambdas=3))
+    assert job.optimum.shape == (3, 3) and job.error(answer) <= ACCURATE < job.error(answer[::-1])
+    assert (answer_of(job, np.moveaxis(answer, 3, 1).ravel()) == answer).all()
+
+
+def test_peers_are_given_only_the_models_that_they_have():
+    def able(job):
+        return {name for name, peer in PEERS.items() if peer.takes(job)}
+
+    assert able(small_job("group")) == {"adelie", "celer"}
+    assert able(small_job("logistic pairs")) == able(small_job("multinomial")) == {"adelie", "glmnet-family"}
+    assert able(small_job("multinomial")._replace(grouped=False)) == {"glmnet-family"}
+
+
+def test_adelie_tries_both_methods_and_all_cores(monkeypatch):
+    monkeypatch.setattr(adelie_contender, "CORES", 4)
+    tall = PEERS["adelie"].variants(Job(np.empty((5000, 10)), y))
+    assert [(each["method"], each.get("threads", 1)) for each in tall] == [
+        (method, threads) for threads in (1, 4) for method in ("covariance", "naive")
+    ]
+    assert len({each["irls_factor"] for each in PEERS["adelie"].variants(small_job("cox"))}) == 2
+    assert {"method": "naive", "order": "F", "workers": 4} in PEERS["adelie"].variants(small_job("cv"))
+    assert PEERS["adelie"].variants(small_job("logistic pairs")) == [{"method": "naive", "order": "F"}]
+
+
+def test_an_absent_adelie_is_named_with_the_remedy():
+    line = roll_call(["auto", "adelie", "lars_path"], ["lars_path"])
+    assert line.startswith("Peers: lars_path. Absent: adelie.") and "--adelie-python" in line
+    assert roll_call(["lars_path"], ["lars_path"]) == "Peers: lars_path."
+
+
+def test_each_workload_has_its_own_name_and_one_row_of_the_summary():
+    assert len({w.name for w in WORKLOADS}) == len(WORKLOADS)
+    for workload in WORKLOADS:
+        assert sum(group.holds(workload) for group in report.GROUPS if group.solver == "auto") == 1
 
 
 def test_peers_stop_at_their_defaults_only_where_those_count():
@@ -88,6 +196,32 @@ def test_a_peer_climbs_to_its_loosest_accurate_tolerance():
     assert last.error <= ACCURATE and not last.unfinished
 
 
+def test_a_climb_starts_at_a_saved_tolerance():
+    [only] = measure.climb(
+        "lasso_path", judged(), {"order": "F", "gram": True, "tol": 1e-9}, Effort(1e6, 1e-9)
+    )
+    assert only.setting["tol"] == 1e-9 and not only.unfinished
+
+
+def test_an_earlier_race_gives_settings_but_no_times(monkeypatch):
+    def tune(name, job, variant, effort):
+        return Timing(7, setting=variant)
+
+    monkeypatch.setattr(measure, "tune", tune)
+    earlier = {
+        "auto": Timing(0.01),
+        "adelie": Timing(1, setting={"tol": 1e-9}),
+        "glmnet": Timing(1.5, setting={"tol": 1e-11}),
+        "celer": Timing(2.1, setting={"tol": 1e-3}, unfinished="dropped"),
+    }
+    for _ in range(2):  # the results serve as settings in their turn
+        earlier = measure.race(["adelie", "glmnet", "celer", "lars_path"], judged(), Effort(10), earlier)
+        assert earlier["adelie"] == Timing(7, setting={"tol": 1e-9}) and earlier["glmnet"].setting == {
+            "tol": 1e-11
+        }
+        assert earlier["celer"].unfinished == "skipped" and earlier["lars_path"].warm == 7
+
+
 def test_only_an_accurate_peer_shortens_the_limit_of_the_next(monkeypatch):
     limits, timings = (
         [],
@@ -101,14 +235,15 @@ def test_only_an_accurate_peer_shortens_the_limit_of_the_next(monkeypatch):
 
 
 def endless():
-    yield "started"
+    yield tempfile.mkdtemp()
     with deadline(0.01):
         time.sleep(600)
     yield "finished"
 
 
 def test_a_deadline_ends_the_child_and_keeps_what_it_found():
-    assert isolated(endless, fresh=True) == (["started"], True)
+    [folder], overran = isolated(endless, fresh=True)
+    assert overran and not Path(folder).exists()
 
 
 def test_untimed_penalties_are_charged_as_the_timed_one_before():
@@ -133,13 +268,49 @@ RESULTS = {
 
 def test_lower_bounds_and_inaccurate_answers_stay_out_of_the_means():
     standing = report.standing(report.GROUPS[0], {Workload(name): each for name, each in RESULTS.items()})
-    assert standing[1:] == ["2", "2x (prostate)", "4x", "2x, 4x", "tall (≥ 300x), wide (no ratio)"]
+    assert standing[1:] == [
+        "2",
+        "2x (prostate)",
+        "4x",
+        "2x, 4x",
+        "no: wide",
+        "tall (≥ 300x), wide (no ratio)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("peer", "ratio", "met"),
+    [
+        (0.002, 1.1, "yes"),
+        (0.002, 0.9, "no: mid"),
+        (0.004, 1.1, "no: mid"),
+        (0.004, 2.1, "yes"),
+        (1, 0.1, "no: the mean, mid"),
+    ],
+)
+def test_a_ratio_of_one_is_enough_only_against_a_quick_peer(peer, ratio, met):
+    table = {
+        Workload("mid"): {"auto": Timing(peer / ratio), "adelie": Timing(peer)},
+        Workload("tall"): {"auto": Timing(1), "adelie": Timing(20)},
+    }
+    assert report.standing(report.GROUPS[0], table)[5] == met
+
+
+def test_saved_draws_join_the_summary(tmp_path):
+    files = tmp_path / "named.json", tmp_path / "unseen.json"
+    BenchRecord("a laptop", 0, {Workload("mid"): RESULTS["mid"]}).save(files[0])
+    BenchRecord("a laptop", 5, {unseen_draw(5, 0, "lam"): RESULTS["mid"]}).save(files[1])
+    both = BenchRecord.read(*files)
+    assert (
+        both.seed is None
+        and "| Unseen draws | 1 | 8x (draw-5.0-lam) | 8x | 1x, 2.5x | yes |" in report.summary(both.table)
+    )
 
 
 def test_saved_results_give_the_same_tables_and_a_plot(tmp_path):
     saved, again, plot = tmp_path / "saved.json", tmp_path / "again.json", tmp_path / "plot.png"
     rows = {name: {peer: timing._asdict() for peer, timing in each.items()} for name, each in RESULTS.items()}
-    saved.write_text(json.dumps({"machine": "a laptop", "results": rows}))
+    saved.write_text(json.dumps({"machine": "a laptop", "seed": 0, "results": rows}))
     printed = python("-m", "bench", "--load", saved, "--json", again, "--plot", plot)
     assert report.summary({Workload(name): each for name, each in RESULTS.items()}) in printed
     assert json.dumps(json.loads(again.read_text())) == saved.read_text()
@@ -165,7 +336,7 @@ def test_each_script_is_judged_on_the_file_that_it_writes(name, tmp_path):
     if name == "jaxlasso":
         launch.whole_jaxlasso(["with_jaxlasso.py", *data.arguments({})], tmp_path / "store", 300)
         assert data.judge() <= ACCURATE
-    elif (peer := peers.peers()[name]).version():
+    elif (peer := peers.peers(adelie_contender.python())[name]).version():
         with closing(Search({name: peer}, 300)) as search:
             found = search.climb(name, data, peer.ladders(data)[0], 300)
         assert found.error <= ACCURATE and not found.unfinished
