@@ -11,7 +11,7 @@ from bench.process import fork_with, free_blas
 from bench.record import Record
 from bench.workloads import LARGE, WORKLOADS, Workload, load
 
-OUR_EFFORT = Effort(limit=120)
+OUR_EFFORT = Effort(limit=300)
 LIMIT, LARGE_LIMIT = 10, 40  # seconds for one run of a peer
 
 
