@@ -1,9 +1,9 @@
 """Newton's method with no matrix, at several λ side by side: for many coefficients in use.
 
-Each lane works on one λ. In a round it fixes the signs of its coefficients, which makes the elastic net
-a quadratic within a box, takes some projected conjugate-gradient steps on that in float32, and then judges
-the result exactly. A lane that is done takes the next λ, from where the foremost lane stands. All lanes
-share each pass over the design.
+Each lane works on one λ. In a round it fixes a face of the penalty, on which that is a quadratic within a
+box, takes some projected conjugate-gradient steps there in float32, and then judges the result exactly.
+A lane that is done takes the next λ, from where the foremost lane stands. All lanes share each pass over
+the design.
 """
 
 from collections.abc import Callable
@@ -17,24 +17,20 @@ from jax.typing import ArrayLike
 
 from jaxlasso.core.certificate import Null, Solution
 from jaxlasso.core.designs import Gram
+from jaxlasso.core.faces import Place, Rays, Signs, ratio
+from jaxlasso.core.groups import Groups
 from jaxlasso.core.linalg import in_float32
-from jaxlasso.core.losses import curvature_of
+from jaxlasso.core.losses import is_diagonal
 from jaxlasso.core.penalties import ElasticNet
 from jaxlasso.core.points import Point, gain_of, is_likelihood, prepared
+from jaxlasso.core.products import Products, side_by_side, stacked
 
 LANES = 16
 LEAST_STEPS, MOST_STEPS = 4, 16  # in a round
 DAMPING = 1e-6  # of the Hessian's diagonal: the rounding error of float32
+TINY = 1e-30  # stands for no distance to a wall
 TRUST = 1.5  # at first, how far one coefficient may move a likelihood's linear predictor in a round
-
-
-class Place(NamedTuple):
-    """Where a round's steps have got to, within their box."""
-
-    change: Array
-    pull: Array  # the quadratic's negative gradient
-    down: Array  # the moves that would reach the walls
-    up: Array
+FAR = 1e3  # times the response's size: how far any coefficient may move at first
 
 
 class Heading(NamedTuple):
@@ -45,10 +41,14 @@ class Heading(NamedTuple):
     curvature: Array  # along the move
     length: Array  # a guess at the next step's
 
+    @classmethod
+    def at_rest(cls, like: Array) -> Heading:
+        return in_float32(cls(jnp.zeros_like(like), jnp.zeros_like(like), jnp.zeros(()), jnp.ones(())))
+
 
 class Lane(NamedTuple):
     row: Array
-    point: Point
+    point: Point  # its image serves only the curvature, and is in float32
     heading: Heading
     radius: Array  # how far each coefficient may move in a round
     gap: Array
@@ -60,132 +60,160 @@ class Job(NamedTuple):
     """What all lanes share."""
 
     fit: Any
-    rough: Any  # the fit in float32
+    penalty: ElasticNet | Groups
+    rough: Products | Gram  # the fit's, in float32
     null: Null
     tol: ArrayLike
 
-    def curvature(self, image: Array) -> tuple[Callable[[Array], Array], Array]:
-        """The product with the fit's Hessian, and about its diagonal; both in float32."""
+    def face(self, lambdas: Array, lanes: Lane) -> Signs | Rays:
+        penalty = self.penalty.times(lambdas[:, None, None])
+        place = map(by_output, (lanes.point.coef, lanes.point.correlation, lanes.radius))
+        return Rays(penalty, *place) if isinstance(penalty, Groups) else Signs(penalty, *place)
+
+    def curvature(self, images: Array) -> tuple[Callable[[Array], Array], Array]:
+        """The product of each lane's Hessian with its move, and about its diagonal; both in float32."""
         rough = self.rough
         if isinstance(rough, Gram):
             return rough.image, jnp.diag(rough.xx)
         loss = self.fit.loss
-        curve, diagonal = curvature_of(loss, image, jnp.float32), in_float32(loss.diagonal(image))
-        return lambda move: rough.transposed(curve(rough.image(move))), rough.squares(diagonal)
+        weights = side_by_side(jax.vmap(in_float32(loss).diagonal)(images))
+        curve = partial(jnp.multiply, weights) if is_diagonal(loss, images[0]) else coupled(loss, images)
+
+        def times(moves: Array) -> Array:
+            return stacked(rough.backward(curve(rough.forward(side_by_side(moves)))), moves)
+
+        return times, stacked(rough.squares(weights), by_output(images))
 
 
-def ratio(above: Array, below: Array) -> Array:
-    return jnp.where(below > 0, above / below, 0)
+def coupled(loss: Any, images: Array) -> Callable[[Array], Array]:
+    """The Hessians' product with changes side by side, for a loss that ties rows or classes together."""
+    exact = loss.weights.dtype
+    slope = jax.linearize(jax.vmap(loss.residual), images.astype(exact))[1]
+    return lambda changes: side_by_side(in_float32(-slope(stacked(changes, images).astype(exact))))
 
 
-def step(times: Callable[[Array], Array], diagonal: Array, at: Place, last: Heading) -> tuple[Place, Heading]:
-    """One product for one step: the move is cut to the box first, and its best length is found after."""
+def by_output(lanes: Array) -> Array:
+    """With an axis for the outputs, even if there is only one."""
+    return lanes.reshape(len(lanes), -1, lanes.shape[-1])
+
+
+def aim(diagonal: Array, at: Place, last: Heading) -> Array:
+    """One product serves a step: the move is cut to the box first, and its best length is found after."""
     steepest = at.pull / diagonal * jnp.where(at.pull > 0, at.up > 0, at.down < 0)
-    conjugate = steepest - ratio(jnp.vdot(steepest, last.bent), last.curvature) * last.move
-    move = jnp.clip(last.length * conjugate, at.down, at.up)
-    bent = times(move)
-    curvature = jnp.vdot(move, bent)
-    best = ratio(jnp.vdot(at.pull, move), curvature)
+    conjugate = steepest - ratio(jnp.sum(steepest * last.bent), last.curvature) * last.move
+    return jnp.clip(last.length * conjugate, at.down, at.up)
+
+
+def go(at: Place, last: Heading, move: Array, bent: Array) -> tuple[Place, Heading]:
+    curvature = jnp.sum(move * bent)
+    best = ratio(jnp.sum(at.pull * move), curvature)
 
     # From half the best length on, the whole move still descends, and it lands on the walls that cut it.
-    room = jnp.min(jnp.where(move == 0, jnp.inf, jnp.where(move > 0, at.up, at.down) / move))
-    length = jnp.where((room <= 1) & (best > 1 / 2), 1, jnp.clip(best, 0, room))
+    room = 1 / jnp.max(jnp.maximum(move / jnp.maximum(at.up, TINY), move / jnp.minimum(at.down, -TINY)))
+    length = jnp.where((room <= 1) & (best > 1 / 2), 1, jnp.clip(best, 0, jnp.abs(room)))
     taken, guess = length * move, last.length * jnp.where(best > 0, jnp.clip(best, 1 / 4, 2), 1)
     after = Place(at.change + taken, at.pull - length * bent, at.down - taken, at.up - taken)
     return after, Heading(move, bent, curvature * (best > 0), guess)
 
 
-def propose(job: Job, penalty: ElasticNet, lane: Lane, steps: Array) -> tuple[Array, Heading]:
-    """Coefficients that lower the damped quadratic model, and in which no penalised one changes sign."""
-    coef = lane.point.coef
-    pull = lane.point.correlation - penalty.l2 * coef
-    sign = jnp.sign(jnp.where(coef == 0, pull, coef))
-    kinked = jnp.greater(penalty.l1, 0)
-    lower = jnp.maximum(jnp.where(kinked & (sign >= 0), 0, penalty.lower), coef - lane.radius)
-    upper = jnp.minimum(jnp.where(kinked & (sign <= 0), 0, penalty.upper), coef + lane.radius)
-
-    times, diagonal = job.curvature(lane.point.image)
+def propose(job: Job, lambdas: Array, lanes: Lane, steps: Array) -> tuple[Array, Heading]:
+    """For all lanes, coefficients that lower the damped quadratic model on their faces."""
+    face, (times, diagonal) = job.face(lambdas, lanes), job.curvature(lanes.point.image)
     diagonal = jnp.abs(diagonal) + DAMPING
-    ridge = in_float32(penalty.l2 + DAMPING * diagonal)
-    damped = partial(step, lambda move: times(move) + ridge * move, diagonal + ridge)
-    first = in_float32(Place(0 * coef, pull - penalty.l1 * sign, lower - coef, upper - coef))
-    end, heading = lax.fori_loop(0, steps, lambda _, state: damped(*state), (first, lane.heading))
-    moved = jnp.where(end.down >= 0, lower, jnp.where(end.up <= 0, upper, coef + end.change))
-    return jnp.clip(moved, lower, upper), heading
+    ridge = in_float32(lambdas[:, None, None] * job.penalty.l2 + DAMPING * diagonal)
+    scales = face.diagonal(diagonal + ridge)
+
+    def step(_: Array, state: tuple[Place, Heading]) -> tuple[Place, Heading]:
+        moves = jax.vmap(aim)(scales, *state)
+        changes = face.change_of(moves)
+        return jax.vmap(go)(*state, moves, face.bent(moves, times(changes) + ridge * changes))
+
+    end, heading = lax.fori_loop(0, steps, step, (face.start, lanes.heading))
+    return face.arrive(end).reshape(lanes.radius.shape), heading
 
 
-def improve(job: Job, steps: Array, penalty: ElasticNet, lane: Lane) -> tuple[Lane, Array]:
-    """The lane after a round of `steps`, and whether its certificate is settled."""
-    coef, heading = propose(job, penalty, lane, steps)
-    old, new = lane.point, Point.at(job.fit, coef)
-    proof, (gain, noise) = (
-        new.judged(job.fit, job.null, penalty, job.tol),
-        gain_of(penalty, job.null, old, new),
-    )
+def kept(point: Point) -> Point:
+    return point._replace(image=in_float32(point.image))
+
+
+def judge(
+    job: Job, steps: Array, lam: Array, lane: Lane, coef: Array, heading: Heading
+) -> tuple[Lane, Array]:
+    """The lane after a round of `steps` that led to `coef`, and whether its certificate is settled."""
+    penalty, old, new = job.penalty.times(lam), lane.point, Point.at(job.fit, coef)
+    proof = new.judged(job.fit, job.null, penalty, job.tol)
+    gain, noise = gain_of(penalty, job.null, old, new)
     taken = (gain >= -noise) & jnp.isfinite(gain) & ~jnp.isnan(proof.gap)
 
     used = jnp.abs(coef - old.coef) / lane.radius
     held_back = (used > 0.99) & (penalty.violation(coef, new.correlation) * (coef - old.coef) > 0)
     wider, narrower = jnp.where(held_back, 4, 1) * lane.radius, jnp.fmax(used.max() / 4, 1e-3) * lane.radius
-    moved = Lane(lane.row, new, heading, wider, proof.gap, proof.converged, lane.steps)
-    lane = jax.tree.map(
-        partial(jnp.where, taken), moved, lane._replace(heading=at_rest(coef), radius=narrower)
-    )
+    moved = Lane(lane.row, kept(new), heading, wider, proof.gap, proof.converged, lane.steps)
+    stayed = lane._replace(heading=Heading.at_rest(heading.move), radius=narrower)
+    lane = jax.tree.map(partial(jnp.where, taken), moved, stayed)
     return lane._replace(steps=lane.steps + steps), taken & proof.settled
 
 
-def at_rest(coef: Array) -> Heading:
-    return in_float32(Heading(0 * coef, 0 * coef, jnp.zeros(()), jnp.ones(())))
+def set_out(job: Job, start: Array, count: int) -> Lane:
+    """So many lanes, at the first rows."""
+    # A column whose few rows have little curvature would overshoot, and spoil the round for all others.
+    trusted = TRUST / job.fit.extent() if is_likelihood(job.fit) else jnp.inf
+    radius = jnp.zeros_like(start) + jnp.minimum(trusted, FAR * job.null.unit)
+    outputs, p = jnp.atleast_2d(start).shape
+    heading = Heading.at_rest(jnp.zeros((outputs + isinstance(job.penalty, Groups), p)))
+    point, gap = kept(Point.at(job.fit, start)), jnp.array(jnp.inf, start.dtype)
+
+    def lane(row: Array) -> Lane:
+        return Lane(row, point, heading, radius, gap, jnp.bool(False), jnp.int32(0))
+
+    return jax.vmap(lane)(jnp.arange(count, dtype=jnp.int32))
 
 
-def enter(radius: Array, point: Point, row: Array) -> Lane:
-    gap = jnp.full_like(point.value, jnp.inf)
-    return Lane(row, point, at_rest(point.coef), radius, gap, jnp.bool(False), jnp.int32(0))
-
-
-def hand_on(radius: Array, lanes: Lane, done: Array) -> Lane:
+def hand_on(fresh: Lane, lanes: Lane, done: Array) -> Lane:
     """The lanes that are `done` take the next rows, and start where the foremost lane stands."""
     foremost = jax.tree.map(lambda field: field[jnp.argmax(lanes.row)], lanes)
 
-    def one(lane: Lane, done: Array, place: Array) -> Lane:
-        return jax.tree.map(
-            partial(jnp.where, done), enter(radius, foremost.point, foremost.row + place), lane
-        )
+    def one(fresh: Lane, lane: Lane, done: Array, place: Array) -> Lane:
+        entering = fresh._replace(row=foremost.row + place, point=foremost.point)
+        return jax.tree.map(partial(jnp.where, done), entering, lane)
 
-    return jax.vmap(one)(lanes, done, jnp.cumsum(done, dtype=jnp.int32))
+    return jax.vmap(one)(fresh, lanes, done, jnp.cumsum(done, dtype=jnp.int32))
 
 
 def conjugate_gradients(
-    fit: Any, penalty: ElasticNet, lambdas: Array, start: Array, *, tol: ArrayLike, max_iter: ArrayLike
+    fit: Any,
+    penalty: ElasticNet | Groups,
+    lambdas: Array,
+    start: Array,
+    *,
+    tol: ArrayLike,
+    max_iter: ArrayLike,
+    on_cpu: bool = False,
 ) -> Solution:
     """Minimise `fit + penalty.times(λ)` for each of the falling `lambdas`.
 
-    `fit` is a `Gram`, `Dense` or `Packed`. Smaller λ are harder, so once `max_iter` steps have not
-    sufficed for one, those after it are given up.
+    `fit` is a `Gram`, `Dense`, `Shifted` or `Packed`. Smaller λ are harder, so once `max_iter` steps have
+    not sufficed for one, those after it are given up.
     """
     fit, L = prepared(fit), len(lambdas)
-    job = Job(fit, in_float32(fit), Null.of(fit), tol)
-    # A column whose few rows have little curvature would overshoot, and spoil the round for all others.
-    radius = jnp.zeros_like(start) + (TRUST / fit.extent() if is_likelihood(fit) else jnp.inf)
+    rough = in_float32(fit) if isinstance(fit, Gram) else Products.of(in_float32(fit), on_cpu)
+    job = Job(fit, penalty, rough, Null.of(fit), tol)
+    fresh = set_out(job, start, min(LANES, L))
 
     def one_round(state: tuple[Lane, Array, Solution]) -> tuple[Lane, Array, Solution]:
         lanes, last, found = state
         in_use = jnp.count_nonzero(lanes.point.coef) // len(lanes.row)  # few need few steps
         steps = jnp.minimum(LEAST_STEPS + in_use // 8, jnp.minimum(max_iter, MOST_STEPS)).astype(jnp.int32)
-        lanes, settled = jax.vmap(lambda lam, lane: improve(job, steps, penalty.times(lam), lane))(
-            lambdas[jnp.minimum(lanes.row, last)], lanes
-        )
+        own = lambdas[jnp.minimum(lanes.row, last)]
+        lanes, settled = jax.vmap(partial(judge, job, steps))(own, lanes, *propose(job, own, lanes, steps))
         done = (settled | (lanes.steps >= max_iter)) & (lanes.row <= last)
         answers = Solution(lanes.point.coef, lanes.gap, lanes.converged, lanes.steps)
         rows = jnp.where(done, lanes.row, L)
         found = jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), found, answers)
         last = jnp.min(lanes.row, initial=last, where=done & ~lanes.converged)
-        return hand_on(radius, lanes, done), last, found
+        return hand_on(fresh, lanes, done), last, found
 
-    last = jnp.sum(
-        lambdas > lambdas[-1], dtype=jnp.int32
-    )  # repeats of the last λ, as in padding, need no work
-    lanes = jax.vmap(partial(enter, radius, Point.at(fit, start)))(jnp.arange(min(LANES, L), dtype=jnp.int32))
-    first = lanes, last, Solution.blank(L, start)
+    last = jnp.sum(lambdas > lambdas[-1], dtype=jnp.int32)  # repeats of the last λ need no work
+    first = fresh, last, Solution.blank(L, start)
     *_, found = lax.while_loop(lambda state: state[0].row.min() <= state[1], one_round, first)
     return jax.tree.map(lambda field: field[jnp.minimum(jnp.arange(L), last)], found)

@@ -12,6 +12,7 @@ from jaxlasso.core.certificate import Null, Solution
 from jaxlasso.core.designs import Dense
 from jaxlasso.core.entry import check_lambdas, check_problem, numbered
 from jaxlasso.core.extrapolation import Trend, lagrange_weights, on_face
+from jaxlasso.core.native import native, put
 from jaxlasso.core.penalties import ElasticNet, Penalty
 from jaxlasso.core.points import Point, gain_of, is_likelihood, moves_far, prepared
 from jaxlasso.core.proof import confirm_path, until_proven
@@ -64,20 +65,21 @@ class State(NamedTuple):
     row: Array
     point: Point
     trend: Trend
-    curvature: Curvature
-    stale: Array
+    stale: Array  # the next step takes a new Hessian
     damping: Array
     effort: Effort
     found: Solution
 
 
-def propose(state: State, penalty: Any, weights: Array, noise: Array) -> Array:
+def propose(
+    state: State, curvature: Curvature, penalty: Any, weights: Array, noise: Array, natively: bool
+) -> Array:
     """The minimiser of the damped quadratic model, which is anchored where the trend points."""
-    (slots, hessian), old = state.curvature, state.point.coef
+    (slots, hessian), old = curvature, state.point.coef
     blend, slope = state.trend.blend(weights, state.point)
     penalty, blend, slope, anchor = slots.take((penalty, blend, slope, on_face(penalty, old, blend)), old)
     damping = state.damping * (jnp.diag(hessian.matrix) + 1e-6).reshape(anchor.shape)
-    model = Quadratic(blend, slope, hessian, damping)
+    model = Quadratic(blend, slope, hessian, damping, natively)
     return slots.put(minimise(model._replace(anchor=anchor, slope=model.pull(anchor)), penalty, noise), old)
 
 
@@ -178,8 +180,12 @@ def newton_path(
     max_iter: ArrayLike,
     slots: int | None = None,
     tireless: Array | bool = False,
+    natively: bool = False,
 ) -> Solution:
-    """From `coef` down the falling `lambdas`. If `tireless`, steps go on for as long as they gain."""
+    """From `coef` down the falling `lambdas`. If `tireless`, steps go on for as long as they gain.
+
+    With `natively`, all but the passes over the data are compiled as in `core/native.py`.
+    """
     fit = prepared(fit)
     null, L, eps = Null.of(fit), len(lambdas), jnp.finfo(coef.dtype).eps
     zero, no, inf = jnp.int32(0), jnp.bool(False), jnp.array(jnp.inf, coef.dtype)
@@ -192,15 +198,16 @@ def newton_path(
     # steps slow down.
     cheap = (slots or coef.size) ** 2 * jax.eval_shape(fit.image, coef).shape[-1] < COSTLY
 
-    def advance(state: State) -> State:
+    def trend_weights(state: State) -> Array:
+        return trends[state.row] * (state.effort.steps == 0)
+
+    def proposal(state: State, curvature: Curvature) -> Array:
+        here = penalty.times(lambdas[state.row])
+        return propose(state, curvature, here, trend_weights(state), 16 * eps * null.gradient, natively)
+
+    def verdict(state: State, curvature: Curvature, new: Point) -> tuple[State, Curvature]:
         old, effort, lam = state.point, state.effort, lambdas[state.row]
-        here, weights = penalty.times(lam), trends[state.row] * (effort.steps == 0)
-        curvature = lax.cond(
-            state.stale, lambda: Curvature.at(fit, here, old, slots), lambda: state.curvature
-        )
-        new = Point.at(
-            fit, propose(state._replace(curvature=curvature), here, weights, 16 * eps * null.gradient)
-        )
+        here = penalty.times(lam)
         proof = new.judged(fit, null, here, tol)
         if not cheap and curvature.hessian.single is None:
             curvature = curvature.updated(old, new)
@@ -229,28 +236,38 @@ def newton_path(
         answer = Solution(point.coef, gap, effort.converged & ~endless & ~(spent & drifting), effort.steps)
         following = jnp.min(rows, where=(rows > state.row) & (lambdas != lam), initial=L)
         due = effort.steps != 2 if cheap else effort.steps >= COSTLY_STEPS
-        return State(
+        after = State(
             row=jnp.where(done, jnp.where(endless, L, following), state.row).astype(jnp.int32),
             point=point,
             trend=jax.tree.map(partial(jnp.where, done), state.trend.then(point), state.trend),
-            curvature=curvature,
             stale=~done & (due | slow | ~taken | curvature.slots.leave_out(here, point)),
             damping=jnp.where(
-                taken | (weights[0] != 0),  # what a trend gets wrong is no fault of the model
+                taken | (trend_weights(state)[0] != 0),  # what a trend gets wrong is no fault of the model
                 jnp.maximum(state.damping / 30, least[state.row]),
                 jnp.maximum(state.damping * 10, 0.01),
             ),
             effort=jax.tree.map(partial(jnp.where, done), fresh, effort),
-            found=jax.tree.map(lambda rows, one: rows.at[state.row].set(one), state.found, answer),
+            found=jax.tree.map(lambda rows, one: put(rows, state.row, one), state.found, answer),
         )
+        return after, curvature
+
+    # As one function, these two would be no faster, and could not be compiled side by side.
+    proposed, judged = (native(proposal), native(verdict)) if natively else (proposal, verdict)
 
     def unfinished(state: State) -> Array:
         return (state.row < L) & (slots is None or jnp.count_nonzero(state.point.coef) < slots)
 
+    def advance(loop: tuple[State, Curvature, Array]) -> tuple[State, Curvature, Array]:
+        state, curvature = judged(*loop[:2], Point.at(fit, proposed(*loop[:2])))
+        return state, curvature, unfinished(state) & ~state.stale
+
+    def with_new_curvature(state: State) -> State:
+        curvature = Curvature.at(fit, penalty.times(lambdas[state.row]), state.point, slots)
+        return lax.while_loop(lambda loop: loop[2], advance, (state, curvature, ~no))[0]
+
     point = Point.at(fit, coef)
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(lambda: Curvature.at(fit, penalty, point, slots)))
-    first = State(zero, point, Trend.of(point), blank, ~no, least[0], fresh, Solution.blank(L, coef))
-    last = lax.while_loop(unfinished, advance, first)
+    first = State(zero, point, Trend.of(point), ~no, least[0], fresh, Solution.blank(L, coef))
+    last = lax.while_loop(unfinished, with_new_curvature, first)
     return filled_in(last.found, last.row)
 
 

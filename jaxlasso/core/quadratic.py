@@ -16,6 +16,7 @@ from jax import Array, lax
 
 from jaxlasso.core.designs import DataFit
 from jaxlasso.core.linalg import cholesky, dot, solve_factored
+from jaxlasso.core.native import solve_among
 from jaxlasso.core.penalties import ElasticNet, Penalty, box
 from jaxlasso.core.proximal import STEPS_PER_CHECK, State, advance
 
@@ -56,6 +57,7 @@ class Quadratic(NamedTuple):
     slope: Array
     hessian: Hessian
     damping: Array
+    natively: bool  # it is worked on in loops over single rows, which `core/native.py` makes cheap
 
     def times(self, change: Array, cheaply: bool = False) -> Array:
         matrix = self.hessian.single if cheaply and self.hessian.single is not None else self.hessian.matrix
@@ -99,13 +101,15 @@ def newton_direction(model: Quadratic, penalty: Penalty, coef: Array, concave: A
     free = ((coef != 0) & (lower < coef) & (coef < upper)).ravel()
     slope, bend = jax.jvp(jax.grad(penalty.value), (coef,), (jnp.ones_like(coef),))
     bend = jnp.where(concave, jnp.maximum(bend, 0), bend).ravel()
-    curvature = penalty.curvature(coef) if hasattr(penalty, "curvature") else jnp.diag(bend)
-    curvature += jnp.diag(model.damping.ravel())
-    system = jnp.where(
-        free[:, None] & free, model.hessian.matrix + curvature, jnp.eye(coef.size, dtype=coef.dtype)
-    )
-    side = jnp.where(free, (model.pull(coef) - slope).ravel(), 0)
-    return solve_factored(cholesky(system), side).reshape(coef.shape)
+    matrix, ridge, side = model.hessian.matrix, model.damping.ravel(), (model.pull(coef) - slope).ravel()
+    if hasattr(penalty, "curvature"):
+        matrix += penalty.curvature(coef)
+    else:
+        ridge += bend
+    if model.natively:
+        return solve_among(matrix, ridge, free, side).reshape(coef.shape)
+    system = jnp.where(free[:, None] & free, matrix + jnp.diag(ridge), jnp.eye(coef.size, dtype=coef.dtype))
+    return solve_factored(cholesky(system), jnp.where(free, side, 0)).reshape(coef.shape)
 
 
 def search(model: Quadratic, penalty: Penalty, coef: Array, direction: Array, established: Array) -> Array:
@@ -124,26 +128,25 @@ def search(model: Quadratic, penalty: Penalty, coef: Array, direction: Array, es
         moved = jnp.where(length >= to_edge, edge, coef + length * direction)
         return jnp.where(stops & (length >= to_zero), 0, moved)
 
-    def height(moved: Array, pull: Array) -> Array:
-        return penalty.value(moved) - jnp.sum((moved - model.anchor) * (model.slope + pull)) / 2
+    def height(step: tuple[Array, Array]) -> Array:
+        moved = candidate(*step)
+        return penalty.value(moved) - jnp.sum((moved - model.anchor) * (model.slope + model.pull(moved))) / 2
 
-    # A small matrix product costs more to hand to other threads than to do.
-    few = isinstance(penalty, ElasticNet) and coef.size <= 128
+    is_quadratic = isinstance(penalty, ElasticNet)  # up to the first stop
 
     def lowest() -> Array:
-        first = jnp.stack([jnp.min(to_stop, initial=1), jnp.min(to_stop, initial=1, where=established)])
-        lengths = jnp.concatenate(
-            [jnp.array([1, 1], coef.dtype), first, jnp.array(() if few else SHORTER, coef.dtype)]
-        )
-        candidates = jax.vmap(candidate)(lengths, jnp.arange(len(lengths)) > 0)
-        pulls = jnp.stack([*map(model.pull, candidates)]) if few else jax.vmap(model.pull)(candidates)
-        heights = jax.vmap(height)(candidates, pulls)
-        heights = heights.at[0].add(-16 * jnp.finfo(coef.dtype).eps * jnp.abs(heights[-1]))  # rounding
-        return candidates[jnp.argmin(jnp.where(jnp.isnan(heights), jnp.inf, heights))]
+        shorter = () if is_quadratic and model.natively else SHORTER
+        first = jnp.min(to_stop, initial=1), jnp.min(to_stop, initial=1, where=established)
+        lengths = jnp.array([1, 1, *first, *shorter], coef.dtype)
+        steps = lengths, jnp.arange(len(lengths)) > 0
+        heights = lax.map(height, steps) if model.natively else jax.vmap(height)(steps)
+        heights -= ~steps[1] * 16 * jnp.finfo(coef.dtype).eps * jnp.abs(heights[-1])  # rounding
+        best = jnp.argmin(jnp.where(jnp.isnan(heights), jnp.inf, heights))
+        return candidate(lengths[best], best > 0)
 
-    if not isinstance(penalty, ElasticNet):
+    if not is_quadratic:
         return lowest()
-    return lax.cond((to_stop > 1).all(), lambda: coef + direction, lowest)  # all is quadratic on the way
+    return lax.cond((to_stop > 1).all(), lambda: coef + direction, lowest)
 
 
 def by_proximal_steps(

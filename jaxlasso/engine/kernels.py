@@ -10,6 +10,7 @@ from jaxlasso.core.conjugate import conjugate_gradients
 from jaxlasso.core.homotopy import exact_path
 from jaxlasso.core.newton import newton_path
 from jaxlasso.core.proximal import descend
+from jaxlasso.core.quadratic import LARGE
 
 
 class Block(NamedTuple):
@@ -36,13 +37,24 @@ def by_newton(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> So
     return newton_path(fit, penalty, block.lambdas, block.start[0], **limits)
 
 
+def by_newton_on_host(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> Solution:
+    size = limits.get("slots") or block.start[0].size
+    return by_newton(fit, penalty, block, natively=size < LARGE, **limits)
+
+
 def by_newton_in_slots(fit: DataFit, penalty: Penalty, block: Block, **limits: Array) -> Solution:
     """For several classes, with room for as many nonzero coefficients as there are columns."""
-    return newton_path(fit, penalty, block.lambdas, block.start[0], slots=block.start.shape[-1], **limits)
+    return by_newton_on_host(fit, penalty, block, slots=block.start.shape[-1], **limits)
 
 
-def by_conjugate_gradients(fit: DataFit, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:
+def by_conjugate_gradients(fit: DataFit, penalty: ElasticNet, block: Block, **limits: Any) -> Solution:
     return conjugate_gradients(fit, penalty, block.lambdas, block.start[0], **limits)
+
+
+def by_conjugate_gradients_on_host(
+    fit: DataFit, penalty: ElasticNet, block: Block, **limits: Any
+) -> Solution:
+    return by_conjugate_gradients(fit, penalty, block, on_cpu=True, **limits)
 
 
 def by_fista(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> Solution:

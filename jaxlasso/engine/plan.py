@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from jaxlasso.arrays import is_sparse
-from jaxlasso.core import Solution
+from jaxlasso.core import ElasticNet, Groups, Penalty, Solution, native
 from jaxlasso.core.newton import MOST_STEPS
 from jaxlasso.engine import kernels
 from jaxlasso.inputs.model import Model
@@ -68,6 +68,7 @@ LEAST_DEVICE_SET = 32  # columns whose curvature is checked; each size would nee
 # A grid that falls to this share of its first λ ends with about as many columns in use as rows; or, for a
 # likelihood, with the given share of that. A CPU starts with room for them, and so compiles one program.
 DEEP_GRID, LIKELIHOOD_SHARE = 0.02, 0.78
+GROUP_POWER = 0.6  # of the mean size of a group, by which groups bring in more
 
 # A CPU pads rows and columns to the rungs of a ladder, so that similar problems share programs. Many data
 # sets have a round size, give or take an intercept or a few rows, so each rung lies a little above one.
@@ -75,11 +76,17 @@ ROUND_SIZES, ABOVE_ROUND = (10, 12.5, 15, 20, 25, 30, 40, 50, 60, 80), 1.12  # t
 SMALL_COLUMNS, SMALL_ROWS = (8, 16, 32), (256, 512, 784, 1120)  # coarser; XLA is quickest up to 512 × 16
 SMALL_COEFFICIENTS = 64  # for all classes together; more would make a likelihood's padding costly
 LEAST_ENTRIES, LEAST_SET_ENTRIES = 2**12, 2**16  # of a sparse X, and of a working set that leaves some out
+LEAST_STRIPS, FULLER = 2**10, 2  # of a sparse set; and its columns' entries over those of all columns
 VECTOR = 16  # values; a CPU is quickest on a multiple of this
 MOST_PADDED = 2**22  # values; on more, spare ones cost more than a compilation
 
-# XLA fuses the solvers' short sums better than its YNNPACK library, which keeps the products.
-COMPILER_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+COMPILER_OPTIONS = native.OPTIONS | {
+    # XLA fuses the solvers' short sums better than its YNNPACK library, which keeps the products.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    # The first pass splits sums into trees, which are not vectorised. The second takes any loop around a
+    # marked call to be cheap, and compiles it whole for one thread.
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,small-while-loop-hoisting",
+}
 
 # Chunks of members
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
@@ -219,6 +226,16 @@ def strip_length(mean_entries: float) -> int:
     return 16 if mean_entries > 12 else 8 if mean_entries > 4 else 4
 
 
+def entries_in_set(entries: int, p: int, size: int) -> int:
+    """About how many of a sparse X's `entries` a working set holds. It tends to get the fuller columns."""
+    return int(entries * min(FULLER * size / p, 1))
+
+
+def strip_room(strips: int) -> int:
+    """Spare ones cost only memory."""
+    return 1 << max(strips, LEAST_STRIPS).bit_length()
+
+
 def padded_shape(n: int, p: int, outputs: int, values: int, in_turn: bool) -> tuple[int, int]:
     """For a fit that holds so many dense `values`. A Gram matrix has no rows."""
     if values > MOST_PADDED:  # the rows grow by at most a sixteenth
@@ -231,10 +248,17 @@ def padded_shape(n: int, p: int, outputs: int, values: int, in_turn: bool) -> tu
     return multiple(rung(n), VECTOR), p if is_working_set else rung(p)
 
 
-def last_set(shape: Shape, solver: Solver, rows: int, depth: float) -> int:
-    """The set that an elastic net's walk will probably need by its end; zero if there is no telling.
+def most_in_use(rows: int, penalty: Penalty) -> int:
+    """About how many columns a deep path ends with. Groups bring in more than there are rows."""
+    if not isinstance(penalty, Groups):
+        return rows
+    return round(rows * (penalty.labels.shape[-1] / (int(penalty.labels.max()) + 1)) ** GROUP_POWER)
 
-    `rows` are those with any weight, and `depth` is the last λ over the first.
+
+def last_set(shape: Shape, solver: Solver, rows: int, depth: float) -> int:
+    """The set that a walk will probably need by its end; zero if there is no telling.
+
+    `rows` is `most_in_use` for those with any weight, and `depth` is the last λ over the first.
     """
     if not (on_host() and solver.foresees and shape.outputs == 1 and depth <= DEEP_GRID):
         return 0
@@ -350,6 +374,8 @@ class Solver(NamedTuple):
     foresees: int = 0  # the most columns that it takes from the start, if the walk will come to need them
     budget: int = 2**31 - 1  # steps for one λ
     side_by_side: int = 0  # the most values in a member's starts at which a CPU gains from vmap over members
+    host_kernel: Callable[..., Solution] | None = None  # for a CPU, if that has a form of its own
+    slot_kernel: Callable[..., Solution] | None = None  # to try first there, on classes with few nonzeros
     is_fallback: bool = False  # it takes what another could not certify
 
     def block_size(self, n_lambdas: int, size: int, p: int) -> int:
@@ -387,6 +413,8 @@ NEWTON = Solver(
     largest=LARGEST_NEWTON,
     foresees=224,
     budget=MOST_STEPS,
+    host_kernel=kernels.by_newton_on_host,
+    slot_kernel=kernels.by_newton_in_slots,
 )
 CONJUGATE = Solver(
     "conjugate",
@@ -397,18 +425,22 @@ CONJUGATE = Solver(
     gives_up=True,
     has_lanes=True,
     foresees=1120,
+    host_kernel=kernels.by_conjugate_gradients_on_host,
 )
 FISTA = Solver("fista", kernels.by_fista, steps_set, steps_block, side_by_side=512)
 ISTA = FISTA._replace(name="ista", kernel=kernels.by_ista)
 
 
-def choose_solvers(model: Model, settings: Settings, shape: Shape, suits_head_start: bool) -> list[Solver]:
-    """Each gets what those before it could not certify. A head start needs an elastic net at positive λ."""
+def choose_solvers(
+    model: Model, settings: Settings, shape: Shape, penalty: Penalty, is_held_back: bool
+) -> list[Solver]:
+    """Each gets what those before it could not certify. A head start needs positive λ that hold back."""
     n, p = model.X.shape
     usual = usual_solvers(settings, p)
+    suits_head_start = is_held_back and isinstance(penalty, ElasticNet | Groups)
     if not (settings.chooses_solver and suits_head_start) or (settings.piecewise_linear and p <= TINY):
         return usual
-    return head_start(settings, n, shape.p * shape.outputs, shape.is_sparse) + usual
+    return head_start(settings, most_in_use(n, penalty), shape.p * shape.outputs, shape.is_sparse) + usual
 
 
 def usual_solvers(settings: Settings, p: int) -> list[Solver]:
@@ -425,10 +457,11 @@ def usual_solvers(settings: Settings, p: int) -> list[Solver]:
 
 
 def head_start(settings: Settings, n: int, p: int, sparse: bool) -> list[Solver]:
-    """What is faster than the usual solvers on p coefficients, if anything is."""
+    """What is faster than the usual solvers on p coefficients, of which n may be in use, if anything is."""
     conjugate = [CONJUGATE._replace(budget=max(min(n, p), STEPS_BEFORE_FACTORISING))]
-    if not settings.family.is_least_squares:  # its trust region needs a known scale
-        return conjugate if settings.family.is_on_log_scale and min(n, p) >= MANY_FOR_HESSIANS else []
+    if not settings.piecewise_linear:
+        has_known_scale = settings.family.is_least_squares or settings.family.is_on_log_scale  # for its steps
+        return conjugate if has_known_scale and min(n, p) >= MANY_FOR_HESSIANS else []
     if settings.l1_ratio == 1:
         many = MANY_SPARSE_KNOTS if sparse else math.inf if on_host() else MANY_KNOTS
         return conjugate if min(n, p) >= many else []

@@ -11,7 +11,6 @@ import numpy as np
 
 from jaxlasso.arrays import Floats, Tensor, grow
 from jaxlasso.core import Cox, DataFit, Dense, Elementwise, Gram, Groups, Loss, Penalty, RowLoss, Squared
-from jaxlasso.core.packed import Packed, Strips
 from jaxlasso.engine import plan
 from jaxlasso.penalties import Custom
 from jaxlasso.runtime.devices import on_host
@@ -63,17 +62,7 @@ def with_shape(fit: Any, n: int, p: int) -> DataFit:
         return Gram(grow(fit.xx, p, p), grow(fit.xy, p), fit.yy)
     if isinstance(fit, Dense):
         return Dense(grow(fit.X, n, p), with_rows(fit.loss, n))
-    fit = fit._replace(shift=grow(fit.shift, p), factor=grow(fit.factor, p), loss=with_rows(fit.loss, n))
-    if isinstance(fit, Packed):
-        fit = fit._replace(X=with_empty_rows(fit.X, n), XT=with_empty_rows(fit.XT, p + 1))
-    return fit
-
-
-def with_empty_rows(matrix: Strips, n: int) -> Strips:
-    if matrix.row is not None:  # a row needs no strip
-        return matrix
-    length = matrix.columns.shape[-1]
-    return Strips(None, grow(matrix.columns, n, length), grow(matrix.values, n, length))
+    return fit._replace(shift=grow(fit.shift, p), factor=grow(fit.factor, p), loss=with_rows(fit.loss, n))
 
 
 def with_rows(loss: Any, n: int) -> Any:

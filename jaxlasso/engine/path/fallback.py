@@ -34,8 +34,7 @@ def solve_in_turn(
     The coefficients of several members may be left on the device.
     """
     design, is_held_back = problems.design, holds_back(penalty, lambdas)
-    suits_head_start = is_held_back and isinstance(penalty, ElasticNet)
-    first, *others = plan.choose_solvers(problems.model, settings, design.shape, suits_head_start)
+    first, *others = plan.choose_solvers(problems.model, settings, design.shape, penalty, is_held_back)
     null = None if settings.piecewise_linear else null_fit(problems, penalty, width)
     hints = Hints(start=None if null is None else null.coef, likely=problems.likely)
     # BLAS's threads spin between products, which only pays where the host's products are most of the work.

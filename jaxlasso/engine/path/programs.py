@@ -12,7 +12,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxlasso.core import DataFit, Dense, ElasticNet, Gram, Penalty, Solution
 from jaxlasso.core.newton import ran_out_of_slots
-from jaxlasso.engine import kernels, plan
+from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import take_members
 from jaxlasso.engine.design.padding import padded
 from jaxlasso.engine.kernels import Block
@@ -32,10 +32,9 @@ def run(
     would wait for the slowest at every step, and each width would need a program of its own.
     """
     members, p, runtime = len(block.lambdas), block.start.shape[-1], current_runtime()
-    if solver.kernel is kernels.by_newton and runtime.on_host and suits_slots(fit, penalty, block.start):
-        solution = run(
-            solver._replace(kernel=kernels.by_newton_in_slots), settings, width, fit, penalty, block
-        )
+    if runtime.on_host and solver.slot_kernel and suits_slots(fit, penalty, block.start):
+        in_slots = solver._replace(host_kernel=solver.slot_kernel, slot_kernel=None)
+        solution = run(in_slots, settings, width, fit, penalty, block)
         if not ran_out_of_slots(solution).any():
             return solution
     if not runtime.on_host:
@@ -57,7 +56,8 @@ def start(solver: plan.Solver, settings: Settings, width: int, batch: tuple[Any,
     if len(batch[2].lambdas) < width:
         batch = _widened(batch, width=width)
     spread = runtime.lanes > 1 and len(batch[2].lambdas) % runtime.lanes == 0
-    program = compiled(solver.kernel, runtime.sharding().mesh if spread else None)
+    kernel = solver.host_kernel if runtime.on_host and solver.host_kernel else solver.kernel
+    program = compiled(kernel, runtime.sharding().mesh if spread else None)
     limits = float(settings.tol), int(min(settings.max_iter, solver.budget))
     return program(batch, *limits) if runtime.on_host else launch(runtime, program, batch, *limits)
 

@@ -15,7 +15,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats
-from jaxlasso.core import ElasticNet, Penalty, RowLoss, Solution
+from jaxlasso.core import ElasticNet, Groups, Penalty, RowLoss, Solution
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design
 from jaxlasso.engine.kernels import Block
@@ -58,7 +58,9 @@ def walk(
     (B, L), shape = lambdas.shape, design.xy.shape[1:]
     sizes = design.shape
     p, outputs = sizes.p, sizes.outputs
-    last = plan.last_set(sizes, solver, rows_in_use(design), depth(penalty, lambdas))
+    last = plan.last_set(
+        sizes, solver, plan.most_in_use(rows_in_use(design), penalty), depth(penalty, lambdas)
+    )
     size = p if never_zero(penalty) else plan.first_set(sizes, solver, L, last)
     if size == p <= solver.largest / outputs and solver.block_size(L, size, p) == L and guess is None:
         starts = B, 1 if solver.follows_path else L
@@ -115,9 +117,9 @@ def rows_in_use(design: Design) -> int:
 
 
 def depth(penalty: Penalty, lambdas: Floats) -> float:
-    """The last λ over the first. Only of the elastic net does that tell how many columns will be in use."""
+    """The last λ over the first. Only of the built-in convex penalties does that tell the columns in use."""
     first, last = lambdas[0, [0, -1]]
-    return last / first if isinstance(penalty, ElasticNet) and 0 < first < np.inf else 1.0
+    return last / first if isinstance(penalty, ElasticNet | Groups) and 0 < first < np.inf else 1.0
 
 
 def refuse_if_chosen(solver: plan.Solver, settings: Settings, lam: float) -> None:
