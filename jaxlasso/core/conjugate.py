@@ -16,14 +16,14 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxlasso.core.certificate import Null, Solution
-from jaxlasso.core.designs import Gram
+from jaxlasso.core.designs import loss_of
 from jaxlasso.core.faces import Place, Rays, Signs, ratio
 from jaxlasso.core.groups import Groups
 from jaxlasso.core.linalg import in_float32
 from jaxlasso.core.losses import is_diagonal
 from jaxlasso.core.penalties import ElasticNet
 from jaxlasso.core.points import Point, gain_of, is_likelihood, prepared
-from jaxlasso.core.products import Products, side_by_side, stacked
+from jaxlasso.core.products import side_by_side, stacked
 
 LANES = 16
 LEAST_STEPS, MOST_STEPS = 4, 16  # in a round
@@ -61,7 +61,7 @@ class Job(NamedTuple):
 
     fit: Any
     penalty: ElasticNet | Groups
-    rough: Products | Gram  # the fit's, in float32
+    rough: Any  # in float32: the fit's `Products`, or a `Gram` itself
     null: Null
     tol: ArrayLike
 
@@ -72,10 +72,9 @@ class Job(NamedTuple):
 
     def curvature(self, images: Array) -> tuple[Callable[[Array], Array], Array]:
         """The product of each lane's Hessian with its move, and about its diagonal; both in float32."""
-        rough = self.rough
-        if isinstance(rough, Gram):
-            return rough.image, jnp.diag(rough.xx)
-        loss = self.fit.loss
+        rough, loss = self.rough, getattr(self.fit, "loss", None)
+        if loss is None:
+            return rough.image, rough.diagonal(images)
         weights = side_by_side(jax.vmap(in_float32(loss).diagonal)(images))
         curve = partial(jnp.multiply, weights) if is_diagonal(loss, images[0]) else coupled(loss, images)
 
@@ -196,7 +195,7 @@ def conjugate_gradients(
     not sufficed for one, those after it are given up.
     """
     fit, L = prepared(fit), len(lambdas)
-    rough = in_float32(fit) if isinstance(fit, Gram) else Products.of(in_float32(fit), on_cpu)
+    rough = in_float32(fit) if loss_of(fit) is None else in_float32(fit).products(on_cpu)
     job = Job(fit, penalty, rough, Null.of(fit), tol)
     fresh = set_out(job, start, min(LANES, L))
 

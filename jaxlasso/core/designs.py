@@ -4,6 +4,7 @@ A solver sees coefficients only through their `image`, which is linear in them. 
 extrapolate images along with coefficients, and pay for one product with the design per step.
 """
 
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import jax
@@ -12,6 +13,7 @@ from jax import Array, lax
 
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.losses import Loss, curvature_of, diagonal_of
+from jaxlasso.core.products import Products
 from jaxlasso.core.shapes import check_axes, check_part, check_shape, shape_of
 
 # Values in X. A smaller one is cheap to transpose, which spares its product a hand-over between threads.
@@ -98,6 +100,12 @@ class Dense(NamedTuple):
     def squares(self, weights: Array) -> Array:
         """Each column's weighted sum of squares."""
         return dot(weights, self.X**2)
+
+    def products(self, on_cpu: bool) -> Products:
+        if not on_cpu:
+            return Products.by_transposing(self)
+        XT = lax.optimization_barrier(self.X.T)  # a copy, which halves the time of its product
+        return Products(partial(dot, self.X), partial(dot, XT), partial(dot, XT**2))
 
     def diagonal(self, image: Array) -> Array:
         """Of the Hessian, or a bound on it."""

@@ -56,8 +56,8 @@ def along_last_axis(product: Callable[[Packed, Array], Array], fit: Packed, vect
 class Packed(NamedTuple):
     """`loss((X - shift) * factor @ coef)`, like `Sparse`, but with no Hessian and with faster products."""
 
-    X: Strips
-    XT: Strips  # after a row of ones
+    by_row: Strips  # X
+    by_column: Strips  # its transpose, after a row of ones
     shift: Array
     factor: Array
     loss: Any
@@ -72,24 +72,24 @@ class Packed(NamedTuple):
     def transposed(self, by_row: Array) -> Array:
         return along_last_axis(Packed._backward, self, by_row)
 
-    def products(self) -> Products:
+    def products(self, on_cpu: bool) -> Products:
         return Products(self._forward, self._backward, self._squares)
 
     def extent(self) -> Array:
         largest = jnp.zeros(len(self.shift) + 1, self.shift.dtype)
-        largest = largest.at[self.XT.row].max(jnp.max(jnp.abs(self.XT.values), axis=1))
+        largest = largest.at[self.by_column.row].max(jnp.max(jnp.abs(self.by_column.values), axis=1))
         return (largest[1:] + jnp.abs(self.shift)) * self.factor
 
     def _forward(self, vectors: Array) -> Array:
         vectors = vectors * self.factor[:, None]
-        return self.X.times(vectors, len(self.loss.weights)) - dot(self.shift, vectors)
+        return self.by_row.times(vectors, len(self.loss.weights)) - dot(self.shift, vectors)
 
     def _backward(self, vectors: Array) -> Array:
-        sums = self.XT.times(vectors, len(self.shift) + 1)
+        sums = self.by_column.times(vectors, len(self.shift) + 1)
         return (sums[1:] - sums[0] * self.shift[:, None]) * self.factor[:, None]
 
     def _squares(self, weights: Array) -> Array:
-        own = jnp.pad(self.shift, (1, 0))[self.XT.row, None]
-        centred = self.XT._replace(values=self.XT.values * (self.XT.values - 2 * own))
+        own = jnp.pad(self.shift, (1, 0))[self.by_column.row, None]
+        centred = self.by_column._replace(values=self.by_column.values * (self.by_column.values - 2 * own))
         sums = centred.times(weights, len(self.shift) + 1)
         return (sums[1:] + sums[0] * self.shift[:, None] ** 2) * self.factor[:, None] ** 2

@@ -4,32 +4,26 @@ A CPU then has the same entry of all of them in one register, and reads the desi
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
-from jax import Array, lax
+from jax import Array
 
-from jaxlasso.core.designs import Dense
-from jaxlasso.core.linalg import dot
+type Product = Callable[[Array], Array]
 
 
 class Products(NamedTuple):
-    forward: Callable[[Array], Array]  # X @ vectors
-    backward: Callable[[Array], Array]  # X.T @ vectors
-    squares: Callable[[Array], Array]  # X.T**2 @ vectors
+    forward: Product  # X @ vectors
+    backward: Product  # X.T @ vectors
+    squares: Product  # X.T**2 @ vectors
 
     @classmethod
-    def of(cls, fit: Any, on_cpu: bool) -> Products:
-        if hasattr(fit, "products"):
-            return fit.products()
-        if on_cpu and isinstance(fit, Dense):  # a second copy halves the time of a product with X.T
-            XT = lax.optimization_barrier(fit.X.T)
-            return cls(partial(dot, fit.X), partial(dot, XT), partial(dot, XT**2))
+    def by_transposing(cls, fit: Any) -> Products:
+        """From its products with vectors along the last axis."""
+
+        def for_columns(product: Product) -> Product:
+            return lambda vectors: product(vectors.T).T
+
         return cls(*map(for_columns, (fit.image, fit.transposed, fit.squares)))
-
-
-def for_columns(product: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    return lambda vectors: product(vectors.T).T
 
 
 def side_by_side(vectors: Array) -> Array:

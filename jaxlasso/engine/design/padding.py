@@ -3,6 +3,7 @@
 New rows have no weight. New columns are empty, so their coefficients stay at zero.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +11,19 @@ import jax
 import numpy as np
 
 from jaxlasso.arrays import Floats, Tensor, grow
-from jaxlasso.core import Cox, DataFit, Dense, Elementwise, Gram, Groups, Loss, Penalty, RowLoss, Squared
+from jaxlasso.core import DataFit, Elementwise, Groups, Loss, Penalty, RowLoss, Squared
+from jaxlasso.core.designs import loss_of
 from jaxlasso.engine import plan
 from jaxlasso.penalties import Custom
 from jaxlasso.runtime.devices import on_host
 
+AXES = {"X": "np", "xx": "pp", "xy": "p", "shift": "p", "factor": "p"}  # of the data fits' dense arrays
+
 
 def padded(fit: DataFit, penalty: Penalty, start: Floats, in_turn: bool) -> tuple[DataFit, Penalty, Floats]:
     """`in_turn` says that the members are not vmapped, so that spare values cost little."""
-    n, p = 0 if isinstance(fit, Gram) else rows(fit), start.shape[-1]
-    values = p * p if isinstance(fit, Gram) else n * p if isinstance(fit, Dense) else 0
+    n, p = rows(fit), start.shape[-1]
+    values = max(map(math.prod, shapes_at(fit, n, p).values()))
     n, wider = plan.padded_shape(n, p, start[0, 0].size // p, values, in_turn)
     wider = wider if takes_more_columns(penalty) else p
     return with_shape(fit, n, wider), with_columns(penalty, wider), grow(start, wider)
@@ -53,16 +57,23 @@ def with_columns(penalty: Any, p: int) -> Penalty:
     return wider._replace(labels=np.where(is_new, np.arange(p), wider.labels))
 
 
-def rows(fit: Any) -> int:
-    return (fit.loss.weights if isinstance(fit.loss, Cox) else fit.loss.y).shape[-1]
+def rows(fit: DataFit) -> int:
+    """None are left in a Gram matrix."""
+    loss: Any = loss_of(fit)
+    return 0 if loss is None else getattr(loss, "y", loss.weights).shape[-1]
+
+
+def shapes_at(fit: Any, n: int, p: int) -> dict[str, list[int]]:
+    """The last axes of the fit's arrays, if it had n rows and p columns."""
+    sizes = {"n": n, "p": p}
+    return {name: [sizes[axis] for axis in AXES[name]] for name in fit._fields if name in AXES}
 
 
 def with_shape(fit: Any, n: int, p: int) -> DataFit:
-    if isinstance(fit, Gram):
-        return Gram(grow(fit.xx, p, p), grow(fit.xy, p), fit.yy)
-    if isinstance(fit, Dense):
-        return Dense(grow(fit.X, n, p), with_rows(fit.loss, n))
-    return fit._replace(shift=grow(fit.shift, p), factor=grow(fit.factor, p), loss=with_rows(fit.loss, n))
+    fit = fit._replace(
+        **{name: grow(getattr(fit, name), *shape) for name, shape in shapes_at(fit, n, p).items()}
+    )
+    return fit._replace(loss=with_rows(fit.loss, n)) if n else fit
 
 
 def with_rows(loss: Any, n: int) -> Any:

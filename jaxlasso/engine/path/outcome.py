@@ -10,7 +10,16 @@ from jaxlasso.arrays import Bools, Floats, Ints, Tensor
 from jaxlasso.core import Solution
 from jaxlasso.engine import plan
 
-SOLVERS = "homotopy", "newton", "conjugate", "fista", "ista", "factorisation"
+# Each solver's name, and the most steps that it takes for one λ, whatever `max_iter` allows.
+STEP_LIMITS = {
+    "homotopy": np.inf,
+    "newton": plan.NEWTON.budget,
+    "conjugate": np.inf,
+    "fista": np.inf,
+    "ista": np.inf,
+    "factorisation": np.inf,
+}
+SOLVERS = tuple(STEP_LIMITS)
 FACTORISATION = SOLVERS.index("factorisation")
 
 
@@ -51,8 +60,7 @@ class Fits(NamedTuple):
     def status(self, max_iter: int) -> Ints:
         if self.converged.all():
             return np.full(self.gap.shape, Status.CONVERGED, np.int8)
-        by_newton = self.solver == SOLVERS.index(plan.NEWTON.name)
-        is_spent = self.n_iter >= np.where(by_newton, min(max_iter, plan.NEWTON.budget), max_iter)
+        is_spent = self.n_iter >= np.minimum(list(STEP_LIMITS.values()), max_iter)[self.solver]
         cases = [self.converged, self.gap == np.inf, is_spent]
         reasons = [Status.CONVERGED, Status.NO_OPTIMUM, Status.STEP_LIMIT]
         return np.select(cases, reasons, Status.ROUNDING_ERROR)

@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxlasso.core import DataFit, Dense, ElasticNet, Gram, Penalty, Solution
+from jaxlasso.core import DataFit, ElasticNet, Penalty, Solution
 from jaxlasso.core.newton import ran_out_of_slots
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import take_members
-from jaxlasso.engine.design.padding import padded
+from jaxlasso.engine.design.padding import padded, rows
 from jaxlasso.engine.kernels import Block
 from jaxlasso.inputs.options import Settings
 from jaxlasso.runtime.compilation import bounded_jit
@@ -38,7 +38,8 @@ def run(
         if not ran_out_of_slots(solution).any():
             return solution
     if not runtime.on_host:
-        solution = start(solver, settings, width if isinstance(fit, Gram) else 0, (fit, penalty, block))
+        has_rows = callable(fit) or rows(fit) > 0
+        solution = start(solver, settings, 0 if has_rows else width, (fit, penalty, block))
         return solution if len(solution.gap) == members else _trimmed(solution, members=members, p=p)
     if in_turn := width < plan.NARROWEST or block.start[0].size > solver.side_by_side:
         width = runtime.lanes if width >= runtime.lanes else 1
@@ -68,7 +69,7 @@ def joined(parts: tuple[Array, ...]) -> Any:
 
 def suits_slots(fit: DataFit, penalty: Penalty, start: Any) -> bool:
     """Whether there are several classes, and so far clearly fewer nonzero coefficients than columns."""
-    if not (isinstance(fit, Dense) and isinstance(penalty, ElasticNet) and start.ndim == 4):
+    if not (hasattr(fit, "hessian_among") and isinstance(penalty, ElasticNet) and start.ndim == 4):
         return False
     p, in_use = start.shape[-1], np.count_nonzero(start, axis=(1, 2, 3)).max()
     return p >= plan.SLOTS_FROM and in_use < plan.SLOTS_FULL * p
