@@ -73,7 +73,7 @@ def with_shape(fit: Any, n: int, p: int) -> DataFit:
     fit = fit._replace(
         **{name: grow(getattr(fit, name), *shape) for name, shape in shapes_at(fit, n, p).items()}
     )
-    return fit._replace(loss=with_rows(fit.loss, n)) if n else fit
+    return fit if loss_of(fit) is None else fit._replace(loss=with_rows(fit.loss, n))
 
 
 def with_rows(loss: Any, n: int) -> Any:
