@@ -29,6 +29,14 @@ class KeptRows:
     def dtype(self) -> np.dtype[Any]:
         return self.table.dtype
 
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        """For the indices that `pick` uses: rows alone, or rows and then columns."""
+        rows, columns = key if isinstance(key, tuple) else (key, None)
+        kept = self.rows[rows]
+        if columns is not None and kept.ndim > 1:  # the rows already have an axis for the columns
+            return self.table[kept, columns]
+        return pick(self.table, kept, columns)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.table[self.rows], dtype)
 
@@ -46,12 +54,10 @@ def slabs(n: int, width: int, most: int | None = None) -> list[slice]:
 
 def pick(X: Any, rows: Any, columns: Any = None) -> Any:
     """The `rows` (a slice, or numbers in any shape) of the rising `columns`, in X's own dtype."""
-    if isinstance(X, KeptRows):
-        X, rows = X.table, X.rows[rows]
     if columns is not None and len(columns) < X.shape[1]:
         return X[rows, columns] if isinstance(rows, slice) else X[rows[..., None], columns]
     # `take` is the faster, but first copies all of an X that is not aligned and in C order.
-    quick = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+    quick = hasattr(X, "flags") and X.flags.c_contiguous and X.flags.aligned
     return X.take(rows, axis=0) if quick and not isinstance(rows, slice) else X[rows]
 
 
@@ -68,9 +74,8 @@ def times(X: Any, coef: NDArray[Any], columns: Any = None) -> NDArray[np.float64
     """
     if hasattr(X, "tocsr"):
         return (X if columns is None else X[:, columns]) @ coef
-    n, width = X.shape[0], X.shape[1] if isinstance(X, KeptRows) else len(coef)
-    product = np.empty((n, *coef.shape[1:]))
+    product = np.empty((X.shape[0], *coef.shape[1:]))
     # A very wide X still takes several rows at a time, or `coef` would be read again for each.
-    for part in slabs(n, min(width, SLAB // 64)):
+    for part in slabs(len(product), min(len(coef), SLAB // 64)):
         np.matmul(read(X, part, columns), coef, out=product[part])
     return product

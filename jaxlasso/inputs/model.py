@@ -26,7 +26,7 @@ from jaxlasso.arrays import (
 from jaxlasso.families.base import Weighted
 from jaxlasso.inputs.combinations import Grouping, check_combination, check_grouping
 from jaxlasso.inputs.options import ModelOptions, Settings
-from jaxlasso.runtime.resident import Resident, can_stay, fetched
+from jaxlasso.runtime.resident import Resident, can_stay
 from jaxlasso.runtime.user_code import UserFunction
 from jaxlasso.slabs import SLAB, KeptRows, is_large, read, slabs
 
@@ -53,6 +53,7 @@ class Model:
     groups: Grouping | None
     encoding: frames.Encoding | None  # if X came as a data frame
     one_fit: bool = False  # at one penalty, rather than a path or a study
+    is_resident: bool = False  # the caller has X on an accelerator, and it is held as `Resident`
 
     @property
     def has_intercept(self) -> bool:
@@ -98,16 +99,12 @@ class Model:
                 f"{what} rests on the lasso's own penalty, not on {settings.penalty}. Leave penalty out."
             )
         if self.unchecked:  # the caller may factorise the rows, and never form a Gram matrix
-            check_finite("X", fetched(self.X), self.names)
+            check_finite("X", self.in_host_memory().X, self.names)
         return self.expanded(what) if is_sparse(self.X) and not sparse else self.in_host_memory()
 
-    @property
-    def is_resident(self) -> bool:
-        """Whether the caller has X on an accelerator."""
-        return isinstance(self.X, Resident)
-
     def in_host_memory(self) -> Model:
-        return replace(self, X=fetched(self.X)) if self.is_resident else self
+        """JAX keeps what it has fetched for the next time."""
+        return replace(self, X=np.asarray(self.X.array), is_resident=False) if self.is_resident else self
 
     @property
     def is_compact_frame(self) -> bool:
@@ -158,7 +155,8 @@ def check_model(
     if is_frame:
         X, encoding = frames.encode(X, settings.fit_intercept or settings.family.is_survival, rows)
         options = {**options, **encoding.column_options(options)}
-    X = Resident(X) if can_stay(X) and len(rows) == n else as_design(X, names, rows)
+    is_resident = can_stay(X) and len(rows) == n
+    X = Resident(X) if is_resident else as_design(X, names, rows)
     p = X.shape[1]
     names = check_names(options.get("feature_names"), p) or names
     y, outputs, classes = settings.family.response(y, X.shape, rows)
@@ -196,9 +194,10 @@ def check_model(
         groups=check_grouping(settings, factor, encoding),
         encoding=encoding,
         one_fit=one_fit,
+        is_resident=is_resident,
     )
     if not model.unchecked:
-        check_finite("X", fetched(X), names, rows)
+        check_finite("X", model.in_host_memory().X if is_resident else X, names, rows)
     check_not_tiny(model.X, y, names)
     return model
 

@@ -45,8 +45,3 @@ def can_stay(X: Any) -> bool:
     devices, is_plain = X.devices(), isinstance(X.dtype, np.dtype) and X.dtype.kind in "biuf"
     on_one_accelerator = len(devices) == 1 and not Runtime.of(*devices).on_host
     return is_plain and X.ndim == 2 and X.size > SLAB and on_one_accelerator
-
-
-def fetched(X: Any) -> Any:
-    """A resident X as a NumPy array, which JAX keeps for the next time; any other X as it is."""
-    return np.asarray(X.array) if isinstance(X, Resident) else X

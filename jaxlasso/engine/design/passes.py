@@ -14,7 +14,6 @@ from jaxlasso.engine.design.sums import (
     Sample,
     Sums,
     guess_centre,
-    in_host_memory,
     row_sums,
     sums_of,
     tabulated_sums,
@@ -23,8 +22,7 @@ from jaxlasso.engine.design.sums import (
 )
 from jaxlasso.inputs.model import Model
 from jaxlasso.runtime.devices import on_host
-from jaxlasso.runtime.portable import portable, where_stored
-from jaxlasso.runtime.resident import fetched
+from jaxlasso.runtime.portable import is_on_device, portable, where_stored
 from jaxlasso.slabs import pick
 
 
@@ -36,7 +34,7 @@ def dense_least_squares(
     Gram matrices are first tried about a guessed centre, which saves the pass for the means.
     For `moments` on an accelerator, X may be left on the host, and is then sent a slab at a time.
     """
-    scaling, shared = Scaling.of_columns(model), moments and rows is None and in_host_memory(X)
+    scaling, shared = Scaling.of_columns(model), moments and rows is None and not is_on_device(X)
     if shared and ((tabulate := worth_tabulating(X, len(y))) or X.size > plan.WORTH_GUESSING):
         centre = guess_centre(X)[None].repeat(len(y), axis=0)
         own, sample = (y, Sample(None, weights, centre)) if tabulate else present(y, None, weights, centre)
@@ -78,7 +76,7 @@ def check_sums(model: Model, squares: Floats, centre: Floats) -> None:
     """Search an unchecked X for bad values, unless the weighted `squares` about `centre` rule them out."""
     most = (LARGEST / 2) ** 2 * model.weights.min() / len(model.weights)
     if model.unchecked and not (squares.max() < most and np.abs(centre).max() < LARGEST / 2):
-        check_finite("X", fetched(model.X), model.names)
+        check_finite("X", model.in_host_memory().X, model.names)
 
 
 def response_products(whole: Problems, X: Any, y: Floats) -> Floats:

@@ -11,7 +11,7 @@ from jaxlasso.runtime.devices import on_host
 from jaxlasso.runtime.memory import device_slab
 from jaxlasso.runtime.portable import is_on_device, portable
 from jaxlasso.runtime.threads import MOST_THREADS, available_threads, in_threads, one_blas_thread
-from jaxlasso.slabs import SLAB, KeptRows, pick, read, slabs
+from jaxlasso.slabs import SLAB, pick, read, slabs
 
 
 class Sample(NamedTuple):
@@ -27,10 +27,6 @@ class Sums(NamedTuple):
 
     xx: Tensor  # (B, p, p): Z'WZ
     sides: Tensor  # (B, 1 + C, p): the products of WZ with ones, and with each response
-
-
-def in_host_memory(X: Any) -> bool:
-    return isinstance(X, (np.ndarray, KeptRows))
 
 
 def guess_centre(X: Any) -> Floats:
@@ -53,7 +49,7 @@ def slab_rows(X: Any, B: int, r: int) -> int:
     """Rows to take at once: enough to outweigh adding up their p × p sums, and equal shares for the cores."""
     p = X.shape[1]
     if not on_host():
-        return max((plan.LARGEST_SLAB if in_host_memory(X) else device_slab()) // (B * p), 1)
+        return max((device_slab() if is_on_device(X) else plan.LARGEST_SLAB) // (B * p), 1)
     step = max(SLAB // (B * p), min(4 * p, plan.LARGEST_SLAB // p), 1)
     threads = available_threads() if B * r * p * p >= plan.WORTH_THREADS and p <= plan.MANY_COLUMNS else 1
     return -(-r // (threads * -(-r // (threads * step))))
@@ -61,7 +57,7 @@ def slab_rows(X: Any, B: int, r: int) -> int:
 
 def slab_of(X: Any, rows: Ints | None, part: slice) -> Tensor:
     """(r, p) of all rows, or (B, r, p) of each member's own `rows`, where X is and in its dtype."""
-    if rows is None and not in_host_memory(X) and not part.start and part.stop >= len(X):
+    if rows is None and is_on_device(X) and not part.start and part.stop >= len(X):
         return X
     if rows is not None and is_on_device(X):
         return _rows_of(X, rows[:, part])

@@ -79,9 +79,9 @@ def kept_for_later(problems: Problems) -> Problems:
     is_checked = design.is_gram and X.shape[1] <= plan.GRAM_ALWAYS
     if is_checked and exceeds(design.xx, ~problems.empty).all():
         X = np.zeros((0, X.shape[1]))
-        model = replace(model, y=X, offset=X, weights=X, rows=X)
-    elif (is_checked or design.reads_x) and isinstance(X, np.ndarray) and not is_large(X):
-        X = X.copy()
+        model = replace(model, y=X, offset=X, weights=X, rows=X, is_resident=False)
+    elif (is_checked or design.reads_x) and not (model.is_resident or is_sparse(X) or is_large(X)):
+        X = np.array(X)
     return replace(problems, design=design, model=replace(model, X=X, y=model.y.copy()))
 
 

@@ -15,7 +15,6 @@ from jaxlasso import families, penalties
 from jaxlasso.arrays import is_sparse
 from jaxlasso.inputs.model import Model
 from jaxlasso.inputs.options import Settings
-from jaxlasso.runtime.resident import fetched
 from jaxlasso.runtime.user_code import UserFunction
 from jaxlasso.slabs import KeptRows, pick, slabs
 
@@ -64,7 +63,7 @@ def describe(model: Model) -> dict[str, Any]:
         other = None if isinstance(settings.penalty, penalties.Group) else settings.penalty
         options["penalty"] = model.groups, other
     return options | {
-        "X": AsDense(model.X) if model.is_compact_frame else fetched(model.X),
+        "X": AsDense(model.X) if model.is_compact_frame else model.in_host_memory().X,
         "y": (model.y, model.outputs, model.classes),
         "weights": (model.weights, model.rows),
         "offset": model.offset if model.has_offset else None,
