@@ -86,6 +86,16 @@ class Stretch(NamedTuple):
     n_iter: Array
 
 
+class AtBounds(NamedTuple):
+    """A `Solution` for each bound, with the λ at which the path meets it."""
+
+    coef: Array
+    gap: Array
+    converged: Array
+    lambdas: Array
+    n_iter: Array
+
+
 def pinned_coef(problem: Problem, piece: Array) -> Array:
     return jnp.where(piece == 2, problem.upper, jnp.where(piece == -2, problem.lower, 0))
 
@@ -166,10 +176,12 @@ def pass_knot(
     return (Sweeps(held.rows.at[slot].set(row), held.weights.at[slot].set(weight)), after), stretch
 
 
-def follow[Log](problem: Problem, lam: Array, piece: Array, record: Callable[..., Log], log: Log) -> Log:
+def follow[Log](
+    problem: Problem, lam: Array, piece: Array, record: Callable[..., tuple[Log, ArrayLike]], log: Log
+) -> Log:
     """Go down from `lam` a run of knots at a time, folding `record(log, stretches, reached)` over the runs.
 
-    `reached` is the λ down to which earlier runs hold.
+    `reached` is the λ down to which earlier runs hold. `record` also says whether it has seen enough.
     """
     p, dtype = len(piece), piece.dtype
     run = min(p + p // 2, 16 if p <= 128 else 32 if p <= 512 else 64)
@@ -183,7 +195,8 @@ def follow[Log](problem: Problem, lam: Array, piece: Array, record: Callable[...
         stretches = stretches._replace(end=lax.cummin(stretches.end))
         # Left to fold the transposition into the product, XLA picks a routine of half the speed on a CPU.
         swept -= dot(lax.optimization_barrier(held.rows.T * held.weights), held.rows)
-        return jnp.minimum(reached, stretches.end[-1]), at, record(log, stretches, reached), swept
+        log, enough = record(log, stretches, reached)
+        return jnp.where(enough, 0, jnp.minimum(reached, stretches.end[-1])), at, log, swept
 
     def unfinished(loop: tuple[Any, ...]) -> Array:
         return loop[0] > problem.end_lam
@@ -227,13 +240,17 @@ def on_unit_columns(
     return problem, length
 
 
-def warm_start(problem: Problem, start: Array, start_lam: Array) -> Problem:
-    """Make `start` the solution at `start_lam`, by a change to X'y that fades out by the path's end."""
+def warm_start(problem: Problem, start: Array, start_lam: Array) -> tuple[Problem, Array, Array]:
+    """Make `start` the solution at `start_lam`, by a change to X'y that fades out by the path's end.
+
+    Gives the changed problem, and the λ and the pieces from which to `follow` it.
+    """
     there = ElasticNet(start_lam * problem.l1, 0.0, problem.lower, problem.upper)
     off = there.violation(start, problem.level - dot(start, problem.gram))
     warm = (problem.end_lam < start_lam) & (start_lam < jnp.inf)
     slope = jnp.where(warm, off / (problem.end_lam - start_lam), 0)
-    return problem._replace(level=problem.level - problem.end_lam * slope, slope=slope)
+    piece = jnp.sign(start) * (1 + ((start >= problem.upper) | (start <= problem.lower)).astype(start.dtype))
+    return problem._replace(level=problem.level - problem.end_lam * slope, slope=slope), start_lam, piece
 
 
 def check_least_squares(fit: Gram, penalty: ElasticNet, start: Array | None) -> Array:
@@ -295,20 +312,62 @@ def exact_path(
     if len(lambdas) == 1:  # leave room for the start's error to fade
         least = jnp.finfo(zeros.dtype).eps
         start_lam = jnp.maximum(start_lam, jnp.where(lambdas[0] > 0, 1.1 * lambdas[0], least))
-    start = start * length
-    piece = jnp.sign(start) * (1 + ((start >= problem.upper) | (start <= problem.lower)).astype(start.dtype))
 
-    def read_off(log: tuple[Array, Array], stretches: Stretch, reached: Array) -> tuple[Array, Array]:
+    def read_off(log: tuple[Array, Array], stretches: Stretch, reached: Array) -> tuple[Any, bool]:
         k = jnp.minimum(jnp.sum(stretches.end > lambdas[:, None], axis=1), len(stretches.end) - 1)
         line, new = stretches.level[k] + lambdas[:, None] * stretches.slope[k], lambdas < reached
-        return jnp.where(new[:, None], line, log[0]), jnp.where(new, stretches.n_iter[k], log[1])
+        return (jnp.where(new[:, None], line, log[0]), jnp.where(new, stretches.n_iter[k], log[1])), False
 
     blank = jnp.zeros((len(lambdas), len(zeros)), zeros.dtype), jnp.zeros(len(lambdas), jnp.int32)
-    scaled, n_iter = follow(warm_start(problem, start, start_lam), start_lam, piece, read_off, blank)
-    coef = jnp.where(scaled <= problem.lower, penalty.lower, scaled / length)
-    coef = jnp.where(scaled >= problem.upper, penalty.upper, coef)
+    scaled, n_iter = follow(*warm_start(problem, start * length, start_lam), read_off, blank)
+    return Solution(*certified(fit, penalty, lambdas, scaled, length, tol), n_iter)
+
+
+def path_to_bounds(
+    fit: Gram,
+    penalty: ElasticNet,
+    bounds: Array,
+    start: Array,
+    start_lam: Array,
+    *,
+    tol: Array,
+    max_iter: Array,
+) -> AtBounds:
+    """The lasso's path, until `penalty.value` has reached each of `bounds`. It may end at λ = 0 before."""
+    problem, length = on_unit_columns(fit, penalty, jnp.zeros_like(start_lam), max_iter)
+    tie = TIE * jnp.finfo(start.dtype).eps
+
+    def read_off(log: tuple[Array, Array, Array], stretches: Stretch, reached: Array) -> tuple[Any, Array]:
+        end, level, slope, n_iter = stretches
+        above = jnp.minimum(jnp.append(reached, end[:-1]), reached)
+        top = jnp.minimum(above, start_lam)
+        # No coefficient changes its sign within a stretch, so the norm is a line too.
+        middle = jnp.where(top < jnp.inf, (top + end) / 2, end)
+        weight = problem.l1 * jnp.sign(level + middle[:, None] * slope)
+        norm, rate = jnp.sum(weight * level, axis=1), jnp.sum(weight * slope, axis=1)
+        meets = (end < above) & ((norm + end * rate >= bounds[:, None]) | (end == 0))
+
+        k = jnp.argmax(meets, axis=1)
+        binds = (rate[k] < 0) & (bounds * (1 + tie) < norm[k])
+        lam = jnp.where(binds, jnp.clip((bounds - norm[k]) / rate[k], end[k], top[k]), end[k])
+        new = jnp.isnan(log[0]) & meets.any(axis=1)
+        found = lam, level[k] + lam[:, None] * slope[k], n_iter[k]
+        kept = tuple(jnp.where(new, field.T, old.T).T for field, old in zip(found, log, strict=True))
+        return kept, ~jnp.isnan(kept[0]).any()
+
+    blank = bounds * jnp.nan, jnp.outer(bounds, fit.zeros()), jnp.zeros(len(bounds), jnp.int32)
+    lambdas, scaled, n_iter = follow(*warm_start(problem, start * length, start_lam), read_off, blank)
+    return AtBounds(*certified(fit, penalty, lambdas, scaled, length, tol), lambdas, n_iter)
+
+
+def certified(
+    fit: Gram, penalty: ElasticNet, lambdas: Array, scaled: Array, length: Array, tol: ArrayLike
+) -> tuple[Array, Array, Array]:
+    """The coefficients of the fit's own columns, their gaps, and whether those are small enough."""
+    coef = jnp.where(scaled <= penalty.lower * length, penalty.lower, scaled / length)
+    coef = jnp.where(scaled >= penalty.upper * length, penalty.upper, coef)
     proof = jax.vmap(lambda lam, b: provisional(fit, penalty.times(lam), b, fit.image(b), tol))(lambdas, coef)
-    return Solution(coef, proof.gap, proof.converged, n_iter)
+    return coef, proof.gap, proof.converged
 
 
 @jax.jit
@@ -323,8 +382,8 @@ def knots(fit: Gram, penalty: ElasticNet) -> Array:
     most, none = most_knots(len(zeros)), jnp.zeros((), zeros.dtype)
     problem, _ = on_unit_columns(fit, penalty, none, most)
 
-    def note(log: Array, stretches: Stretch, reached: Array) -> Array:
-        return log.at[stretches.n_iter].min(jnp.minimum(stretches.end, reached))
+    def note(log: Array, stretches: Stretch, reached: Array) -> tuple[Array, bool]:
+        return log.at[stretches.n_iter].min(jnp.minimum(stretches.end, reached)), False
 
     found = follow(problem, none + jnp.inf, zeros, note, jnp.full(most + 1, jnp.inf, zeros.dtype))
     return jnp.where(found < jnp.inf, found, 0)
