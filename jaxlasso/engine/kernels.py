@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxlasso.core import DataFit, ElasticNet, Gram, Penalty, Solution
 from jaxlasso.core.conjugate import conjugate_gradients
-from jaxlasso.core.homotopy import exact_path
+from jaxlasso.core.homotopy import exact_path, path_to_bounds
 from jaxlasso.core.newton import newton_path
 from jaxlasso.core.proximal import descend
 
@@ -22,6 +22,11 @@ class Block(NamedTuple):
 
 def whole_path(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:
     return exact_path(fit, penalty, block.lambdas, block.start[0], block.start_lam[0], **limits)
+
+
+def up_to_bounds(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) -> Any:
+    """In place of penalties, the block has rising bounds on the penalty's value."""
+    return path_to_bounds(fit, penalty, block.lambdas, block.start[0], block.start_lam[0], **limits)
 
 
 def each_exactly(fit: Gram, penalty: ElasticNet, block: Block, **limits: Array) -> Solution:

@@ -369,6 +369,7 @@ HOMOTOPY = Solver(
     foresees=1120,
     side_by_side=128,
 )
+UP_TO_BOUNDS = HOMOTOPY._replace(kernel=kernels.up_to_bounds)
 EACH_EXACTLY = HOMOTOPY._replace(
     kernel=kernels.each_exactly,
     first_set=each_exactly_set,

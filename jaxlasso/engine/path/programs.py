@@ -48,7 +48,7 @@ def run(
     if members > width:
         parts = [take_members(batch, slice(b, b + width)) for b in range(0, members, width)]
     solutions = [start(solver, settings, width, part) for part in parts]
-    return _trimmed(Solution(*map(joined, zip(*solutions, strict=True))), members=members, p=p)
+    return _trimmed(type(solutions[0])(*map(joined, zip(*solutions, strict=True))), members=members, p=p)
 
 
 def start(solver: plan.Solver, settings: Settings, width: int, batch: tuple[Any, Any, Block]) -> Solution:
@@ -85,7 +85,7 @@ def _widened(xp: Any, batch: Any, *, width: int) -> Any:
 @portable
 def _trimmed(xp: Any, solution: Solution, *, members: int, p: int) -> Solution:
     coef, *evidence = (field[:members] for field in solution)
-    return Solution(coef[..., :p], *evidence)
+    return type(solution)(coef[..., :p], *evidence)
 
 
 @cache

@@ -36,16 +36,18 @@ def gather(rounds: list[Round], shape: tuple[int, ...], carried: bool) -> Soluti
     stays = shape[0] > 1 and not on_host()
     coef = coefficients_on_device(rounds, shape) if stays and rounds else coefficients(rounds, shape)
     gap, converged, n_iter = np.full(shape[:2], np.inf), np.zeros(shape[:2], bool), np.zeros(shape[:2], int)
+    kind = type(rounds[0].solution) if rounds else Solution
+    finals = [gap, converged] if kind is Solution else [gap, converged, np.zeros(shape[:2])]  # and λ
     firsts, members = np.zeros((shape[0], 1), int), np.arange(shape[0])[:, None]
     for (*evidence, steps), passed in to_host([(one.solution[1:], one.passed) for one in rounds]):
         rows = firsts + np.arange(steps.shape[1])
         owners, final = members + 0 * rows, rows < passed[:, None]
-        for whole, part in zip((gap, converged), evidence, strict=True):
+        for whole, part in zip(finals, evidence, strict=True):
             whole[owners[final], rows[final]] = part[final]
         counted = rows < shape[1] if carried else final
         n_iter[owners[counted], rows[counted]] += steps[counted]
         firsts = passed[:, None]
-    return Solution(coef, gap, converged, n_iter)  # type: ignore[arg-type]
+    return kind._make([coef, *finals, n_iter])
 
 
 def coefficients(rounds: list[Round], shape: tuple[int, ...]) -> Floats:

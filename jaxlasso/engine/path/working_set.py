@@ -67,7 +67,7 @@ def walk(
         )
         fit = design.restrict(None, solver.needs_gram)
         solution = run(solver, settings, width, fit, penalty, block)
-        return to_host(solution) if B == 1 else Solution(solution.coef, *to_host(solution[1:]))
+        return to_host(solution) if B == 1 else type(solution)(solution.coef, *to_host(solution[1:]))
 
     screen = Screen.of(penalty)
     wanted = screen.free if likely is None else screen.whole_groups(np, screen.free | likely)
@@ -94,6 +94,7 @@ def walk(
         solution = run(
             solver, settings, width, whole or design.restrict(columns, solver.needs_gram), part, block
         )
+        block = block._replace(lambdas=getattr(solution, "lambdas", block.lambdas))  # bounds give way to λ
         state, summary = close_round(
             design, screen, state, columns, block, solution.coef, L=L, exact=solver.needs_gram
         )
