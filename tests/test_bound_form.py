@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.interpolate import make_interp_spline
 from scipy.optimize import linprog
+from scipy.sparse import csr_array
+from sklearn.linear_model import lars_path
 
 import jaxlasso as jl
 from jaxlasso.engine.path import bound_form
@@ -57,13 +60,57 @@ def test_the_bound_of_a_fit_gives_that_fit(shape, options, rng):
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1, 0.015, 0.001])
-def test_a_wide_path_is_followed_no_further_than_its_bound_needs(share, rng, monkeypatch):
+def test_a_wide_path_is_searched_no_further_than_its_bound_needs(share, rng, monkeypatch):
     data, probed, probe = correlated(40, 600, rng), [], bound_form.probe
-    expected = jl.lasso(*data, share * jl.lasso_path(*data, n_lambdas=5).lambdas[0])
+    options = {"penalty_factor": np.linspace(1, 1.01, 600)}
+    expected = jl.lasso(*data, share * jl.lasso_path(*data, n_lambdas=5).lambdas[0], **options)
     monkeypatch.setattr(bound_form, "probe", lambda *given: probed.append(given[1].min()) or probe(*given))
-    fit = jl.lasso(*data, t=expected.t)
+    fit = jl.lasso(*data, t=expected.t, **options)
     assert_allclose(fit.coef, expected.coef, atol=1e-10)
     assert expected.lam / 10 < min(probed) <= expected.lam * (1 + 1e-9)
+
+
+@pytest.fixture
+def without_search(monkeypatch):
+    monkeypatch.delattr(bound_form, "neighbours")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"bounds": (0, None)}, {"bounds": (-0.2, 0.3)}, {"standardize": False, "penalty_factor": 3}],
+    ids=str,
+)
+def test_the_homotopy_stops_at_each_bound(options, rng, without_search, either_path):
+    data, bounds = correlated(30, 8, rng), [0.7, 0, 100, 0.05, 1.5, 0.7]
+    path, objective = jl.lasso_path(*data, t=bounds, **options), Objective(*data, **options)
+    assert_allclose(path.coef, [quadratic_program.solve(objective, t=t) for t in bounds], atol=1e-7)
+    assert_allclose(jl.lasso_path(*data, path.lambdas, **options).coef, path.coef, atol=1e-11)
+    assert path.converged.all() and path.lambdas[2] == 0 and not path.coef[1].any()
+
+
+@pytest.mark.parametrize("convert", [np.asarray, csr_array])
+@pytest.mark.parametrize("n_bounds", [1, 60])
+def test_the_homotopy_stops_at_bounds_on_working_sets(convert, n_bounds, rng, without_search, either_path):
+    design, response = correlated(40, 900, rng)
+    Z = (design - design.mean(axis=0)) / design.std(axis=0)
+    lambdas, _, coef = lars_path(Z, response - response.mean(), method="lasso", alpha_min=1e-4)
+    norms = np.abs(coef).sum(axis=0)
+    bounds = np.linspace(0.95, 0.01, n_bounds) * norms[-1]
+    path = jl.lasso_path(convert(design), response, t=bounds)
+    assert_allclose(path.lambdas, np.interp(bounds, norms, lambdas), rtol=1e-8)
+    assert_allclose(path.coef * design.std(axis=0), make_interp_spline(norms, coef.T, 1)(bounds), atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(30, 8), (40, 600)])
+def test_resamples_stop_at_their_own_penalties(shape, rng, without_search, either_path):
+    (design, response), indices = correlated(*shape, rng), rng.integers(shape[0], size=(24, shape[0]))
+    t = jl.lasso_path(design, response).t[60]
+    boot = jl.bootstrap(design, response, t=t, indices=indices)
+    for rows, coef in zip(indices, boot.samples, strict=True):
+        own, centred = design[rows] - design[rows].mean(axis=0), response[rows] - response[rows].mean()
+        knots = lars_path(own / own.std(axis=0), centred, method="lasso", alpha_min=1e-10)[2]
+        expected = [np.interp(t, np.abs(knots).sum(axis=0), column) for column in knots]
+        assert_allclose(coef * own.std(axis=0), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("p", [200, 600, 3000])

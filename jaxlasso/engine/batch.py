@@ -126,6 +126,8 @@ class Batch:
         """Solve on the data themselves, with the compiled program that the members will use."""
         if targets.kind != "lam":
             self._check_bounds(targets.kind)
+        if targets.kind == "s":
+            targets = Targets("t", targets.values * self.t_ols())
         L, members = len(targets.values), self.members.size
         require_room_for_results(self.model, members, L)
         show = False if members else self.model.settings.progress

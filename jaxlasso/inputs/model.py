@@ -75,6 +75,13 @@ class Model:
         return np.zeros(self.X.shape[1]) if self.bounds is None else np.clip(0, *self.bounds)
 
     @property
+    def penalty_is_norm(self) -> bool:
+        """Whether it is least squares with a multiple of the L1 norm t, which then grows as λ falls."""
+        settings, factor = self.settings, self.penalty_factor
+        is_lasso = settings.piecewise_linear and settings.l1_ratio == 1 and settings.penalty is None
+        return is_lasso and factor.min() == factor.max() and not self.origin.any()
+
+    @property
     def unchecked(self) -> bool:
         """Whether missing values in X are left for its sums of squares to reveal, which saves a pass."""
         whole = not is_sparse(self.X) and len(self.rows) == self.n_given
@@ -316,8 +323,9 @@ def check_not_tiny(X: Any, y: Floats, names: tuple[str, ...] | None) -> None:
 
 def tiny_columns(X: Any) -> Ints:
     """Those that are not zero, but below the limit. Most are cleared by the first few rows."""
-    (n, p), start, step = X.shape, 0, 1 + 1024 // X.shape[1]
-    suspects, largest = np.arange(p), np.zeros(p)
+    n, start, step = X.shape[0], 0, 1 + 1024 // X.shape[1]
+    suspects = np.flatnonzero(np.abs(read(X, slice(0, 1))) < 1 / LARGEST)
+    largest = np.zeros(len(suspects))
     while len(suspects) and start < n:
         largest = np.maximum(largest, np.abs(read(X, slice(start, start + step), suspects)).max(axis=0))
         small = largest < 1 / LARGEST

@@ -1,5 +1,6 @@
 """The lasso and the elastic net: at one penalty or bound, along a path, or at the path's knots."""
 
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -39,8 +40,9 @@ def lasso(
     >>> fit.coef.round(9).tolist(), round(fit.intercept, 9), fit.converged
     ([1.5], 1.5, True)
     """
-    model = check_model(X, y, options, one_fit=lam is not None)
-    targets = check_one_target(lam=lam, t=t, s=s)
+    model, targets = check_model(X, y, options, one_fit=s is None), check_one_target(lam=lam, t=t, s=s)
+    if t is not None and not model.penalty_is_norm:  # its λ is searched for, in many fits
+        model = replace(model, one_fit=False)
     path = fit_path(Batch(model), targets)
     warn_unless_converged(model.settings, path)
     return path[0]

@@ -1,8 +1,8 @@
 """The bound form: find the λ at which each member's L1 norm equals t.
 
-The lasso's norm is piecewise linear in λ. So once two penalties on either side of the answer lie on
-one piece, interpolating between them is exact. Each pass solves a few probes per bound, as one path,
-and narrows the brackets. That needs nothing special of a solver or a penalty.
+The plain lasso's homotopy stops at the bound by itself. All else takes a search, in which each pass solves a
+few probes per bound, as one path, and narrows the brackets. For least squares the norm is piecewise linear in
+λ, so once two probes on either side of the answer lie on one piece, interpolating between them is exact.
 """
 
 from collections.abc import Callable
@@ -11,16 +11,44 @@ from dataclasses import replace
 import numpy as np
 
 from jaxlasso.arrays import Bools, Floats, is_sparse
+from jaxlasso.core import Solution
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.problems import Problems
 from jaxlasso.engine.path.grid import lambda_max
-from jaxlasso.engine.path.outcome import Status
-from jaxlasso.engine.path.solve import Solved, solve
+from jaxlasso.engine.path.outcome import Fits, Status
+from jaxlasso.engine.path.penalties import unpenalised
+from jaxlasso.engine.path.refinement import refine
+from jaxlasso.engine.path.solve import Solved, conclude, solve
 from jaxlasso.engine.path.unpenalised import least_sizes
+from jaxlasso.engine.path.working_set import walk
 from jaxlasso.inputs.targets import Targets
+from jaxlasso.runtime.portable import to_host
 
 # How near to its bound a norm must be on each pass. Later passes make room for rounding error.
 PRECISION = (1e-13,) * 4 + (1e-11,) * 2 + (1e-9,) * 3 + (1.0,) * 30
+ROUNDING = 1e-11  # the room for that error where the homotopy has stopped at the bound
+
+
+def follow_to_bounds(problems: Problems, bounds: Floats, width: int) -> Solved | None:
+    """`solve_at_bounds` in one walk down the path. None if that does not apply, or has failed."""
+    settings, factor, penalty = problems.model.settings, problems.model.penalty_factor, problems.penalty(1.0)
+    if not (problems.model.penalty_is_norm and settings.insists) or unpenalised(penalty).any():
+        return None
+
+    order = np.argsort(bounds.max(axis=0))  # the members' bounds are multiples of one row
+    values = bounds[:, order] * factor[0] / problems.y_length[:, None] ** 2
+    found = to_host(walk(problems.design, penalty, values, plan.UP_TO_BOUNDS, settings, width))
+    coef, gap, converged, lambdas, n_iter = (field[:, np.argsort(order)] for field in found)
+    if not converged.all():
+        return None
+    if lambdas.all() or len(factor) <= plan.FEW_COLUMNS:
+        fits = Fits.by(plan.UP_TO_BOUNDS, Solution(coef, gap, converged, n_iter))
+        fits = refine(problems, penalty, lambdas, settings, fits)
+        solved = conclude(problems, penalty, lambdas, fits, width)
+    else:  # a working set's fit at λ = 0 need not be the one of least norm
+        solved = probe(problems, lambdas, width)
+    miss = np.where(lambdas > 0, np.abs(solved.t - bounds), solved.t - bounds)
+    return solved if (miss <= min(ROUNDING, settings.tol) * bounds).all() else None
 
 
 def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solved:
@@ -28,6 +56,8 @@ def solve_at_bounds(problems: Problems, bounds: Floats, width: int = 1) -> Solve
 
     A bound that does not bind gives λ = 0, and one that is below the whole path gives λ_max.
     """
+    if solved := follow_to_bounds(problems, bounds, width):
+        return solved
     settings, (B, L) = problems.model.settings, bounds.shape
     probes, members = max(plan.LEAST_PROBES, plan.PROBES // L), np.arange(B)[:, None]
     top = lambda_max(problems, settings.l1_ratio, width)[:, None]

@@ -118,7 +118,12 @@ def solve(
     if unsorted:
         back = np.argsort(order)
         solution = Fits._make(_picked(field, back) for field in solution)
+    return conclude(problems, penalty, lambdas, solution, width)
 
+
+def conclude(problems: Problems, penalty: Penalty, lambdas: Floats, solution: Fits, width: int) -> Solved:
+    """From the solvers' fits at `lambdas` (B, L) to the user's."""
+    settings = problems.model.settings
     solution, copies = settle_choices(problems, penalty, lambdas, solution)
     if isinstance(settings.penalty, Relaxed):
         solution = relax(problems, solution, settings.penalty.gammas, width)
