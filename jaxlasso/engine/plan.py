@@ -6,6 +6,7 @@ The thresholds for a CPU were timed on two cores. Those for a GPU follow from co
 
 import math
 from collections.abc import Callable
+from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -97,6 +98,7 @@ HOST_SLAB, DEVICE_SLAB = 2**17, 2**27  # at once: a CPU's cache, and a share of 
 LARGEST_SLAB = 2**24  # on the host, or on their way from it
 LEAST_SLAB = 64  # rows or columns, below which a product is slow
 WORTH_GUESSING = 2**15  # the exact means of fewer cost less than a guess at them
+WORTH_DROPPING = 2**13  # a copy of fewer costs a result less than the proof that it can do without X
 WORTH_THREADS, WORTH_ONE_BLAS = (
     2**26,
     4096,
@@ -196,6 +198,7 @@ def set_size(wanted: float, p: int, coarse: bool = False) -> int:
     return p if NEARLY_ALL * size >= p else size
 
 
+@cache
 def rung(size: float) -> int:
     """Round up to the ladder, whose steps are about a quarter.
 

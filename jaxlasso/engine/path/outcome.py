@@ -32,7 +32,10 @@ class Status(IntEnum):
 
     @classmethod
     def in_words(cls, codes: Ints) -> NDArray[np.str_]:
-        return np.array([status.name.lower().replace("_", " ") for status in cls])[codes]
+        return WORDS[codes]
+
+
+WORDS = np.array([status.name.lower().replace("_", " ") for status in Status])
 
 
 class Fits(NamedTuple):
