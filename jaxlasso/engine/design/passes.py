@@ -34,7 +34,10 @@ def dense_least_squares(
     Gram matrices are first tried about a guessed centre, which saves the pass for the means.
     For `moments` on an accelerator, X may be left on the host, and is then sent a slab at a time.
     """
-    scaling, shared = Scaling.of_columns(model), moments and rows is None and not is_on_device(X)
+    # A wide X has fewer values to standardise than its Gram matrix.
+    columns_first = on_host() and y.shape[-1] < X.shape[1] and not model.unchecked
+    scaling, uses_sums = Scaling.of_columns(model), moments and not columns_first
+    shared = uses_sums and rows is None and not is_on_device(X)
     if shared and ((tabulate := worth_tabulating(X, len(y))) or X.size > plan.WORTH_GUESSING):
         centre = guess_centre(X)[None].repeat(len(y), axis=0)
         own, sample = (y, Sample(None, weights, centre)) if tabulate else present(y, None, weights, centre)
@@ -42,9 +45,10 @@ def dense_least_squares(
         if well_centred(sums.xx.diagonal(axis1=1, axis2=2), sums.sides[:, 0]):
             return as_moments(sums, own, sample, scaling)
     y, sample = present(y, rows, weights, row_sums(X, rows, weights))
-    if moments:
+    if uses_sums:
         return as_moments(checked(model, sums_of(X, y, sample), sample), y, sample, scaling)
-    return as_columns(X, y, sample, scaling)
+    wide, x = as_columns(X, y, sample, scaling)
+    return GramDesign(wide.Z.mT @ wide.Z, wide.xy, np.vecdot(wide.y, wide.y)) if moments else wide, x
 
 
 def present(y: Floats, rows: Ints | None, weights: Floats, centre: Tensor) -> tuple[Floats, Sample]:
