@@ -229,7 +229,7 @@ def check_level(level: Any, name: str = "level", example: float = 0.95) -> None:
 
 
 def as_number(name: str, value: Any) -> float:
-    if np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "iuf":
+    if not isinstance(value, float) and (np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "iuf"):
         raise TypeError(f"{name} must be one real number, but is {value!r}.")
     return float(value)
 

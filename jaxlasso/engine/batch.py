@@ -51,8 +51,8 @@ class Batch:
         with self._on_whole():
             self.matrix = self._matrix()
             self.whole = adapt(self._standardize_whole())
+            self.t_ols = LeastSquaresSize(self.whole)
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
-        self.t_ols = LeastSquaresSize(self.whole)
 
     @property
     def Z(self) -> Floats:

@@ -3,8 +3,8 @@
 import difflib
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import wraps
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
 from typing import Any, Literal, TypedDict, get_args
 
 import jax
@@ -20,7 +20,7 @@ from jaxlasso.runtime.threads import at_most_threads
 SolverName = Literal["auto", "fista", "ista", "homotopy", "newton"]
 FamilyName = Literal["gaussian", "binomial", "poisson", "multinomial", "cox"]
 
-GAUSSIAN = Gaussian()
+GAUSSIAN, LASSO = Gaussian(), penalties.Lr(1)
 LEAST_L1_RATIO = 1e-3  # ridge never reaches zero, so its grid starts where this mix would
 
 # The limits on counts of work, by the argument's name. A larger one is a slip, not a study.
@@ -106,12 +106,12 @@ class Settings:
                 'penalty has. Use solver="auto".'
             )
 
-    @property
+    @cached_property
     def natural_units(self) -> bool:
         """Whether the penalty is one that cannot absorb the scales of the columns and of y."""
         return self.grouped or not isinstance(self.penalty, penalties.Adaptive | penalties.Relaxed | None)
 
-    @property
+    @cached_property
     def piecewise_linear(self) -> bool:
         return self.family.is_least_squares and not self.natural_units
 
@@ -134,7 +134,7 @@ class Settings:
         known = list(declared.__annotations__)
         for name in options.keys() - known:
             raise TypeError(f"This function has no option {name!r}. {suggest_option(name, known)}")
-        given = {f.name: options[f.name] for f in fields(cls) if f.name in options}
+        given = {name: value for name, value in options.items() if name in cls.__dataclass_fields__}
         given |= {name: value.item() for name, value in given.items() if isinstance(value, np.generic)}
         given["family"] = check_family(given.get("family", cls.family))
         given["penalty"] = check_penalty(given.get("penalty"))
@@ -178,7 +178,7 @@ def check_penalty(given: Any) -> penalties.Choice | None:
             "jaxlasso.penalties, such as Lr(0.5) or Group(labels). "
             "For the elastic net and ridge, set l1_ratio."
         )
-    return None if given == penalties.Lr(1) else given
+    return None if given == LASSO else given
 
 
 def check_devices(given: Any) -> tuple[jax.Device, ...] | None:
@@ -208,7 +208,7 @@ def check_choice(name: str, value: object, allowed: Sequence[object]) -> None:
 
 def check_count(name: str, value: object, least: int, limited: bool = True) -> None:
     """If it is not `limited` here, the caller checks the limit later."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} is {value!r}, but must be an integer of at least {least}.")
     if int(value) < least:
         raise ValueError(f"{name} is {value}, but must be at least {least}.")

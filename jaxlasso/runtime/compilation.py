@@ -56,9 +56,11 @@ class bounded_jit:
 
 def type_of(leaf: Any) -> Any:
     """All that a program depends on."""
+    if isinstance(leaf, np.ndarray):
+        return leaf.shape, leaf.dtype
     if isinstance(leaf, jax.Array):
         return leaf.shape, str(leaf.dtype), leaf.weak_type, leaf.sharding if leaf.committed else None
-    return (leaf.shape, leaf.dtype) if isinstance(leaf, np.ndarray) else type(leaf)
+    return type(leaf)
 
 
 class Program:

@@ -5,7 +5,7 @@ A fork copies XLA's thread pools without their threads, so whatever is handed to
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import jax
@@ -23,15 +23,14 @@ def note_jax_process() -> None:
         _jax_process = os.getpid()
 
 
-@contextmanager
-def no_jax_after_fork() -> Iterator[None]:
-    """In such a process, refuse the first use of JAX. What needs only NumPy, such as `ols`, goes ahead.
+def no_jax_after_fork() -> AbstractContextManager[None]:
+    """In such a process, refuse the first use of JAX. What needs only NumPy, such as `ols`, goes ahead."""
+    return nullcontext() if _jax_process is None or _jax_process == os.getpid() else refusing_jax()
 
-    A new program must be traced, and a compiled one must be sent its arrays. JAX can forbid both.
-    """
-    if _jax_process in (None, os.getpid()):
-        yield
-        return
+
+@contextmanager
+def refusing_jax() -> Iterator[None]:
+    """A new program must be traced, and a compiled one must be sent its arrays. JAX can forbid both."""
     try:
         with jax.no_tracing(True), jax.transfer_guard_host_to_device("disallow_explicit"):
             yield

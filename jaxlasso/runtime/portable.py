@@ -61,7 +61,7 @@ class where_stored(portable):
 
 
 def is_on_device(array: Any) -> bool:
-    return isinstance(array, jax.Array)
+    return not isinstance(array, np.ndarray) and isinstance(array, jax.Array)  # the second test is slow
 
 
 def put(array: Any, index: Any, values: Any) -> Any:

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -43,11 +43,14 @@ def blas_threads(most: int) -> Iterator[None]:
     No other thread could lift it: in some libraries the limit is the thread's own, and in the others
     threadpoolctl ignores all threads but the one that set it.
     """
-    with ExitStack() as undo:
-        if _blas_is_limited.acquire(blocking=False):
-            undo.callback(_blas_is_limited.release)
-            undo.enter_context(blas().limit(limits=most))
+    if not _blas_is_limited.acquire(blocking=False):
         yield
+        return
+    try:
+        with blas().limit(limits=most):
+            yield
+    finally:
+        _blas_is_limited.release()
 
 
 def one_blas_thread(wanted: bool = True) -> AbstractContextManager[None]:

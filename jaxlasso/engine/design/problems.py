@@ -85,6 +85,7 @@ class Problems:
     likely: Bools | None = None  # (B, P): columns that an earlier solve used, for the first working set
     source: Source = Source()  # noqa: RUF009
     null_fits: list[Fits] = dataclasses.field(default_factory=list, init=False)  # the grid's, for the path
+    penalties: dict[float, ElasticNet] = dataclasses.field(default_factory=dict, init=False)  # by l1_ratio
 
     @classmethod
     def of(cls, model: Model, design: Design, x: Statistics, y_mean: Floats, y_length: Floats) -> Problems:
@@ -119,7 +120,7 @@ class Problems:
         """A field (B, p) with a value for each of the design's columns."""
         if self.model.settings.family.is_least_squares:
             return field
-        return np.c_[field, np.full(len(field), value)]
+        return np.concatenate([field, np.full((len(field), 1), value)], axis=1)
 
     def user_units(self, columns: Ints) -> UserUnits:
         x_mean = self.x_mean[:, columns] * self.model.has_intercept
@@ -131,6 +132,11 @@ class Problems:
 
     def penalty(self, l1_ratio: float) -> ElasticNet:
         """The elastic net at λ = 1 on the standardised coefficients, with a row of each field per member."""
+        if l1_ratio not in self.penalties:
+            self.penalties[l1_ratio] = self._penalty(l1_ratio)
+        return self.penalties[l1_ratio]
+
+    def _penalty(self, l1_ratio: float) -> ElasticNet:
         model, unit = self.model, self.unit
         weight = model.penalty_factor * self.adaptation * self.scale * unit / self.y_length[:, None] ** 2
         if model.bounds is None:

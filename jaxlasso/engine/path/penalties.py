@@ -61,8 +61,10 @@ def strength(penalty: Penalty) -> Floats:
     """(B, p): the size of the penalty's slope at zero, and of its ridge term."""
     if isinstance(penalty, Elementwise):
         return np.add(penalty.lam, penalty.l2)
-    assert isinstance(penalty, ElasticNet | Groups)
-    return np.add(penalty.l1, penalty.l2) + getattr(penalty, "weight", 0)
+    if isinstance(penalty, Groups):
+        return np.add(penalty.l1, penalty.l2) + penalty.weight
+    l1, l2, _, _ = cast(ElasticNet, penalty)
+    return np.add(l1, l2)
 
 
 def restrict_penalty(xp: Xp, penalty: Penalty, columns: Tensor) -> Penalty:

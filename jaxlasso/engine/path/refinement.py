@@ -28,6 +28,8 @@ LEAST_OBJECTIVE = 1e-3  # of the null model's: a cautious guess, since `tol` is 
 def refine(problems: Problems, penalty: Penalty, lambdas: Floats, settings: Settings, found: Fits) -> Fits:
     """`found` at `lambdas` (B, L), with its doubtful fits solved again."""
     is_net, weight = isinstance(penalty, ElasticNet), strength(penalty)
+    if found.converged.all() and lambdas.min() * weight[:, : len(problems.origin)].min() >= FAINT:
+        return found
     box = penalty if isinstance(penalty, ElasticNet) else problems.free_within(np.ones(weight.shape, bool))
     usable = np.asarray(box.lower < box.upper)
     columns = usable.sum(axis=1).max()

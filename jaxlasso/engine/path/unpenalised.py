@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-import jax
 import numpy as np
 
 from jaxlasso.arrays import RESOLUTION, Bools, Floats, is_sparse
@@ -18,6 +17,7 @@ from jaxlasso.engine.path.refinement import curve_enough
 from jaxlasso.engine.path.solve import solve
 from jaxlasso.lazy import Lazy
 from jaxlasso.runtime.devices import host, running_on
+from jaxlasso.runtime.portable import to_host
 from jaxlasso.slabs import is_large
 
 CHANGED = (
@@ -74,10 +74,10 @@ class LeastSquaresSize(Lazy[float]):
 
 
 def kept_for_later(problems: Problems) -> Problems:
-    """The problems on the host, with X only if their Gram matrix may not be enough."""
-    design, model, X = jax.tree.map(np.asarray, problems.design.over(None)), problems.model, problems.model.X
+    """The problems on the host, with X only if it is small, or their Gram matrix may not be enough."""
+    design, model, X = to_host(problems.design.over(None)), problems.model, problems.model.X
     is_checked = design.is_gram and X.shape[1] <= plan.GRAM_ALWAYS
-    if is_checked and exceeds(design.xx, ~problems.empty).all():
+    if is_checked and X.size > plan.WORTH_DROPPING and exceeds(design.xx, ~problems.empty).all():
         X = np.zeros((0, X.shape[1]))
         model = replace(model, y=X, offset=X, weights=X, rows=X, is_resident=False)
     elif (is_checked or design.reads_x) and not (model.is_resident or is_sparse(X) or is_large(X)):
