@@ -123,4 +123,4 @@ def test_a_fit_that_stops_before_its_limit_has_met_rounding_error():
 def test_a_search_that_runs_out_of_passes_says_that_the_bound_is_not_met(monkeypatch):
     monkeypatch.setattr("jaxlasso.engine.path.bound_form.PRECISION", [1e-13])
     with pytest.warns(jl.ConvergenceWarning):
-        assert jl.lasso(*jl.datasets.prostate(), t=1.3).status == "bound not met"
+        assert jl.lasso(*jl.datasets.prostate(), t=1.3, l1_ratio=0.5).status == "bound not met"
