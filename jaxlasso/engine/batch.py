@@ -51,8 +51,8 @@ class Batch:
         with self._on_whole():
             self.matrix = self._matrix()
             self.whole = adapt(self._standardize_whole())
+            self.t_ols = LeastSquaresSize(self.whole)
         self.scale, self.empty = self.whole.scale[0], self.whole.empty[0]
-        self.t_ols = LeastSquaresSize(self.whole)
 
     @property
     def Z(self) -> Floats:
@@ -126,6 +126,8 @@ class Batch:
         """Solve on the data themselves, with the compiled program that the members will use."""
         if targets.kind != "lam":
             self._check_bounds(targets.kind)
+        if targets.kind == "s":
+            targets = Targets("t", targets.values * self.t_ols())
         L, members = len(targets.values), self.members.size
         require_room_for_results(self.model, members, L)
         show = False if members else self.model.settings.progress

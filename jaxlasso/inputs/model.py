@@ -26,7 +26,7 @@ from jaxlasso.arrays import (
 from jaxlasso.families.base import Weighted
 from jaxlasso.inputs.combinations import Grouping, check_combination, check_grouping
 from jaxlasso.inputs.options import ModelOptions, Settings
-from jaxlasso.runtime.resident import Resident, can_stay, fetched
+from jaxlasso.runtime.resident import Resident, can_stay
 from jaxlasso.runtime.user_code import UserFunction
 from jaxlasso.slabs import SLAB, KeptRows, is_large, read, slabs
 
@@ -53,6 +53,7 @@ class Model:
     groups: Grouping | None
     encoding: frames.Encoding | None  # if X came as a data frame
     one_fit: bool = False  # at one penalty, rather than a path or a study
+    is_resident: bool = False  # the caller has X on an accelerator, and it is held as `Resident`
 
     @property
     def has_intercept(self) -> bool:
@@ -72,6 +73,13 @@ class Model:
     def origin(self) -> Floats:
         """(p,): the point nearest to zero within the bounds."""
         return np.zeros(self.X.shape[1]) if self.bounds is None else np.clip(0, *self.bounds)
+
+    @property
+    def penalty_is_norm(self) -> bool:
+        """Whether it is least squares with a multiple of the L1 norm t, which then grows as λ falls."""
+        settings, factor = self.settings, self.penalty_factor
+        is_lasso = settings.piecewise_linear and settings.l1_ratio == 1 and settings.penalty is None
+        return is_lasso and factor.min() == factor.max() and not self.origin.any()
 
     @property
     def unchecked(self) -> bool:
@@ -98,16 +106,12 @@ class Model:
                 f"{what} rests on the lasso's own penalty, not on {settings.penalty}. Leave penalty out."
             )
         if self.unchecked:  # the caller may factorise the rows, and never form a Gram matrix
-            check_finite("X", fetched(self.X), self.names)
+            check_finite("X", self.in_host_memory().X, self.names)
         return self.expanded(what) if is_sparse(self.X) and not sparse else self.in_host_memory()
 
-    @property
-    def is_resident(self) -> bool:
-        """Whether the caller has X on an accelerator."""
-        return isinstance(self.X, Resident)
-
     def in_host_memory(self) -> Model:
-        return replace(self, X=fetched(self.X)) if self.is_resident else self
+        """JAX keeps what it has fetched for the next time."""
+        return replace(self, X=np.asarray(self.X.array), is_resident=False) if self.is_resident else self
 
     @property
     def is_compact_frame(self) -> bool:
@@ -158,7 +162,8 @@ def check_model(
     if is_frame:
         X, encoding = frames.encode(X, settings.fit_intercept or settings.family.is_survival, rows)
         options = {**options, **encoding.column_options(options)}
-    X = Resident(X) if can_stay(X) and len(rows) == n else as_design(X, names, rows)
+    is_resident = can_stay(X) and len(rows) == n
+    X = Resident(X) if is_resident else as_design(X, names, rows)
     p = X.shape[1]
     names = check_names(options.get("feature_names"), p) or names
     y, outputs, classes = settings.family.response(y, X.shape, rows)
@@ -196,9 +201,10 @@ def check_model(
         groups=check_grouping(settings, factor, encoding),
         encoding=encoding,
         one_fit=one_fit,
+        is_resident=is_resident,
     )
     if not model.unchecked:
-        check_finite("X", fetched(X), names, rows)
+        check_finite("X", model.in_host_memory().X if is_resident else X, names, rows)
     check_not_tiny(model.X, y, names)
     return model
 
@@ -317,8 +323,9 @@ def check_not_tiny(X: Any, y: Floats, names: tuple[str, ...] | None) -> None:
 
 def tiny_columns(X: Any) -> Ints:
     """Those that are not zero, but below the limit. Most are cleared by the first few rows."""
-    (n, p), start, step = X.shape, 0, 1 + 1024 // X.shape[1]
-    suspects, largest = np.arange(p), np.zeros(p)
+    n, start, step = X.shape[0], 0, 1 + 1024 // X.shape[1]
+    suspects = np.flatnonzero(np.abs(read(X, slice(0, 1))) < 1 / LARGEST)
+    largest = np.zeros(len(suspects))
     while len(suspects) and start < n:
         largest = np.maximum(largest, np.abs(read(X, slice(start, start + step), suspects)).max(axis=0))
         small = largest < 1 / LARGEST
