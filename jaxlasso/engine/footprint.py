@@ -41,7 +41,8 @@ def expected_shape(model: Model, width: int) -> plan.Shape:
 def first_round(model: Model, n_lambdas: int, width: int) -> tuple[plan.Solver, int]:
     """The solver that a chunk of dense members starts with, and the size of its working set."""
     settings, shape = model.settings, expected_shape(model, width)
-    solver, *_ = plan.choose_solvers(model, settings, shape, suits_head_start=not settings.natural_units)
+    suits_head_start = not settings.natural_units or model.groups is not None
+    solver, *_ = plan.choose_solvers(model, settings, shape, suits_head_start)
     return solver, solver.first_set(shape, n_lambdas)
 
 

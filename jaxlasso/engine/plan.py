@@ -10,8 +10,8 @@ from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from jaxlasso.arrays import is_sparse
-from jaxlasso.core import ElasticNet, Groups, Penalty, Solution, native
+from jaxlasso.arrays import Ints, is_sparse
+from jaxlasso.core import Solution, native
 from jaxlasso.core.newton import MOST_STEPS
 from jaxlasso.engine import kernels
 from jaxlasso.inputs.model import Model
@@ -251,11 +251,10 @@ def padded_shape(n: int, p: int, outputs: int, values: int, in_turn: bool) -> tu
     return multiple(rung(n), VECTOR), p if is_working_set else rung(p)
 
 
-def most_in_use(rows: int, penalty: Penalty) -> int:
-    """About how many columns a deep path ends with. Groups bring in more than there are rows."""
-    if not isinstance(penalty, Groups):
-        return rows
-    return round(rows * (penalty.labels.shape[-1] / (int(penalty.labels.max()) + 1)) ** GROUP_POWER)
+def most_in_use(rows: int, labels: Ints | None) -> int:
+    """About how many columns a deep path ends with. Groups, which `labels` number, bring in more."""
+    group_size = 1 if labels is None else labels.shape[-1] / (labels.max() + 1)
+    return round(rows * group_size**GROUP_POWER)
 
 
 def last_set(shape: Shape, solver: Solver, rows: int, depth: float) -> int:
@@ -435,16 +434,17 @@ FISTA = Solver("fista", kernels.by_fista, steps_set, steps_block, side_by_side=5
 ISTA = FISTA._replace(name="ista", kernel=kernels.by_ista)
 
 
-def choose_solvers(
-    model: Model, settings: Settings, shape: Shape, penalty: Penalty, is_held_back: bool
-) -> list[Solver]:
-    """Each gets what those before it could not certify. A head start needs positive λ that hold back."""
+def choose_solvers(model: Model, settings: Settings, shape: Shape, suits_head_start: bool) -> list[Solver]:
+    """Each gets what those before it could not certify.
+
+    A head start needs an elastic net or groups, at positive λ.
+    """
     n, p = model.X.shape
     usual = usual_solvers(settings, p)
-    suits_head_start = is_held_back and isinstance(penalty, ElasticNet | Groups)
     if not (settings.chooses_solver and suits_head_start) or (settings.piecewise_linear and p <= TINY):
         return usual
-    return head_start(settings, most_in_use(n, penalty), shape.p * shape.outputs, shape.is_sparse) + usual
+    in_use = most_in_use(n, None if model.groups is None else model.groups[0])
+    return head_start(settings, in_use, shape.p * shape.outputs, shape.is_sparse) + usual
 
 
 def usual_solvers(settings: Settings, p: int) -> list[Solver]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxlasso.arrays import Floats, Ints
-from jaxlasso.core import ElasticNet, Penalty
+from jaxlasso.core import ElasticNet, Groups, Penalty
 from jaxlasso.core.newton import met_rounding_error, ran_off
 from jaxlasso.engine import plan
 from jaxlasso.engine.design.base import Design, take_members
@@ -34,7 +34,8 @@ def solve_in_turn(
     The coefficients of several members may be left on the device.
     """
     design, is_held_back = problems.design, holds_back(penalty, lambdas)
-    first, *others = plan.choose_solvers(problems.model, settings, design.shape, penalty, is_held_back)
+    suits_head_start = is_held_back and isinstance(penalty, ElasticNet | Groups)
+    first, *others = plan.choose_solvers(problems.model, settings, design.shape, suits_head_start)
     null = None if settings.piecewise_linear else null_fit(problems, penalty, width)
     hints = Hints(start=None if null is None else null.coef, likely=problems.likely)
     # BLAS's threads spin between products, which only pays where the host's products are most of the work.

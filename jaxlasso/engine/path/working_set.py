@@ -58,9 +58,8 @@ def walk(
     (B, L), shape = lambdas.shape, design.xy.shape[1:]
     sizes = design.shape
     p, outputs = sizes.p, sizes.outputs
-    last = plan.last_set(
-        sizes, solver, plan.most_in_use(rows_in_use(design), penalty), depth(penalty, lambdas)
-    )
+    in_use = plan.most_in_use(rows_in_use(design), getattr(penalty, "labels", None))
+    last = plan.last_set(sizes, solver, in_use, depth(penalty, lambdas))
     size = p if never_zero(penalty) else plan.first_set(sizes, solver, L, last)
     if size == p <= solver.largest / outputs and solver.block_size(L, size, p) == L and guess is None:
         starts = B, 1 if solver.follows_path else L
