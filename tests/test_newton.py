@@ -85,7 +85,7 @@ def test_a_packed_design_is_the_dense_one(density, rng):
     coef, by_row = rng.normal(size=(3, 2, 21)), rng.random(60)
 
     def squares(fit):
-        return fit.products(on_cpu=True).squares(by_row[:, None])[:, 0]
+        return fit.products().squares(by_row[:, None])[:, 0]
 
     found = jax.jit(
         lambda fit: (jax.vmap(fit.image)(coef), fit.transposed(by_row), squares(fit), fit.extent())

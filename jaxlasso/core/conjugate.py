@@ -187,7 +187,6 @@ def conjugate_gradients(
     *,
     tol: ArrayLike,
     max_iter: ArrayLike,
-    on_cpu: bool = False,
 ) -> Solution:
     """Minimise `fit + penalty.times(λ)` for each of the falling `lambdas`.
 
@@ -195,7 +194,7 @@ def conjugate_gradients(
     not sufficed for one, those after it are given up.
     """
     fit, L = prepared(fit), len(lambdas)
-    rough = in_float32(fit) if loss_of(fit) is None else in_float32(fit).products(on_cpu)
+    rough = in_float32(fit) if loss_of(fit) is None else in_float32(fit).products()
     job = Job(fit, penalty, rough, Null.of(fit), tol)
     fresh = set_out(job, start, min(LANES, L))
 

@@ -4,7 +4,6 @@ A solver sees coefficients only through their `image`, which is linear in them. 
 extrapolate images along with coefficients, and pay for one product with the design per step.
 """
 
-from functools import partial
 from typing import NamedTuple, Protocol
 
 import jax
@@ -101,11 +100,8 @@ class Dense(NamedTuple):
         """Each column's weighted sum of squares."""
         return dot(weights, self.X**2)
 
-    def products(self, on_cpu: bool) -> Products:
-        if not on_cpu:
-            return Products.by_transposing(self)
-        XT = lax.optimization_barrier(self.X.T)  # a copy, which halves the time of its product
-        return Products(partial(dot, self.X), partial(dot, XT), partial(dot, XT**2))
+    def products(self) -> Products:
+        return Products.by_transposing(self)
 
     def diagonal(self, image: Array) -> Array:
         """Of the Hessian, or a bound on it."""

@@ -72,7 +72,7 @@ class Packed(NamedTuple):
     def transposed(self, by_row: Array) -> Array:
         return along_last_axis(Packed._backward, self, by_row)
 
-    def products(self, on_cpu: bool) -> Products:
+    def products(self) -> Products:
         return Products(self._forward, self._backward, self._squares)
 
     def extent(self) -> Array:

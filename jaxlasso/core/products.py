@@ -1,6 +1,6 @@
 """A design's products with several vectors that lie side by side, each in a column.
 
-A CPU then has the same entry of all of them in one register, and reads the design once, in order.
+A sparse design then meets the same entry of all of them in one place.
 """
 
 from collections.abc import Callable

@@ -39,7 +39,7 @@ class Shifted(NamedTuple):
         total = by_row.sum(axis=-1, keepdims=True)
         return (self.plain.transposed(by_row) - total * self.shift) * self.factor
 
-    def products(self, on_cpu: bool) -> Products:
+    def products(self) -> Products:
         return Products.by_transposing(self)
 
     def extent(self) -> Array:

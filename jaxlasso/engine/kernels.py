@@ -56,12 +56,6 @@ def by_conjugate_gradients(fit: DataFit, penalty: ElasticNet, block: Block, **li
     return conjugate_gradients(fit, penalty, block.lambdas, block.start[0], **limits)
 
 
-def by_conjugate_gradients_on_host(
-    fit: DataFit, penalty: ElasticNet, block: Block, **limits: Any
-) -> Solution:
-    return by_conjugate_gradients(fit, penalty, block, on_cpu=True, **limits)
-
-
 def by_fista(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> Solution:
     return jax.vmap(lambda lam, start: descend(fit, penalty.times(lam), start, **limits))(*block[:2])
 

@@ -428,7 +428,6 @@ CONJUGATE = Solver(
     gives_up=True,
     has_lanes=True,
     foresees=1120,
-    host_kernel=kernels.by_conjugate_gradients_on_host,
 )
 FISTA = Solver("fista", kernels.by_fista, steps_set, steps_block, side_by_side=512)
 ISTA = FISTA._replace(name="ista", kernel=kernels.by_ista)
