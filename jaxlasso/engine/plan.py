@@ -63,7 +63,7 @@ FEW_COLUMNS = 128  # so few are never screened, nor left out of the estimates
 NEWTON_UNSCREENED, NEWTON_UNSCREENED_ON_DEVICE = 130, 512  # coefficients
 SET_BYTES = 24  # for each value of a working set, with the solver's copies
 GRAM_WORK = 2**43  # multiplications, which take a GPU less time than the programs for another size
-BLOCK, NEWTON_BLOCK, WHOLE_GRID = 34, 17, 100  # penalties; the usual grid takes three blocks, or six
+BLOCK, NEWTON_BLOCK, WHOLE_GRID = 34, 26, 100  # penalties; the usual grid takes three blocks, or four
 LARGE_SET_BLOCK, LONGEST_BLOCK = 25, 1024  # the homotopy's: on more than a few columns, and on all
 LEAST_DEVICE_SET = 32  # columns whose curvature is checked; each size would need a program
 # A grid that falls to this share of its first λ ends with about as many columns in use as rows; or, for a
