@@ -20,6 +20,7 @@ from tests.reference.objective import Objective
 
 @pytest.mark.parametrize("shape", [(60, 8), (40, 600)])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_the_accelerators_code_path_gives_the_hosts_answers(shape, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     X, y = correlated(*shape, rng)

@@ -46,6 +46,7 @@ def test_random_options(seed):
 
 
 @pytest.mark.parametrize("options", [{}, {"l1_ratio": 0.5}, {"solver": "fista"}], ids=str)
+@pytest.mark.slow
 def test_wide_data(options, rng):
     assert_equals_a_loop(*correlated(40, 600, rng), rng.integers(40, size=(5, 40)), tol=1e-11, **options)
 
@@ -147,6 +148,7 @@ def test_long_work_on_a_terminal_shows_the_bar_unasked(progress, shown, capsys, 
 
 
 @pytest.mark.parametrize("options", [{"n_lambdas": 6}, {"lam": 0.1, "method": "subsample"}])
+@pytest.mark.slow
 def test_without_its_samples_a_bootstrap_keeps_its_summaries(options, either_path, tmp_path):
     X, y = jl.datasets.prostate()
     options = options | {"n_resamples": 40}

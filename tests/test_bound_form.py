@@ -102,6 +102,7 @@ def test_the_homotopy_stops_at_bounds_on_working_sets(convert, n_bounds, rng, wi
 
 
 @pytest.mark.parametrize("shape", [(30, 8), (40, 600)])
+@pytest.mark.slow
 def test_resamples_stop_at_their_own_penalties(shape, rng, without_search, either_path):
     (design, response), indices = correlated(*shape, rng), rng.integers(shape[0], size=(24, shape[0]))
     t = jl.lasso_path(design, response).t[60]

@@ -58,6 +58,7 @@ def sql(file, statement):
 
 
 @pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.slow
 def test_a_study_resumes_at_another_width(name, file):
     study = STUDIES[name]
     with watching() as everything:

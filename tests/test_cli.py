@@ -514,6 +514,7 @@ def family_command(family):
 
 
 @pytest.mark.parametrize("family", RESPONSES)
+@pytest.mark.slow
 def test_families(run, family):
     given, command = family_command(family)
     found = table(run(*command, "--lam", 0.05, "--resamples", 8, "--format", "csv", "--save", "model"))

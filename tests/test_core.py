@@ -159,6 +159,7 @@ def test_gap_bounds_the_excess_objective_and_vanishes_with_it(design, options, r
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.slow
 def test_kernels_follow_the_dtype_and_never_multiply_in_tf32(kernel, rng):
     X, y = (array.astype("f4") for array in correlated(N, P, rng))
     arguments = X, y, core.ElasticNet(), np.float32([0.5, 0.1])

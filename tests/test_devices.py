@@ -100,6 +100,7 @@ def shards(monkeypatch):
         ((41, 1202), (41, 301), np.int8, "gaussian"),
     ],
 )
+@pytest.mark.slow
 def test_a_path_on_a_sharded_design(shape, shard, dtype, family, rng, shards):
     X, y = correlated(*shape, rng)
     X, y = X.astype(dtype), y if family == "gaussian" else y > 1
@@ -125,6 +126,7 @@ def test_a_design_too_large_for_one_device_is_sharded_or_refused(rng, shards, mo
 
 
 @pytest.mark.parametrize("method", ["pairs", "residual"])
+@pytest.mark.slow
 def test_a_tall_design_too_large_for_the_device_streams(method, rng, monkeypatch):
     X, y = correlated(203, 8, rng)
     options = {"n_resamples": 3, "n_lambdas": 8, "method": method, "devices": CPUS[:1]}

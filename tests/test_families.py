@@ -56,6 +56,7 @@ def test_glmnet(case):
 
 
 @of_kind("path", lambda case: len(case["lambda"]) <= 10 and "alpha" not in case["args"])
+@pytest.mark.slow
 def test_fista_solves_every_family(case):
     data, options = translate(case)
     assert_matches(

@@ -27,6 +27,7 @@ NOISE = np.mean(noise**2)
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_cross_validation_goes_on_to_the_noise(options):
     cv = jl.cross_validate(X, y, **options)
     assert cv.mean.min() < 1.1 * NOISE and len(cv.grid) == 100
@@ -160,6 +161,7 @@ def test_automatic_grids_end_before_separation(family, penalty):
     assert len(cv.to_frame()) == sum(len(curve.grid) for curve in cv.curves or [cv])
 
 
+@pytest.mark.slow
 def test_halves_and_inner_folds_stop_at_separation():
     data, options = (WIDE, OUTCOMES["binomial"]), {"family": "binomial", "penalty": "mcp"}
     stable = jl.stability_selection(*data, n_pairs=2, **options)

@@ -46,6 +46,7 @@ def test_random_groups_reach_the_optimum(family):
 
 
 @pytest.mark.parametrize(("kind", "is_sparse"), [(Group, False), (SparseGroup, True)])
+@pytest.mark.slow
 def test_a_wide_group_lasso_needs_no_fallback(kind, is_sparse, rng):
     X, y = correlated(70, 600, rng, rho=0.2, nonzeros=12)
     X, penalty = X * (rng.random(X.shape) < 0.5), kind(rng.permutation(600) // 6)

@@ -95,6 +95,7 @@ GROUPS = SparseGroup(np.arange(8) % 3)
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_awkward_designs(family, penalty):
     for seed in range(12):
         rng = np.random.default_rng(seed)

@@ -70,6 +70,7 @@ def test_several_responses(grouped):
 
 
 @pytest.mark.parametrize("family", RESPONSES)
+@pytest.mark.slow
 def test_likelihoods_equal_their_fit_in_a_tame_basis(family):
     wild, tame = (jl.lasso(X, RESPONSES[family], 0.0, family=family) for X in (POWERS, TAME))
     assert wild.converged

@@ -112,6 +112,7 @@ def test_the_null_fit_serves_the_grid_and_the_path(monkeypatch):
 
 
 @pytest.mark.parametrize("classes", [4, 6])
+@pytest.mark.slow
 def test_many_classes_reach_a_tight_tolerance_without_a_fallback(classes, rng):
     """With an even number, the optimum may shift a column's coefficients freely."""
     X = rng.normal(size=(500, 20))

@@ -116,6 +116,7 @@ def test_folds_are_scored_on_the_device(family, measure, rng, monkeypatch):
 
 
 @pytest.mark.parametrize("folds", [7, "loo"])
+@pytest.mark.slow
 def test_folds_subtract_their_rows_from_the_whole(folds, rng, monkeypatch):
     X, y = correlated(503, 5, rng)
     passes = []
@@ -141,6 +142,7 @@ def test_logistic_folds_share_one_design_and_form_no_hessian(fit_intercept, fits
     assert ("conjugate", Shifted) in fits and {name for name, _ in fits} == {"conjugate"}
 
 
+@pytest.mark.slow
 def test_a_large_lasso_is_certified_without_the_homotopy(fits, rng, monkeypatch):
     monkeypatch.setattr(plan, "MANY_KNOTS", 50)
     X, y = correlated(80, 900, rng)
@@ -274,6 +276,7 @@ def test_a_device_makes_numpys_own_random_numbers(seed, members, size, x64):
     ],
     ids=["rows", "clusters"],
 )
+@pytest.mark.slow
 def test_resamples_that_a_device_draws_are_the_hosts(options, rng, monkeypatch):
     X, y = correlated(60, 4, rng)
     monkeypatch.setattr(plan, "MANY_DRAWS", 0)

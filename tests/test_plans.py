@@ -67,6 +67,7 @@ def test_least_squares_on_the_host(design, solver, solve):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("design", list(DESIGNS)[:3])  # a sparse X is always solved on the host
+@pytest.mark.slow
 def test_least_squares_on_an_accelerator(design, solver, solve, accelerator):
     check_least_squares(solve, NARROW, design, solver)
 
@@ -83,6 +84,7 @@ def test_least_squares_streamed_to_an_accelerator(solve, accelerator):
 
 @pytest.mark.parametrize("solver", ["NEWTON", "CONJUGATE", "FISTA"])
 @pytest.mark.parametrize("design", ["SharedDesign", "SparseDesign"])
+@pytest.mark.slow
 def test_a_likelihood(design, solver, solve, either_path):
     X, y = correlated(30, NARROW, np.random.default_rng(0), rho=0.1)
     options = {"l1_ratio": 1, "solver": "saga", "tol": 1e-12, "max_iter": 10**5, "random_state": 0}

@@ -45,6 +45,7 @@ def value(X, y, coef, lam):
 
 
 @kernels
+@pytest.mark.slow
 def test_a_perfect_fit_is_not_yet_the_lasso_at_a_tiny_penalty(kernel, dtype, rng):
     X = rng.normal(size=(N, P))
     y = X[:, :5] @ np.full(5, 10.0)

@@ -252,6 +252,7 @@ def test_residuals_of_a_saturated_fit_are_refused(rng):
 @pytest.mark.parametrize(
     "where", [{"lam": 0.2}, {"lam": 0.5}, {"lambdas": [0.5, 0.4]}, {"lambda_min_ratio": 0.4}], ids=str
 )
+@pytest.mark.slow
 def test_the_default_pilot_leaves_no_signal_in_the_residuals(method, where):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 10))

@@ -57,6 +57,7 @@ def test_tuning_equals_cross_validation():
         assert_allclose(study.estimates["lasso"][r], cv.fit_min.coef, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_bootstrap_errors_are_near_the_truth_and_the_ridge_approximation_is_not():
     methods = ["pairs", "residual", "thresholded", "wild", "bayesian", "subsample"]
     study = jl.simulate(1, "lasso", [*methods, "ridge_approximation"], 300, n=100, lam=0.3, n_resamples=40)

@@ -27,6 +27,7 @@ def test_what_fista_cannot_certify_goes_to_the_homotopy(rng):
 
 @pytest.mark.parametrize("shape", [(60, 8), (40, 600)])
 @pytest.mark.parametrize("damage", [0.5, 0.0])
+@pytest.mark.slow
 def test_what_the_homotopy_cannot_certify_goes_to_fista(shape, damage, rng, monkeypatch):
     def spoil(solver, *arguments):
         solution = programs.run(solver, *arguments)

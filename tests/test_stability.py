@@ -40,6 +40,7 @@ def test_the_bound():
     assert_allclose(error_bound(10, 1000, 0.9, 50, "unimodal"), 0.1 * 4 * 0.11 / 1.02)
 
 
+@pytest.mark.slow
 def test_false_selections_stay_below_the_bound_and_strong_effects_are_found(rng):
     results = []
     for _ in range(12):

@@ -74,6 +74,7 @@ assert scipy.linalg.cython_lapack and scipy.linalg.det(np.eye(2)) == 1
 """
 
 
+@pytest.mark.slow
 def test_a_script_compiles_once_for_all_similar_data(folder, tmp_path, request):
     def run(n, p, **variables):
         env = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": str(request.config.rootpath)} | variables
@@ -133,6 +134,7 @@ def test_shapes_dtypes_and_places_have_programs_of_their_own(new_run):
         assert found[-1].devices() == {elsewhere}
 
 
+@pytest.mark.slow
 def test_a_study_on_several_devices_is_served_from_the_store(new_run, either_path):
     def study():
         return jl.bootstrap(X, y, [0.1], 64, devices=jax.devices("cpu")[::-1]).se
