@@ -73,6 +73,7 @@ def jobs() -> dict[str, Job]:
         "Lr": small(path, penalty=Lr(0.5)),
         "group": small(path, penalty=Group(groups)),
         "sparse group": small(path, penalty=SparseGroup(groups)),
+        "wide group": small(path, wide, penalty=Group(np.arange(600) // 6)),
         "folds": small(folds),
         "wide folds": small(folds, wide),
         "binomial folds": small(folds, family="binomial"),
