@@ -5,7 +5,7 @@ import re
 import jax
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import jaxlasso as jl
 from jaxlasso.core import native
@@ -30,20 +30,14 @@ def test_a_solve_among_some_rows_is_that_of_their_block(marked, rng, monkeypatch
     assert not np.isfinite(solve(matrix, ridge - 100, free, side)).all()
 
 
-@pytest.mark.parametrize("shape", [(3, 40), (40, 3), (1, 1)])
-def test_a_transposition(shape, rng):
-    matrix = rng.random(shape)
-    assert_array_equal(jax.jit(native.transpose)(matrix), matrix.T)
-
-
 def test_xla_compiles_newtons_steps_whole_and_copies_no_factor(monkeypatch, tmp_path):
     """If this fails after an upgrade of JAX, the answers are still right, but several times slower."""
     calls, compiled = [], programs.compiled
     with jax.default_device("cpu"):
         spy(monkeypatch, programs, "start", lambda *arguments: calls.append(arguments[-1]))
         jl.lasso_path(*family_data("binomial"), family="binomial")
-        lowered = compiled(plan.NEWTON.host_kernel, None).lower(calls[0], 1e-6, 100)
-        text = lowered.compile(plan.COMPILER_OPTIONS | {"xla_dump_to": str(tmp_path)}).as_text()
+        lowered = compiled(plan.NEWTON.native_kernel, None, True).lower(calls[0], 1e-6, 100)
+        text = lowered.compile(plan.NATIVE_OPTIONS | {"xla_dump_to": str(tmp_path)}).as_text()
     functions = " ".join(file.name for file in tmp_path.glob("*.o"))
     assert "jit_proposal" in functions and "jit_verdict" in functions
 

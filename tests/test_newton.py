@@ -83,12 +83,8 @@ def test_a_packed_design_is_the_dense_one(density, rng):
     batch = SparseDesign(SparseMatrix.of(X), shift, factor, loss, shift).restrict(None, gram=False)
     fit, Z = jax.tree.map(lambda field: field[0], batch), (np.c_[X.toarray(), np.zeros(60)] - shift) * factor
     coef, by_row = rng.normal(size=(3, 2, 21)), rng.random(60)
-
-    def squares(fit):
-        return fit.products().squares(by_row[:, None])[:, 0]
-
     found = jax.jit(
-        lambda fit: (jax.vmap(fit.image)(coef), fit.transposed(by_row), squares(fit), fit.extent())
+        lambda fit: (jax.vmap(fit.image)(coef), fit.transposed(by_row), fit.squares(by_row), fit.extent())
     )(fit)
     for ours, dense in zip(found, (coef @ Z.T, by_row @ Z, by_row @ Z**2), strict=False):
         assert_allclose(ours, dense, atol=1e-12)

@@ -23,7 +23,7 @@ from jaxlasso.core.linalg import in_float32
 from jaxlasso.core.losses import is_diagonal
 from jaxlasso.core.penalties import ElasticNet
 from jaxlasso.core.points import Point, gain_of, is_likelihood, prepared
-from jaxlasso.core.products import side_by_side, stacked
+from jaxlasso.core.products import Products, side_by_side, stacked
 
 LANES = 16
 LEAST_STEPS, MOST_STEPS = 4, 16  # in a round
@@ -194,7 +194,7 @@ def conjugate_gradients(
     not sufficed for one, those after it are given up.
     """
     fit, L = prepared(fit), len(lambdas)
-    rough = in_float32(fit) if loss_of(fit) is None else in_float32(fit).products()
+    rough = in_float32(fit) if loss_of(fit) is None else Products.of(in_float32(fit))
     job = Job(fit, penalty, rough, Null.of(fit), tol)
     fresh = set_out(job, start, min(LANES, L))
 

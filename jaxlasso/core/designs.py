@@ -12,7 +12,6 @@ from jax import Array, lax
 
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.losses import Loss, curvature_of, diagonal_of
-from jaxlasso.core.products import Products
 from jaxlasso.core.shapes import check_axes, check_part, check_shape, shape_of
 
 # Values in X. A smaller one is cheap to transpose, which spares its product a hand-over between threads.
@@ -99,9 +98,6 @@ class Dense(NamedTuple):
     def squares(self, weights: Array) -> Array:
         """Each column's weighted sum of squares."""
         return dot(weights, self.X**2)
-
-    def products(self) -> Products:
-        return Products.by_transposing(self)
 
     def diagonal(self, image: Array) -> Array:
         """Of the Hessian, or a bound on it."""

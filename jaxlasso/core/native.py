@@ -39,18 +39,6 @@ def put(array: Array, i: ArrayLike, value: ArrayLike) -> Array:
     return lax.dynamic_update_index_in_dim(array, value, i, 0, allow_negative_indices=False)
 
 
-@native
-def transpose(matrix: Array) -> Array:
-    """Of a long and narrow matrix. XLA would fuse `matrix.T` into its neighbours, and slow those down."""
-    along = int(matrix.shape[1] > matrix.shape[0])
-
-    def move(i: Array, result: Array) -> Array:
-        line = lax.dynamic_index_in_dim(matrix, i, along, keepdims=False, allow_negative_indices=False)
-        return lax.dynamic_update_index_in_dim(result, line, i, 1 - along, allow_negative_indices=False)
-
-    return lax.fori_loop(0, matrix.shape[along], move, lax.empty(matrix.shape[::-1], matrix.dtype))
-
-
 def places_of(chosen: Array) -> tuple[Array, Array]:
     """Where `chosen` is true, and then some padding; and how many those are."""
 

@@ -1,7 +1,6 @@
-"""A sparse design laid out for products with many vectors at once, on a CPU."""
+"""A sparse design laid out for products with many vectors at once."""
 
-from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -10,47 +9,50 @@ from jax import Array, lax
 
 from jaxlasso.core.designs import THROUGH_THE_LOSS, output_shape
 from jaxlasso.core.linalg import dot
-from jaxlasso.core.native import get, native, put, transpose
-from jaxlasso.core.products import Products
+
+TRUSTED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 class Strips(NamedTuple):
     """A matrix whose rows' entries are cut into strips of one length, and padded with zeros.
 
-    With a whole strip in each turn of a loop, the compiler vectorises over the vectors.
+    The sum over a strip is one fused loop, so only the strips need a scatter.
     """
 
-    row: Array  # (strips,)
+    row: Array | None  # (strips,); None if each row is one strip
     columns: Array  # (strips, length), like values
     values: Array
-    used: Array  # the strips after so many cost no time
 
     def times(self, vectors: Array, n_rows: int) -> Array:
-        """The product with each column of `vectors`, which share one pass over the entries."""
-        return native(partial(_times, n_rows))(self, vectors)
+        """The product with each of `vectors` (..., columns), which share one pass over the entries."""
+        product = jax.custom_batching.custom_vmap(partial(_times, n_rows))
+        # Left alone, vmap would make a pass for each vector. The matrix itself is never batched.
+        product.def_vmap(lambda size, batched, matrix, vectors: (product(matrix, vectors), True))
+        return product(self, vectors)
 
 
 def _times(n_rows: int, matrix: Strips, vectors: Array) -> Array:
-    def add_strip(i: Array, sums: Array) -> Array:
-        row, columns, values = get(matrix.row, i), get(matrix.columns, i), get(matrix.values, i)
-        total = get(sums, row)
-        for k in range(len(columns)):
-            total += values[k] * get(vectors, columns[k])
-        return put(sums, row, total)
+    def zeros(flat: Array) -> Array:
+        return jnp.zeros((n_rows, flat.size // vectors.shape[-1]), flat.dtype)
 
-    return lax.fori_loop(0, matrix.used, add_strip, jnp.zeros((n_rows, vectors.shape[1]), vectors.dtype))
+    def product(flat: Array) -> Array:
+        strips = _strip_sums(matrix, flat.reshape(vectors.shape[-1], -1))
+        return strips if matrix.row is None else zeros(flat).at[matrix.row].add(strips, **TRUSTED)
+
+    # The condition always holds. It keeps XLA from fusing the transposition into every gather.
+    flat = vectors.reshape(-1, vectors.shape[-1]).T.ravel()
+    return lax.cond(matrix.columns[0, 0] >= 0, product, zeros, flat).T.reshape(*vectors.shape[:-1], n_rows)
 
 
-def along_last_axis(product: Callable[[Packed, Array], Array], fit: Packed, vectors: Array) -> Array:
-    """One pass serves all `vectors`, also under vmap. The design itself is never batched."""
+def _strip_sums(matrix: Strips, side_by_side: Array) -> Array:
+    """For a vector in each column of `side_by_side`."""
 
-    @jax.custom_batching.custom_vmap
-    def together(fit: Packed, vectors: Array) -> Array:
-        columns = transpose(vectors.reshape(-1, vectors.shape[-1]))
-        return transpose(product(fit, columns)).reshape(*vectors.shape[:-1], -1)
+    def terms(k: int | slice) -> Array:
+        return matrix.values[:, k, None] * side_by_side.at[matrix.columns[:, k]].get(**TRUSTED)
 
-    together.def_vmap(lambda size, batched, fit, vectors: (together(fit, vectors), True))
-    return together(fit, vectors)
+    if side_by_side.shape[1] == 1:  # this compiles sooner, but does not vectorise
+        return terms(slice(None)).sum(axis=1)
+    return reduce(jnp.add, map(terms, range(matrix.columns.shape[1])))
 
 
 class Packed(NamedTuple):
@@ -67,29 +69,23 @@ class Packed(NamedTuple):
         return jnp.zeros(output_shape(self.loss) + self.shift.shape, self.shift.dtype)
 
     def image(self, coef: Array) -> Array:
-        return along_last_axis(Packed._forward, self, coef)
+        coef = coef * self.factor
+        return self.by_row.times(coef, len(self.loss.weights)) - dot(coef, self.shift)[..., None]
 
-    def transposed(self, by_row: Array) -> Array:
-        return along_last_axis(Packed._backward, self, by_row)
-
-    def products(self) -> Products:
-        return Products(self._forward, self._backward, self._squares)
+    def transposed(self, vectors: Array) -> Array:
+        sums = self.by_column.times(vectors, len(self.shift) + 1)
+        return (sums[..., 1:] - sums[..., :1] * self.shift) * self.factor
 
     def extent(self) -> Array:
-        largest = jnp.zeros(len(self.shift) + 1, self.shift.dtype)
-        largest = largest.at[self.by_column.row].max(jnp.max(jnp.abs(self.by_column.values), axis=1))
+        largest = jnp.max(jnp.abs(self.by_column.values), axis=1)
+        if self.by_column.row is not None:
+            largest = jnp.zeros(len(self.shift) + 1, largest.dtype).at[self.by_column.row].max(largest)
         return (largest[1:] + jnp.abs(self.shift)) * self.factor
 
-    def _forward(self, vectors: Array) -> Array:
-        vectors = vectors * self.factor[:, None]
-        return self.by_row.times(vectors, len(self.loss.weights)) - dot(self.shift, vectors)
-
-    def _backward(self, vectors: Array) -> Array:
-        sums = self.by_column.times(vectors, len(self.shift) + 1)
-        return (sums[1:] - sums[0] * self.shift[:, None]) * self.factor[:, None]
-
-    def _squares(self, weights: Array) -> Array:
-        own = jnp.pad(self.shift, (1, 0))[self.by_column.row, None]
+    def squares(self, weights: Array) -> Array:
+        own = jnp.pad(self.shift, (1, 0))[
+            slice(None) if self.by_column.row is None else self.by_column.row, None
+        ]
         centred = self.by_column._replace(values=self.by_column.values * (self.by_column.values - 2 * own))
         sums = centred.times(weights, len(self.shift) + 1)
-        return (sums[1:] + sums[0] * self.shift[:, None] ** 2) * self.factor[:, None] ** 2
+        return (sums[..., 1:] + sums[..., :1] * self.shift**2) * self.factor**2

@@ -1,6 +1,6 @@
 """A design's products with several vectors that lie side by side, each in a column.
 
-A sparse design then meets the same entry of all of them in one place.
+A sparse design multiplies them in that order, so XLA can drop the transpositions between two products.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class Products(NamedTuple):
     squares: Product  # X.T**2 @ vectors
 
     @classmethod
-    def by_transposing(cls, fit: Any) -> Products:
+    def of(cls, fit: Any) -> Products:
         """From its products with vectors along the last axis."""
 
         def for_columns(product: Product) -> Product:

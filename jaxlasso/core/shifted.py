@@ -8,7 +8,6 @@ from jax import Array
 from jaxlasso.core.designs import THROUGH_THE_LOSS, Dense
 from jaxlasso.core.linalg import dot
 from jaxlasso.core.losses import Loss
-from jaxlasso.core.products import Products
 
 
 class Shifted(NamedTuple):
@@ -38,9 +37,6 @@ class Shifted(NamedTuple):
     def transposed(self, by_row: Array) -> Array:
         total = by_row.sum(axis=-1, keepdims=True)
         return (self.plain.transposed(by_row) - total * self.shift) * self.factor
-
-    def products(self) -> Products:
-        return Products.by_transposing(self)
 
     def extent(self) -> Array:
         return (self.plain.extent() + jnp.abs(self.shift)) * self.factor

@@ -42,14 +42,14 @@ def by_newton(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> So
     return newton_path(fit, penalty, block.lambdas, block.start[0], **limits)
 
 
-def by_newton_on_host(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> Solution:
+def by_newton_natively(fit: DataFit, penalty: Penalty, block: Block, **limits: Any) -> Solution:
     size = limits.get("slots") or block.start[0].size
     return by_newton(fit, penalty, block, natively=size < LARGE, **limits)
 
 
 def by_newton_in_slots(fit: DataFit, penalty: Penalty, block: Block, **limits: Array) -> Solution:
     """For several classes, with room for as many nonzero coefficients as there are columns."""
-    return by_newton_on_host(fit, penalty, block, slots=block.start.shape[-1], **limits)
+    return by_newton_natively(fit, penalty, block, slots=block.start.shape[-1], **limits)
 
 
 def by_conjugate_gradients(fit: DataFit, penalty: ElasticNet, block: Block, **limits: Any) -> Solution:

@@ -77,17 +77,17 @@ ROUND_SIZES, ABOVE_ROUND = (10, 12.5, 15, 20, 25, 30, 40, 50, 60, 80), 1.12  # t
 SMALL_COLUMNS, SMALL_ROWS = (8, 16, 32), (256, 512, 784, 1120)  # coarser; XLA is quickest up to 512 × 16
 SMALL_COEFFICIENTS = 64  # for all classes together; more would make a likelihood's padding costly
 LEAST_ENTRIES, LEAST_SET_ENTRIES = 2**12, 2**16  # of a sparse X, and of a working set that leaves some out
-LEAST_STRIPS, FULLER = 2**10, 2  # of a sparse set; and its columns' entries over those of all columns
 VECTOR = 16  # values; a CPU is quickest on a multiple of this
 MOST_PADDED = 2**22  # values; on more, spare ones cost more than a compilation
 
-COMPILER_OPTIONS = native.OPTIONS | {
+COMPILER_OPTIONS: dict[str, Any] = {
     # XLA fuses the solvers' short sums better than its YNNPACK library, which keeps the products.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    # The first pass splits sums into trees, which are not vectorised. The second takes any loop around a
-    # marked call to be cheap, and compiles it whole for one thread.
-    "xla_disable_hlo_passes": "tree_reduction_rewriter,small-while-loop-hoisting",
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # sums that are split into trees are not vectorised
 }
+NATIVE_OPTIONS = COMPILER_OPTIONS | native.OPTIONS
+# This pass would join a loop's native functions into one, which only one thread can compile.
+NATIVE_OPTIONS["xla_disable_hlo_passes"] += ",small-while-loop-hoisting"
 
 # Chunks of members
 HOST_CHUNK = 2**25  # bytes; more members than fit in the cache only slow a CPU down
@@ -229,16 +229,6 @@ def strip_length(mean_entries: float) -> int:
     return 16 if mean_entries > 12 else 8 if mean_entries > 4 else 4
 
 
-def entries_in_set(entries: int, p: int, size: int) -> int:
-    """About how many of a sparse X's `entries` a working set holds. It tends to get the fuller columns."""
-    return int(entries * min(FULLER * size / p, 1))
-
-
-def strip_room(strips: int) -> int:
-    """Spare ones cost only memory."""
-    return 1 << max(strips, LEAST_STRIPS).bit_length()
-
-
 def padded_shape(n: int, p: int, outputs: int, values: int, in_turn: bool) -> tuple[int, int]:
     """For a fit that holds so many dense `values`. A Gram matrix has no rows."""
     if values > MOST_PADDED:  # the rows grow by at most a sixteenth
@@ -376,7 +366,7 @@ class Solver(NamedTuple):
     foresees: int = 0  # the most columns that it takes from the start, if the walk will come to need them
     budget: int = 2**31 - 1  # steps for one λ
     side_by_side: int = 0  # the most values in a member's starts at which a CPU gains from vmap over members
-    host_kernel: Callable[..., Solution] | None = None  # for a CPU, if that has a form of its own
+    native_kernel: Callable[..., Solution] | None = None  # for a CPU, with the loops of `core/native.py`
     slot_kernel: Callable[..., Solution] | None = None  # to try first there, on classes with few nonzeros
     is_fallback: bool = False  # it takes what another could not certify
 
@@ -416,7 +406,7 @@ NEWTON = Solver(
     largest=LARGEST_NEWTON,
     foresees=224,
     budget=MOST_STEPS,
-    host_kernel=kernels.by_newton_on_host,
+    native_kernel=kernels.by_newton_natively,
     slot_kernel=kernels.by_newton_in_slots,
 )
 CONJUGATE = Solver(

@@ -13,6 +13,7 @@ import numpy as np
 from jaxlasso.arrays import Floats, Tensor, grow
 from jaxlasso.core import DataFit, Elementwise, Groups, Loss, Penalty, RowLoss, Squared
 from jaxlasso.core.designs import loss_of
+from jaxlasso.core.packed import Strips
 from jaxlasso.engine import plan
 from jaxlasso.penalties import Custom
 from jaxlasso.runtime.devices import on_host
@@ -73,7 +74,18 @@ def with_shape(fit: Any, n: int, p: int) -> DataFit:
     fit = fit._replace(
         **{name: grow(getattr(fit, name), *shape) for name, shape in shapes_at(fit, n, p).items()}
     )
+    if hasattr(fit, "by_row"):
+        fit = fit._replace(
+            by_row=with_empty_rows(fit.by_row, n), by_column=with_empty_rows(fit.by_column, p + 1)
+        )
     return fit if loss_of(fit) is None else fit._replace(loss=with_rows(fit.loss, n))
+
+
+def with_empty_rows(matrix: Strips, n: int) -> Strips:
+    if matrix.row is not None:  # a row needs no strip
+        return matrix
+    length = matrix.columns.shape[-1]
+    return Strips(None, grow(matrix.columns, n, length), grow(matrix.values, n, length))
 
 
 def with_rows(loss: Any, n: int) -> Any:

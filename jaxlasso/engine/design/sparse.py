@@ -60,33 +60,33 @@ class SparseMatrix:
         )
 
 
-def strips_of(matrix: Any, size: int, length: int) -> Strips:
-    """Of a matrix in compressed rows, for a batch of one, with room for at least `size` strips."""
+def strips_of(matrix: Any, coarse: bool) -> Strips:
+    """Of a matrix in compressed rows, for a batch of one. Their number is rounded up, to share programs."""
     entries = np.diff(matrix.indptr)
-    strips = -(-entries // length)
-    used = int(strips.sum())
+    length = plan.strip_length(entries.mean())
+    strips = np.maximum(-(-entries // length), 1)
+    size = total = int(strips.sum())
+    if total > len(entries):
+        size = plan.multiple(total, 1 << max(total.bit_length() - 2, 0)) if coarse else plan.rung(total)
     moves = (strips.cumsum() - strips) * length - matrix.indptr[:-1]
     places = np.arange(matrix.nnz) + moves.repeat(entries)
-    size = plan.strip_room(max(used, size))
     columns, values = np.zeros((1, size, length), np.int32), np.zeros((1, size, length))
     columns.ravel()[places], values.ravel()[places] = matrix.indices, matrix.data
-    row = grow(np.arange(len(entries), dtype=np.int32).repeat(strips)[None], size)
+    if total == len(entries):
+        return Strips(None, columns, values)  # type: ignore[arg-type]
+    fields: Any = grow(np.arange(len(entries), dtype=np.int32).repeat(strips)[None], size), columns, values
     if matrix.shape[0] < matrix.shape[1]:  # long vectors stay in the cache if they are read in order
-        order = np.argsort(columns[0, :used, 0])
-        for field in row, columns, values:
-            field[0, :used] = field[0].take(order, axis=0)
-    return Strips(row, columns, values, np.array([used]))  # type: ignore[arg-type]
+        order = np.argsort(columns[0, :, 0])
+        return Strips(*(field.take(order, axis=1) for field in fields))
+    return Strips(*fields)
 
 
 def packed(matrix: SparseMatrix, columns: Ints, shift: Floats, factor: Floats, loss: Any) -> Packed:
-    """For a batch of one. The shapes go by all of X, so that its working sets share a program."""
-    part, (n, p), m = matrix.csc[:, columns], matrix.csc.shape, len(columns)
-    transposed = sparse.vstack([sparse.csr_array(np.ones((1, n))), part.T], "csr")
-    entries = plan.entries_in_set(matrix.csc.nnz, p, m)
-    row_length, column_length = plan.strip_length(entries / n), plan.strip_length(entries / m)
-    X = strips_of(part.tocsr(), entries // row_length + n // 2, row_length)
-    XT = strips_of(transposed, (entries + n) // column_length + m // 2, column_length)
-    return Packed(X, XT, shift, factor, loss)  # type: ignore[arg-type]
+    """For a batch of one."""
+    part, is_subset = matrix.csc[:, columns], len(columns) < len(matrix.base)
+    transposed = sparse.vstack([sparse.csr_array(np.ones((1, part.shape[0]))), part.T], "csr")
+    both = strips_of(part.tocsr(), is_subset), strips_of(transposed, is_subset)
+    return Packed(*both, shift, factor, loss)  # type: ignore[arg-type]
 
 
 @jax.tree_util.register_dataclass

@@ -33,7 +33,7 @@ def run(
     """
     members, p, runtime = len(block.lambdas), block.start.shape[-1], current_runtime()
     if runtime.on_host and solver.slot_kernel and suits_slots(fit, penalty, block.start):
-        in_slots = solver._replace(host_kernel=solver.slot_kernel, slot_kernel=None)
+        in_slots = solver._replace(native_kernel=solver.slot_kernel, slot_kernel=None)
         solution = run(in_slots, settings, width, fit, penalty, block)
         if not ran_out_of_slots(solution).any():
             return solution
@@ -57,8 +57,8 @@ def start(solver: plan.Solver, settings: Settings, width: int, batch: tuple[Any,
     if len(batch[2].lambdas) < width:
         batch = _widened(batch, width=width)
     spread = runtime.lanes > 1 and len(batch[2].lambdas) % runtime.lanes == 0
-    kernel = solver.host_kernel if runtime.on_host and solver.host_kernel else solver.kernel
-    program = compiled(kernel, runtime.sharding().mesh if spread else None)
+    native = solver.native_kernel if runtime.on_host else None
+    program = compiled(native or solver.kernel, runtime.sharding().mesh if spread else None, bool(native))
     limits = float(settings.tol), int(min(settings.max_iter, solver.budget))
     return program(batch, *limits) if runtime.on_host else launch(runtime, program, batch, *limits)
 
@@ -90,7 +90,7 @@ def _trimmed(xp: Any, solution: Solution, *, members: int, p: int) -> Solution:
 
 
 @cache
-def compiled(kernel: Callable[..., Solution], mesh: Mesh | None) -> Callable[..., Solution]:
+def compiled(kernel: Callable[..., Solution], mesh: Mesh | None, is_native: bool) -> Callable[..., Solution]:
     """With a `mesh`, each of its devices takes an equal share of the members, and none waits for another."""
 
     def solve(batch: tuple[Any, ...], tol: Array, max_iter: Array) -> Solution:
@@ -107,4 +107,5 @@ def compiled(kernel: Callable[..., Solution], mesh: Mesh | None) -> Callable[...
             batch, tol, max_iter
         )
 
-    return bounded_jit(solve if mesh is None else spread, large=True, options=plan.COMPILER_OPTIONS)
+    options = plan.NATIVE_OPTIONS if is_native else plan.COMPILER_OPTIONS
+    return bounded_jit(solve if mesh is None else spread, large=True, options=options)
