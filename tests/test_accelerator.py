@@ -106,7 +106,7 @@ def test_only_fistas_steps_are_in_float32_and_none_is_rounded_further(accelerato
         spy(monkeypatch, module, "launch", note)
     jl.lasso_path(*correlated(150, 900, rng), n_lambdas=8, solver="fista")
     assert products.keys() == {"f32>", "f64>"} and len(products["f64>"]) > 4
-    assert products["f32>"] == {programs.compiled(plan.FISTA.kernel, None)}
+    assert products["f32>"] == {programs.compiled(plan.FISTA.kernel, None, False)}
 
 
 def test_poor_products_in_the_steps_cannot_spoil_the_certificate(rng, x64, monkeypatch):

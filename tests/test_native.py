@@ -5,6 +5,7 @@ import re
 import jax
 import numpy as np
 import pytest
+from jax._src.config import enable_compilation_cache
 from numpy.testing import assert_allclose
 
 import jaxlasso as jl
@@ -33,7 +34,7 @@ def test_a_solve_among_some_rows_is_that_of_their_block(marked, rng, monkeypatch
 def test_xla_compiles_newtons_steps_whole_and_copies_no_factor(monkeypatch, tmp_path):
     """If this fails after an upgrade of JAX, the answers are still right, but several times slower."""
     calls, compiled = [], programs.compiled
-    with jax.default_device("cpu"):
+    with jax.default_device("cpu"), enable_compilation_cache(False):  # a cached program is not dumped
         spy(monkeypatch, programs, "start", lambda *arguments: calls.append(arguments[-1]))
         jl.lasso_path(*family_data("binomial"), family="binomial")
         lowered = compiled(plan.NEWTON.native_kernel, None, True).lower(calls[0], 1e-6, 100)

@@ -85,7 +85,7 @@ COMPILER_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_disable_hlo_passes": "tree_reduction_rewriter",  # sums that are split into trees are not vectorised
 }
-NATIVE_OPTIONS = COMPILER_OPTIONS | native.OPTIONS
+NATIVE_OPTIONS: dict[str, Any] = COMPILER_OPTIONS | native.OPTIONS
 # This pass would join a loop's native functions into one, which only one thread can compile.
 NATIVE_OPTIONS["xla_disable_hlo_passes"] += ",small-while-loop-hoisting"
 
