@@ -3,8 +3,8 @@
 XLA usually dispatches each operation of a loop by itself, which costs more than the arithmetic on a short
 vector. Within a marked call it does not, and so a loop over single rows can stop where the work ends.
 
-The mark is undocumented. XLA drops it from a call that holds a scatter, a sort or a LAPACK routine, and
-the answer is the same without it. The caller must compile with `OPTIONS`.
+The mark is undocumented. XLA drops it from a call that holds a scatter, a LAPACK routine or a product of
+two matrices, and the answer is the same without it. The caller must compile with `OPTIONS`.
 """
 
 from collections.abc import Callable

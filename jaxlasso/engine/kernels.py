@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 from jax import Array
 
-from jaxlasso.core import DataFit, ElasticNet, Gram, Penalty, Solution
+from jaxlasso.core import DataFit, ElasticNet, Gram, Groups, Penalty, Solution
 from jaxlasso.core.conjugate import conjugate_gradients
 from jaxlasso.core.homotopy import exact_path, path_to_bounds
 from jaxlasso.core.newton import newton_path
@@ -52,7 +52,9 @@ def by_newton_in_slots(fit: DataFit, penalty: Penalty, block: Block, **limits: A
     return by_newton_natively(fit, penalty, block, slots=block.start.shape[-1], **limits)
 
 
-def by_conjugate_gradients(fit: DataFit, penalty: ElasticNet, block: Block, **limits: Any) -> Solution:
+def by_conjugate_gradients(
+    fit: DataFit, penalty: ElasticNet | Groups, block: Block, **limits: Array
+) -> Solution:
     return conjugate_gradients(fit, penalty, block.lambdas, block.start[0], **limits)
 
 
